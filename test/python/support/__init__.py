@@ -1,0 +1,1 @@
+"""Model builders and drivers that the Python tests share."""
