@@ -1,16 +1,13 @@
 """Fixtures shared by the Python tests."""
 
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
-
-ROOT = Path(__file__).resolve().parents[2]
-# The tests check the very networks that the benchmarks time.
-sys.path.insert(0, str(ROOT))
+import rnnc
+from support.cli import ROOT
+from support.graphs import save
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +23,13 @@ def published_model():
         return path
 
     return find
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Compiles a Network or an ONNX model with rnnc.compile's keywords."""
+
+    def compile_model(model, **options):
+        return rnnc.compile(save(model, tmp_path / "net.onnx"), **options)
+
+    return compile_model
