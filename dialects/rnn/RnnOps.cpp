@@ -1,0 +1,225 @@
+#include "rnn/RnnOps.h"
+#include "rnn/Recurrence.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace rnnc::rnn;
+
+#include "rnn/RnnDialect.cpp.inc"
+#include "rnn/RnnEnums.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "rnn/RnnTypes.cpp.inc"
+#define GET_OP_CLASSES
+#include "rnn/RnnOps.cpp.inc"
+
+void RnnDialect::initialize() {
+  addTypes<SequenceType>();
+  addOperations<
+#define GET_OP_LIST
+#include "rnn/RnnOps.cpp.inc"
+      >();
+}
+
+int64_t rnnc::rnn::widthOf(Value value) {
+  if (auto sequence = dyn_cast<SequenceType>(value.getType()))
+    return sequence.getWidth();
+  return cast<RankedTensorType>(value.getType()).getDimSize(0);
+}
+
+RankedTensorType rnnc::rnn::vectorType(MLIRContext *context, int64_t width) {
+  return RankedTensorType::get({width}, Float32Type::get(context));
+}
+
+Read::Read(Value operand) : source(operand) {
+  if (auto shift = operand.getDefiningOp<ShiftOp>()) {
+    source = shift.getSource();
+    llvm::copy(shift.getOffsets(), offsets.begin());
+    init = shift.getInit();
+  }
+}
+
+LogicalResult SequenceType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   int64_t width) {
+  if (width < 1 || width > maxWidth)
+    return emitError() << "a sequence has 1 to " << maxWidth
+                       << " channels, not " << width;
+  return success();
+}
+
+OperandRange SystemOp::getYielded() { return getBody()->back().getOperands(); }
+OperandRange CellOp::getYielded() { return getBody()->back().getOperands(); }
+
+static unsigned numAxesAround(Operation *op) {
+  return cast<SystemOp>(op->getParentOp()).getNumAxes();
+}
+
+static std::string describeCycle(ArrayRef<Arc> cycle, ArrayRef<CellOp> cells,
+                                 unsigned numAxes) {
+  std::array<int64_t, 2> offsets = {0, 0};
+  auto instance = [&](CellOp cell) {
+    std::string text = cell.getName().str() + " at ";
+    for (unsigned axis = 0; axis < numAxes; ++axis) {
+      text += axis ? ", u" : "t";
+      if (offsets[axis] != 0)
+        text += (offsets[axis] > 0 ? "+" : "") + std::to_string(offsets[axis]);
+    }
+    return text;
+  };
+  std::string text = instance(cells[cycle.front().reader]);
+  for (const Arc &arc : cycle) {
+    for (int axis : {0, 1})
+      offsets[axis] += arc.offsets[axis];
+    text += " needs " + instance(cells[arc.writer]);
+  }
+  return text;
+}
+
+LogicalResult SystemOp::verifyRegions() {
+  if (getNumAxes() < 1 || getNumAxes() > 2)
+    return emitOpError("has one or two axes of steps, not ") << getNumAxes();
+  if (!getLengths().empty() && getLengths().size() != getNumAxes())
+    return emitOpError("needs lengths for every axis or for none");
+  for (Operation &op : *getBody())
+    if (!isa<InputOp, ShiftOp, CellOp, CollectOp, FinalOp, YieldOp>(op))
+      return op.emitOpError("cannot stand directly in a system");
+  if (getYielded().getTypes() != getResultTypes() ||
+      !llvm::all_of(getYielded(), [](Value value) {
+        return isa_and_present<CollectOp, FinalOp>(value.getDefiningOp());
+      }))
+    return emitOpError("must yield one collect or final for each result");
+
+  CellGraph graph(*this);
+  for (const Recurrence &recurrence : graph.recurrences) {
+    if (recurrence.conflicts.empty())
+      continue;
+    SetVector<std::string, SmallVector<std::string>, std::set<std::string>> all;
+    for (ArrayRef<Arc> cycle : recurrence.conflicts)
+      all.insert(describeCycle(cycle, graph.cells, getNumAxes()));
+    return mlir::emitError(
+               graph.cells[recurrence.conflicts[0][0].reader].getLoc())
+           << "no order of steps satisfies this cycle: "
+           << llvm::join(all, ", and ")
+           << (getNumAxes() == 2 ? " (the first axis is the outer one)" : "");
+  }
+  return success();
+}
+
+LogicalResult InputOp::verify() {
+  AffineMap map = getMap();
+  if (map.getNumDims() != numAxesAround(*this) + 2 ||
+      map.getNumSymbols() != getSymbols().size() ||
+      map.getNumResults() != getSource().getType().getRank())
+    return emitOpError("needs a map from (steps..., row, channel) and its "
+                       "symbols to the source's indices");
+  if (getSource().getParentBlock() == (*this)->getBlock())
+    return emitOpError("must read a tensor from outside the system");
+  return success();
+}
+
+static LogicalResult verifyPerRow(Operation *op, Value value) {
+  if (!value)
+    return success();
+  auto input = value.getDefiningOp<InputOp>();
+  for (unsigned axis = 0; axis < numAxesAround(op); ++axis)
+    if (!input || input.getMap().isFunctionOfDim(axis))
+      return op->emitOpError(
+          "needs an initial value that is an input and ignores the step");
+  return success();
+}
+
+static LogicalResult verifyUnshifted(Operation *op, ValueRange sources) {
+  for (Value source : sources)
+    if (source.getDefiningOp<ShiftOp>())
+      return op->emitOpError("cannot take a shifted sequence");
+  return success();
+}
+
+LogicalResult ShiftOp::verify() {
+  if (getOffsets().size() != numAxesAround(*this))
+    return emitOpError("needs one offset for each axis");
+  for (int64_t offset : getOffsets())
+    if (offset < -maxOffset || offset > maxOffset)
+      return emitOpError("reaches further than ") << maxOffset << " steps";
+  if (failed(verifyUnshifted(*this, getSource())))
+    return failure();
+  return verifyPerRow(*this, getInit());
+}
+
+static bool belongsInCell(Operation *op) {
+  for (Type type : llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
+                                      llvm::to_vector(op->getResultTypes()))) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor || !tensor.hasStaticShape() ||
+        (tensor.getRank() != 1 && !isa<MatvecOp>(op)) ||
+        !(tensor.getElementType().isF32() ||
+          tensor.getElementType().isInteger(1)))
+      return false;
+  }
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    return slice.hasUnitStride() && slice.getType().getElementType().isF32();
+  if (auto concat = dyn_cast<tensor::ConcatOp>(op))
+    return concat.getType().getElementType().isF32();
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return isa<SplatElementsAttr>(constant.getValue());
+  return isa<MatvecOp, ReduceOp, BroadcastOp, YieldOp>(op) ||
+         (op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1);
+}
+
+static bool holdsVectorsOf(TypeRange vectors, ValueRange sequences) {
+  return llvm::equal(vectors, sequences, [](Type type, Value sequence) {
+    return type == vectorType(type.getContext(), widthOf(sequence));
+  });
+}
+
+LogicalResult CellOp::verifyRegions() {
+  if (!holdsVectorsOf(getBody()->getArgumentTypes(), getReads()))
+    return emitOpError("needs one vector argument for each sequence it reads");
+  if (!holdsVectorsOf(getYielded().getTypes(), getResults()))
+    return emitOpError("must yield one vector for each result");
+  for (Operation &op : *getBody())
+    if (!belongsInCell(&op))
+      return op.emitOpError("cannot stand in a cell");
+  return success();
+}
+
+LogicalResult CollectOp::verify() {
+  int64_t width = 0;
+  for (Value source : getSources())
+    width += widthOf(source);
+  if (getType().getRank() != numAxesAround(*this) + 2 ||
+      getType().getShape().back() != width)
+    return emitOpError("gives a tensor of [steps..., rows, ") << width << "]";
+  return verifyUnshifted(*this, getSources());
+}
+
+LogicalResult FinalOp::verify() {
+  if (getType().getDimSize(1) != widthOf(getSource()))
+    return emitOpError("gives a tensor of [rows, ")
+           << widthOf(getSource()) << "]";
+  if (failed(verifyUnshifted(*this, getSource())))
+    return failure();
+  return verifyPerRow(*this, getFallback());
+}
+
+LogicalResult MatvecOp::verify() {
+  ArrayRef<int64_t> shape = getMatrix().getType().getShape();
+  int64_t row = getRow(), column = getColumn();
+  if (row < 0 || column < 0 || row > shape[0] - widthOf(getResult()) ||
+      column > shape[1] - widthOf(getVector()))
+    return emitOpError("has a window outside its matrix");
+  return success();
+}
+
+LogicalResult ReduceOp::verify() {
+  return widthOf(getResult()) == 1 ? success()
+                                   : emitOpError("gives one channel");
+}
+
+LogicalResult BroadcastOp::verify() {
+  return widthOf(getSource()) == 1 ? success()
+                                   : emitOpError("takes one channel");
+}

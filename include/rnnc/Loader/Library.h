@@ -1,0 +1,64 @@
+// Loads a compiled library through its descriptor. Free of LLVM, so that the
+// Python module can share it.
+
+#ifndef RNNC_LOADER_LIBRARY_H
+#define RNNC_LOADER_LIBRARY_H
+
+#include "rnnc/Runtime/Abi.h"
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace rnnc {
+
+struct LibraryError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+/// A library with one context, whose workspace grows as calls need.
+/// Everything here throws LibraryError.
+class Library {
+public:
+  /// `threads` 0 means as many as it was compiled for.
+  Library(const std::string &path, int threads);
+  Library(const Library &) = delete;
+  ~Library();
+
+  const rnnc_model &descriptor() const { return *model; }
+  std::span<const rnnc_tensor> inputs() const;
+  std::span<const rnnc_tensor> outputs() const;
+  size_t inputIndex(std::string_view name) const;
+
+  /// Sizes that no input has set yet.
+  std::vector<int64_t> unknownSizes() const;
+  /// Checks an input's shape, and records the sizes that it shows.
+  void bindShape(size_t input, std::span<const int64_t> shape,
+                 std::vector<int64_t> &sizes) const;
+  /// Makes room for a call, or refuses its sizes.
+  void reserve(const std::vector<int64_t> &sizes);
+  /// `tensor` counts the inputs, then the outputs.
+  std::vector<int64_t> shapeOf(size_t tensor,
+                               const std::vector<int64_t> &sizes) const;
+
+  void run(const std::vector<int64_t> &sizes, void *const *tensors);
+  void reset();
+
+private:
+  void check(rnnc_status status) const;
+  void reserveLocked(const std::vector<int64_t> &sizes);
+
+  std::unique_ptr<void, int (*)(void *)> handle;
+  const rnnc_model *model = nullptr;
+  int threads;
+  void *context = nullptr;
+  std::vector<int64_t> reserved;
+  std::mutex mutex;
+};
+
+} // namespace rnnc
+
+#endif

@@ -1,0 +1,28 @@
+#ifndef RNNC_PASSES_H
+#define RNNC_PASSES_H
+
+#include "rnn/RnnOps.h"
+#include "sched/SchedOps.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/OpenMP/OpenMPDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace rnnc {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "rnnc/Passes.h.inc"
+
+} // namespace rnnc
+
+#endif

@@ -1,0 +1,100 @@
+#ifndef RNNC_PASSES_TD
+#define RNNC_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Rnnc_Pass<string name> : Pass<name, "::mlir::ModuleOp">;
+
+def FuseSystemsPass : Rnnc_Pass<"rnn-fuse-systems"> {
+  let summary = "Find the layer stack: merge systems that feed one another";
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
+}
+
+def SimplifyCellsPass : Rnnc_Pass<"rnn-simplify-cells"> {
+  let summary = "Take gates and concatenations apart, and drop what is unused";
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def SplitCellsPass : Rnnc_Pass<"rnn-split-cells"> {
+  let summary = "Split cells into kernels, lifting input products out of "
+                "recurrences";
+}
+
+def ExtractPlanPass : Rnnc_Pass<"rnn-extract-plan"> {
+  let summary = "State each system's scheduling problem, or check the one it has";
+  let dependentDialects = ["::rnnc::sched::SchedDialect"];
+}
+
+def DependencesPass : Rnnc_Pass<"sched-dependences"> {
+  let summary = "Show the flow dependences";
+}
+
+def SlicesPass : Rnnc_Pass<"sched-slices"> {
+  let summary = "Show the synchronisation-free slices";
+}
+
+def SchedulePass : Rnnc_Pass<"sched-schedule"> {
+  let summary = "Give schedules to the plans that have none";
+  let options = [
+    Option<"kind", "kind", "std::string", [{"auto"}],
+           "auto, sequential, hidden, slices, wavefront, bidirectional or tasks">,
+    Option<"threads", "threads", "int", "2", "The most threads to use">,
+    Option<"chunk", "chunk", "int", "0",
+           "Steps in a time chunk; by default the cost model chooses">,
+    Option<"vectorLanes", "vector-lanes", "int", "8", "Floats in a register">];
+}
+
+def StoragePass : Rnnc_Pass<"sched-storage"> {
+  let summary = "Give ring buffers to the variables that are not needed whole";
+}
+
+def VerifySchedulePass : Rnnc_Pass<"sched-verify"> {
+  let summary = "Check that every schedule respects every dependence";
+}
+
+def GenerateLoopsPass : Rnnc_Pass<"sched-generate-loops"> {
+  let summary = "Generate loops, waits and posts with isl";
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+class Rnnc_CodegenPass<string name> : Rnnc_Pass<name> {
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect", "::mlir::func::FuncDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::omp::OpenMPDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
+def BuildEntryPass : Rnnc_CodegenPass<"rnn-build-entry"> {
+  let summary = "Turn @model into the functions that the runtime calls";
+}
+
+def LowerSystemsPass : Rnnc_CodegenPass<"rnn-lower-systems"> {
+  let summary = "Lower scheduled systems to loops and vector kernels";
+  let options = [
+    Option<"oneDnn", "onednn", "bool", "false", "Run products through oneDNN">,
+    Option<"vectorLanes", "vector-lanes", "int", "8", "Floats in a register">,
+    Option<"vectorRegisters", "vector-registers", "int", "16",
+           "The number of vector registers">];
+}
+
+def OutlineOpsPass : Rnnc_CodegenPass<"rnn-outline-ops"> {
+  let summary = "Give each bufferized linalg op a function of its own";
+}
+
+def PlanArenaPass : Rnnc_CodegenPass<"rnn-plan-arena"> {
+  let summary = "Place every buffer in one arena, reusing dead ones";
+}
+
+def OpenTeamPass : Rnnc_CodegenPass<"rnn-open-team"> {
+  let summary = "Put one OpenMP region around the parallel systems";
+}
+
+def ApproximateMathPass : Rnnc_CodegenPass<"rnn-approximate-math"> {
+  let summary = "Replace activations by arithmetic that vectorises";
+}
+
+#endif

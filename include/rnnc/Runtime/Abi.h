@@ -1,0 +1,65 @@
+#ifndef RNNC_ABI_VERSION
+#define RNNC_ABI_VERSION 1
+
+#include <stdint.h>
+
+/* NOLINTBEGIN: these are C declarations. */
+
+typedef int rnnc_status;
+enum {
+  RNNC_OK = 0,
+  RNNC_INVALID_ARGUMENT = 1,
+  RNNC_TOO_LARGE = 2,    /* a size is above what the context was created for */
+  RNNC_INVALID_DATA = 3, /* a length or an index is out of range */
+  RNNC_OUT_OF_MEMORY = 4,
+  RNNC_UNSUPPORTED_CPU = 5
+};
+
+/* Element types, numbered as in ONNX. A bool is one byte, 0 or 1. */
+enum {
+  RNNC_FLOAT32 = 1,
+  RNNC_UINT8 = 2,
+  RNNC_INT8 = 3,
+  RNNC_UINT16 = 4,
+  RNNC_INT16 = 5,
+  RNNC_INT32 = 6,
+  RNNC_INT64 = 7,
+  RNNC_BOOL = 9,
+  RNNC_UINT32 = 12,
+  RNNC_UINT64 = 13
+};
+
+/* A dense tensor in row-major order. */
+typedef struct rnnc_tensor {
+  const char *name;
+  int32_t type;
+  int32_t rank;
+  const int64_t *shape; /* -1 where the extent depends on the sizes */
+  const int64_t *size;  /* for each axis, the size that it equals, or -1 */
+} rnnc_tensor;
+
+/* Describes a library to a generic loader. Later versions only add fields. */
+typedef struct rnnc_model {
+  int32_t version;
+  int32_t max_threads;
+  int32_t num_sizes;
+  int32_t num_inputs;
+  int32_t num_outputs;
+  const char *name;
+  const char *const *size_names;
+  const rnnc_tensor *tensors; /* the inputs, then the outputs */
+  rnnc_status (*create)(void **context, int threads, const int64_t *max_sizes);
+  /* Sets new largest sizes, and keeps the state. */
+  rnnc_status (*reserve)(void *context, const int64_t *max_sizes);
+  rnnc_status (*run)(void *context, const int64_t *sizes, void *const *tensors);
+  void (*reset)(void *context);
+  void (*destroy)(void *context);
+  const char *(*message)(const void *context, rnnc_status status);
+  /* -1 if the model does not accept these sizes. */
+  int64_t (*workspace_bytes)(const int64_t *sizes);
+  void (*shape)(const int64_t *sizes, int64_t tensor, int64_t *shape);
+} rnnc_model;
+
+/* NOLINTEND */
+
+#endif

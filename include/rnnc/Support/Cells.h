@@ -1,0 +1,55 @@
+// Builders for the rnn dialect, shared by the importers and the passes.
+
+#ifndef RNNC_SUPPORT_CELLS_H
+#define RNNC_SUPPORT_CELLS_H
+
+#include "rnn/RnnOps.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace rnnc {
+
+using Builder = mlir::ImplicitLocOpBuilder;
+
+/// Returns `vector` itself if the slice is all of it.
+mlir::Value buildSlice(Builder &builder, mlir::Value vector, int64_t offset,
+                       int64_t width);
+mlir::Value buildConcat(Builder &builder, mlir::ValueRange vectors);
+/// An f32 constant of the type of `like`: a scalar or a splat.
+mlir::Value buildNumber(Builder &builder, mlir::Type like, double number);
+/// log(1 + exp(x)), without overflow.
+mlir::Value buildSoftplus(Builder &builder, mlir::Value x);
+
+/// A cell with `body`, which has no terminator yet. Reads may be set later.
+rnn::CellOp buildCell(Builder &builder, const llvm::Twine &name,
+                      mlir::ValueRange reads, std::unique_ptr<mlir::Block> body,
+                      mlir::ValueRange yielded);
+/// A cell whose results `compute` builds from its arguments.
+rnn::CellOp buildCell(
+    Builder &builder, const llvm::Twine &name, mlir::ValueRange reads,
+    llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange)> compute);
+
+/// A system with `body`, which has no terminator yet.
+rnn::SystemOp buildSystem(Builder &builder, mlir::ValueRange steps,
+                          mlir::Value rows, mlir::ValueRange lengths,
+                          std::unique_ptr<mlir::Block> body,
+                          mlir::ValueRange yielded);
+
+/// An input that gives the same `vector` at every step of every row.
+mlir::Value buildUniformInput(Builder &builder, mlir::Value vector,
+                              unsigned numAxes);
+
+/// A vector as a window of another, through any `tensor.extract_slice`.
+struct Window {
+  Window(mlir::Value vector);
+
+  mlir::Value base;
+  int64_t offset = 0, width;
+};
+
+/// Whether `op` takes its operands whole rather than channel by channel.
+bool mixesChannels(mlir::Operation *op);
+
+} // namespace rnnc
+
+#endif

@@ -1,0 +1,57 @@
+#ifndef RNNC_SUPPORT_SIGNATURE_H
+#define RNNC_SUPPORT_SIGNATURE_H
+
+#include "rnnc/Support/Array.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace rnnc {
+
+/// A model's interface. The function @model takes the open sizes as `index`
+/// arguments, then the inputs; the rest is kept in its attributes. Extents are
+/// expressions whose symbols are the sizes.
+struct Signature {
+  struct Tensor {
+    std::string name;
+    const ElementType *type;
+    llvm::SmallVector<mlir::AffineExpr> shape;
+    /// For an input that is carried state, the output that it takes up.
+    std::optional<unsigned> carriedFrom;
+
+    mlir::RankedTensorType toMlir(mlir::MLIRContext *context) const;
+  };
+  struct Requirement {
+    mlir::AffineExpr nonNegative;
+    std::string message;
+  };
+
+  static constexpr llvm::StringLiteral functionName = "model";
+  /// Of the IR's textual form, as attribute `rnn.version` of the function.
+  static constexpr int formatVersion = 1;
+
+  /// Reports what is malformed.
+  static mlir::FailureOr<Signature> read(mlir::ModuleOp module);
+  static mlir::func::FuncOp findFunction(mlir::ModuleOp module);
+  /// Also sets the function's type.
+  void write(mlir::func::FuncOp function) const;
+
+  /// The tensors in the order of the C API: inputs and outputs that the caller
+  /// passes, then the states' inputs and outputs. Each is an index into the
+  /// inputs followed by the outputs.
+  llvm::SmallVector<unsigned> callOrder() const;
+  const Tensor &tensor(unsigned index) const;
+  unsigned numStates() const;
+
+  std::vector<std::string> sizes;
+  std::vector<Tensor> inputs, outputs;
+  std::vector<Requirement> requirements;
+};
+
+int64_t evaluate(mlir::AffineExpr expr, llvm::ArrayRef<int64_t> dims,
+                 llvm::ArrayRef<int64_t> symbols);
+std::optional<int64_t> constantOf(mlir::AffineExpr expr);
+
+} // namespace rnnc
+
+#endif

@@ -1,0 +1,343 @@
+#include "Emitter.h"
+
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::codegen;
+
+std::optional<int64_t> Int::constant() const {
+  return getConstantIntValue(value);
+}
+
+template <typename Op, typename... Attributes>
+static Int binary(Operand a, Operand b, Attributes... attributes) {
+  Emitter &emitter = *(a.value.emitter ? a.value : b.value).emitter;
+  Value left = emitter(a), right = emitter(b);
+  return {&emitter, emitter.createOrFold<Op>(attributes..., left, right)};
+}
+
+Int codegen::operator+(Operand a, Operand b) { return binary<arith::AddIOp>(a, b); }
+Int codegen::operator-(Operand a, Operand b) { return binary<arith::SubIOp>(a, b); }
+Int codegen::operator*(Operand a, Operand b) { return binary<arith::MulIOp>(a, b); }
+Int codegen::operator/(Operand a, Operand b) { return binary<arith::DivSIOp>(a, b); }
+Int codegen::operator%(Operand a, Operand b) { return binary<arith::RemSIOp>(a, b); }
+Int codegen::min(Operand a, Operand b) { return binary<arith::MinSIOp>(a, b); }
+Int codegen::max(Operand a, Operand b) { return binary<arith::MaxSIOp>(a, b); }
+Int codegen::divideUp(Operand a, Operand b) { return (a + b - 1) / b; }
+
+Value codegen::less(Operand a, Operand b) {
+  return binary<arith::CmpIOp>(a, b, arith::CmpIPredicate::slt);
+}
+Value codegen::atMost(Operand a, Operand b) {
+  return binary<arith::CmpIOp>(a, b, arith::CmpIPredicate::sle);
+}
+Value codegen::equal(Operand a, Operand b) {
+  return binary<arith::CmpIOp>(a, b, arith::CmpIPredicate::eq);
+}
+
+Emitter::Emitter(ModuleOp module)
+    : ImplicitLocOpBuilder(module.getLoc(), module.getContext()), module(module),
+      symbols(module) {}
+
+Int Emitter::operator()(Operand operand) {
+  if (operand.value.emitter)
+    return operand.value;
+  return {this, arith::ConstantIntOp::create(*this, operand.number, 64)};
+}
+
+Int Emitter::toInt(Value value) {
+  if (value.getType().isIndex())
+    value = createOrFold<arith::IndexCastOp>(getI64Type(), value);
+  else if (!value.getType().isInteger(64))
+    value = createOrFold<arith::ExtSIOp>(getI64Type(), value);
+  return {this, value};
+}
+
+Value Emitter::toIndex(Int value) {
+  return createOrFold<arith::IndexCastOp>(getIndexType(), value.value);
+}
+
+Int Emitter::evaluate(AffineExpr expr, ArrayRef<Int> dims,
+                      ArrayRef<Int> symbols) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return (*this)(constant.getValue());
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return dims[dim.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return symbols[symbol.getPosition()];
+  auto operation = cast<AffineBinaryOpExpr>(expr);
+  Int left = evaluate(operation.getLHS(), dims, symbols);
+  Int right = evaluate(operation.getRHS(), dims, symbols);
+  if (expr.getKind() == AffineExprKind::Add)
+    return left + right;
+  if (expr.getKind() == AffineExprKind::Mul)
+    return left * right;
+  // An open size that divides may be zero; the result is then not used.
+  right = max(right, 1);
+  if (expr.getKind() == AffineExprKind::CeilDiv)
+    return binary<arith::CeilDivSIOp>(left, right);
+  Int quotient = binary<arith::FloorDivSIOp>(left, right);
+  return expr.getKind() == AffineExprKind::Mod ? left - quotient * right : quotient;
+}
+
+Value Emitter::boolean(bool value) {
+  return arith::ConstantIntOp::create(*this, value, 1);
+}
+Value Emitter::both(Value a, Value b) { return createOrFold<arith::AndIOp>(a, b); }
+Value Emitter::select(Value condition, Value a, Value b) {
+  return createOrFold<arith::SelectOp>(condition, a, b);
+}
+Int Emitter::choose(Value condition, Operand a, Operand b) {
+  Value then = (*this)(a), otherwise = (*this)(b);
+  return {this, select(condition, then, otherwise)};
+}
+
+Type Emitter::pointerType() { return LLVM::LLVMPointerType::get(getContext()); }
+Value Emitter::null() { return LLVM::ZeroOp::create(*this, pointerType()); }
+
+Value Emitter::string(StringRef text) {
+  OpBuilder detached(getContext());
+  auto global = LLVM::GlobalOp::create(
+      detached, getLoc(), LLVM::LLVMArrayType::get(getI8Type(), text.size() + 1),
+      /*isConstant=*/true, LLVM::Linkage::Private, "message",
+      getStringAttr(text.str() + '\0'));
+  symbols.insert(global);
+  return LLVM::AddressOfOp::create(*this, global);
+}
+
+Value Emitter::advance(Value pointer, Type element, Operand count) {
+  Int offset = (*this)(count);
+  if (offset.constant() == 0)
+    return pointer;
+  return LLVM::GEPOp::create(*this, pointerType(), element, pointer,
+                             ValueRange(offset.value));
+}
+Value Emitter::bytesAfter(Value pointer, Operand count) {
+  return advance(pointer, getI8Type(), count);
+}
+Value Emitter::floatsAfter(Value pointer, Operand count) {
+  return advance(pointer, getF32Type(), count);
+}
+
+static unsigned alignmentOf(Type type) {
+  return isa<VectorType>(type) ? sizeof(float) : 0;
+}
+
+Value Emitter::load(Type type, Value pointer, Operand index) {
+  return LLVM::LoadOp::create(*this, type,
+                              advance(pointer, getElementTypeOrSelf(type), index),
+                              alignmentOf(type));
+}
+
+void Emitter::store(Value value, Value pointer, Operand index) {
+  LLVM::StoreOp::create(*this, value,
+                        advance(pointer, getElementTypeOrSelf(value), index),
+                        alignmentOf(value.getType()));
+}
+
+void Emitter::copyFloats(Value to, Value from, Operand count) {
+  LLVM::MemcpyOp::create(*this, to, from, (*this)(count) * 4, /*isVolatile=*/false);
+}
+
+void Emitter::zeroBytes(Value to, Operand count) {
+  Value zero = arith::ConstantIntOp::create(*this, 0, 8);
+  LLVM::MemsetOp::create(*this, to, zero, (*this)(count), /*isVolatile=*/false);
+}
+
+Value Emitter::pointerTo(Value memref) {
+  Value address = memref::ExtractAlignedPointerAsIndexOp::create(*this, memref);
+  return LLVM::IntToPtrOp::create(*this, pointerType(), toInt(address).value);
+}
+
+Value Emitter::memrefAt(Value pointer, MemRefType type, ValueRange dynamicSizes) {
+  // A view does not look at the extent of what it views.
+  auto bytes = MemRefType::get({ShapedType::kDynamic}, getI8Type());
+  LLVMTypeConverter converter(getContext());
+  auto descriptor =
+      MemRefDescriptor::poison(*this, getLoc(), converter.convertType(bytes));
+  descriptor.setAllocatedPtr(*this, getLoc(), pointer);
+  descriptor.setAlignedPtr(*this, getLoc(), pointer);
+  descriptor.setConstantOffset(*this, getLoc(), 0);
+  Value base =
+      UnrealizedConversionCastOp::create(*this, bytes, Value(descriptor)).getResult(0);
+  return memref::ViewOp::create(*this, type, base, toIndex((*this)(0)), dynamicSizes);
+}
+
+void Emitter::forLoop(Operand begin, Operand end, Operand step,
+                      function_ref<void(Int)> body) {
+  forLoop(begin, end, step, {}, [&](Int index, ValueRange) {
+    body(index);
+    return Values();
+  });
+}
+
+Emitter::Values Emitter::forLoop(Operand begin, Operand end, Operand step,
+                                 ValueRange initial,
+                                 function_ref<Values(Int, ValueRange)> body,
+                                 int unroll) {
+  Int first = (*this)(begin), last = (*this)(end), stride = (*this)(step);
+  if (first.constant() && last.constant() && stride.constant() &&
+      *first.constant() < *last.constant() &&
+      *last.constant() - *first.constant() <= *stride.constant())
+    return body(first, initial);
+  auto loop = scf::ForOp::create(
+      *this, first, last, stride, initial,
+      [&](OpBuilder &, Location, Value index, ValueRange carried) {
+        scf::YieldOp::create(*this, body({this, index}, carried));
+      });
+  auto unrolling = LLVM::LoopUnrollAttr::get(
+      getContext(), unroll == 1 ? getBoolAttr(true) : nullptr,
+      unroll == 1 ? nullptr : getI32IntegerAttr(unroll), {}, {}, {}, {}, {});
+  auto noVectors = LLVM::LoopVectorizeAttr::get(getContext(), getBoolAttr(true),
+                                                {}, {}, {}, {}, {}, {});
+  if (unroll > 0)
+    loop->setAttr("loop_annotation",
+                  LLVM::LoopAnnotationAttr::get(getContext(), {}, noVectors, {},
+                                                unrolling, {}, {}, {}, {}, {}, {},
+                                                {}, {}, {}, {}, {}));
+  return loop.getResults();
+}
+
+Emitter::Values Emitter::whileLoop(ValueRange initial,
+                                   function_ref<Value(ValueRange)> condition,
+                                   function_ref<Values(ValueRange)> body) {
+  return scf::WhileOp::create(
+             *this, initial.getTypes(), initial,
+             [&](OpBuilder &, Location, ValueRange carried) {
+               scf::ConditionOp::create(*this, condition(carried), carried);
+             },
+             [&](OpBuilder &, Location, ValueRange carried) {
+               scf::YieldOp::create(*this, body(carried));
+             })
+      .getResults();
+}
+
+void Emitter::ifThen(Value condition, Body then, Body otherwise) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition)) {
+    if (Body taken = *known ? then : otherwise)
+      taken();
+    return;
+  }
+  auto branch = scf::IfOp::create(*this, condition, bool(otherwise));
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  then();
+  if (otherwise) {
+    setInsertionPointToStart(branch.elseBlock());
+    otherwise();
+  }
+}
+
+Value Emitter::ifElse(Value condition, function_ref<Value()> then,
+                      function_ref<Value()> otherwise) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition))
+    return *known ? then() : otherwise();
+  return scf::IfOp::create(
+             *this, condition,
+             [&](OpBuilder &, Location) { scf::YieldOp::create(*this, then()); },
+             [&](OpBuilder &, Location) { scf::YieldOp::create(*this, otherwise()); })
+      .getResult(0);
+}
+
+Value Emitter::callExternal(StringRef name, ValueRange arguments, Type result) {
+  auto callee = symbols.lookup<func::FuncOp>(name);
+  if (!callee) {
+    callee = func::FuncOp::create(
+        getLoc(), name,
+        getFunctionType(arguments.getTypes(), result ? TypeRange(result) : TypeRange()));
+    callee.setPrivate();
+    symbols.insert(callee);
+  }
+  auto call = func::CallOp::create(*this, callee, arguments);
+  return result ? call.getResult(0) : Value();
+}
+
+func::FuncOp Emitter::define(StringRef name, TypeRange parameters,
+                             function_ref<Value(ValueRange)> body) {
+  auto function = func::FuncOp::create(getLoc(), name, getFunctionType(parameters, {}));
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(function.addEntryBlock());
+  Values results;
+  if (Value result = body(function.getArguments()))
+    results.push_back(result);
+  func::ReturnOp::create(*this, results);
+  function.setType(getFunctionType(parameters, ValueRange(results).getTypes()));
+  symbols.insert(function);
+  return function;
+}
+
+/// Constants and views are rebuilt inside, where LLVM can see through them.
+static bool isRebuiltInside(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op && (op->hasTrait<OpTrait::ConstantLike>() ||
+                (isa<MemRefType, LLVM::LLVMStructType>(value.getType()) && isPure(op)));
+}
+
+func::FuncOp Emitter::shareOrInsert(func::FuncOp function) {
+  llvm::hash_code hash = hash_value(function.getFunctionType());
+  function.getBody().walk([&](Operation *op) {
+    hash = llvm::hash_combine(
+        hash, OperationEquivalence::computeHash(
+                  op, OperationEquivalence::ignoreHashValue,
+                  OperationEquivalence::ignoreHashValue,
+                  OperationEquivalence::IgnoreLocations));
+  });
+  auto &similar = outlined[size_t(hash) >> 1];
+  for (func::FuncOp known : similar) {
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &known.getBody(), &function.getBody(), OperationEquivalence::IgnoreLocations)) {
+      function.erase();
+      return known;
+    }
+  }
+  symbols.insert(function);
+  return similar.emplace_back(function);
+}
+
+func::CallOp Emitter::outline(StringRef name, ValueRange arguments,
+                              function_ref<void(ValueRange)> body) {
+  auto function = func::FuncOp::create(getLoc(), name, getFunctionType(arguments.getTypes(), {}));
+  function.setPrivate();
+  function.setNoInline(true);
+  Block *block = function.addEntryBlock();
+  Values passed(arguments);
+  {
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(block);
+    body(block->getArguments());
+    func::ReturnOp::create(*this);
+
+    IRMapping inside;
+    setInsertionPointToStart(block);
+    auto bringInside = [&](Value value, auto &self) -> void {
+      if (inside.contains(value))
+        return;
+      if (!isRebuiltInside(value)) {
+        inside.map(value, block->addArgument(value.getType(), getLoc()));
+        passed.push_back(value);
+        return;
+      }
+      for (Value operand : value.getDefiningOp()->getOperands())
+        self(operand, self);
+      clone(*value.getDefiningOp(), inside);
+    };
+    function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      for (OpOperand &use : op->getOpOperands()) {
+        if (function.getBody().isAncestor(use.get().getParentRegion()))
+          continue;
+        bringInside(use.get(), bringInside);
+        use.set(inside.lookup(use.get()));
+      }
+    });
+  }
+  function.setType(getFunctionType(block->getArgumentTypes(), {}));
+  return func::CallOp::create(*this, shareOrInsert(function), passed);
+}
+
+func::CallOp Emitter::outline(StringRef name, Body body) {
+  return outline(name, {}, [&](ValueRange) { body(); });
+}

@@ -1,0 +1,142 @@
+#include "Gates.h"
+
+#include "rnnc/Runtime/Program.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::codegen;
+
+int64_t GateGroup::depth() const {
+  int64_t sum = 0;
+  for (const Window &operand : operands)
+    sum += operand.width;
+  return sum;
+}
+
+int64_t GateGroup::packedFloats() const {
+  return llvm::alignTo(width(), panelWidth) * gates.size() * depth();
+}
+
+static bool isPartOfLargerSum(Value value) {
+  return value.hasOneUse() && isa<arith::AddFOp>(*value.user_begin());
+}
+
+static void addTerms(Gate &gate, Value value) {
+  bool isOwn = value == gate.sum || isPartOfLargerSum(value);
+  if (auto add = value.getDefiningOp<arith::AddFOp>(); add && isOwn) {
+    addTerms(gate, add.getLhs());
+    addTerms(gate, add.getRhs());
+  } else if (auto matvec = value.getDefiningOp<rnn::MatvecOp>(); matvec && isOwn) {
+    gate.products.push_back(matvec);
+  } else {
+    gate.otherTerms.push_back(value);
+  }
+}
+
+static auto keyOf(const Window &window) {
+  return std::tuple(cast<BlockArgument>(window.base).getArgNumber(), window.offset,
+                    window.width);
+}
+
+SmallVector<GateGroup> codegen::mergeGates(rnn::CellOp cell) {
+  SmallVector<GateGroup> groups;
+  for (Operation &op : *cell.getBody()) {
+    if (!isa<arith::AddFOp, rnn::MatvecOp>(op) || isPartOfLargerSum(op.getResult(0)))
+      continue;
+    Gate gate{op.getResult(0)};
+    addTerms(gate, gate.sum);
+    if (gate.products.empty())
+      continue;
+    llvm::stable_sort(gate.products, [](rnn::MatvecOp a, rnn::MatvecOp b) {
+      return keyOf(Window(a.getVector())) < keyOf(Window(b.getVector()));
+    });
+    auto operands = llvm::map_to_vector(
+        gate.products, [](rnn::MatvecOp matvec) { return Window(matvec.getVector()); });
+    GateGroup *group = llvm::find_if(groups, [&](const GateGroup &known) {
+      return llvm::equal(known.operands, operands, [](const Window &a, const Window &b) {
+        return keyOf(a) == keyOf(b);
+      });
+    });
+    if (group == groups.end())
+      group = &groups.emplace_back(GateGroup{operands});
+    group->gates.push_back(gate);
+  }
+  return groups;
+}
+
+SmallVector<PackJob> codegen::packJobs(const GateGroup &group, bool forOneDnn) {
+  int64_t panelSize = group.depth() * panelWidth;
+  int64_t panelStride = panelSize * std::ssize(group.gates);
+  int64_t laneStride = forOneDnn ? group.depth() : 1;
+  int64_t depthStride = forOneDnn ? 1 : panelWidth;
+  SmallVector<PackJob> jobs;
+  for (auto [index, gate] : llvm::enumerate(group.gates)) {
+    int64_t offset = static_cast<int64_t>(index) * panelSize;
+    for (rnn::MatvecOp matvec : gate.products) {
+      int64_t rowStride = matvec.getMatrix().getType().getDimSize(1);
+      int64_t depth = rnn::widthOf(matvec.getVector());
+      jobs.push_back({matvec.getMatrix(),
+                      offset,
+                      int64_t(matvec.getRow() * rowStride + matvec.getColumn()),
+                      {rowStride, group.width(), depth, panelStride, laneStride, depthStride}});
+      offset += depth * depthStride;
+    }
+  }
+  return jobs;
+}
+
+int64_t WeightPool::allocate(int64_t count) {
+  int64_t offset = std::ssize(floats);
+  floats.resize(offset + llvm::alignTo(count, panelWidth));
+  return offset;
+}
+
+std::optional<int64_t> WeightPool::pack(const GateGroup &group, bool forOneDnn) {
+  SmallVector<PackJob> jobs = packJobs(group, forOneDnn);
+  std::vector<intptr_t> key;
+  for (const PackJob &job : jobs) {
+    if (!matrices.contains(job.matrix))
+      matrices[job.matrix] = readConstant(job.matrix);
+    if (!matrices[job.matrix])
+      return std::nullopt;
+    key.insert(key.end(), {reinterpret_cast<intptr_t>(job.matrix.getAsOpaquePointer()),
+                           job.packedOffset, job.windowOffset});
+    llvm::append_range(key, job.shape);
+  }
+  auto [entry, isNew] = packed.try_emplace(key);
+  if (isNew) {
+    entry->second = allocate(group.packedFloats());
+    for (const PackJob &job : jobs) {
+      const auto *matrix = reinterpret_cast<const float *>(matrices[job.matrix]->data.data());
+      std::apply(packPanels, std::tuple_cat(std::tuple(&floats[entry->second + job.packedOffset],
+                                                       matrix + job.windowOffset),
+                                            job.shape));
+    }
+  }
+  return entry->second * sizeof(float);
+}
+
+int64_t WeightPool::zeros(int64_t count) {
+  if (count > numZeros)
+    zeroOffset = allocate(numZeros = count);
+  return zeroOffset * sizeof(float);
+}
+
+void WeightPool::emit(ModuleOp module) {
+  zeros(1);
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  // As bytes, which LLVM writes out in one piece.
+  ArrayRef bytes(reinterpret_cast<const char *>(floats.data()), floats.size() * sizeof(float));
+  auto contents = DenseResourceElementsAttr::get(
+      RankedTensorType::get(std::ssize(bytes), builder.getI8Type()), "weights",
+      HeapAsmResourceBlob::allocateAndCopyWithAlign(bytes, 8));
+  LLVM::GlobalOp::create(builder, module.getLoc(),
+                         LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
+                         /*isConstant=*/true, LLVM::Linkage::External, "rnnc_weights",
+                         contents, /*alignment=*/64);
+}

@@ -1,0 +1,29 @@
+#ifndef RNNC_CODEGEN_TEAM_H
+#define RNNC_CODEGEN_TEAM_H
+
+#include "Emitter.h"
+
+namespace rnnc::codegen {
+
+// These ask libomp by its own names: omp_get_thread_num may be answered by a
+// libgomp that PyTorch or oneDNN brought into the process.
+
+inline Int threadNumber(Emitter &e) {
+  return e.toInt(e.callExternal("__kmpc_bound_thread_num", e.null(), e.getI32Type()));
+}
+
+inline Int teamSize(Emitter &e) {
+  return e.toInt(e.callExternal("__kmpc_bound_num_threads", e.null(), e.getI32Type()));
+}
+
+/// Fills the region of an OpenMP op.
+inline void emitRegion(Emitter &e, mlir::Operation *op, Emitter::Body body) {
+  mlir::OpBuilder::InsertionGuard guard(e);
+  e.createBlock(&op->getRegion(0));
+  body();
+  mlir::omp::TerminatorOp::create(e);
+}
+
+} // namespace rnnc::codegen
+
+#endif

@@ -1,0 +1,66 @@
+#ifndef RNNC_INTERPRETER_MACHINE_H
+#define RNNC_INTERPRETER_MACHINE_H
+
+#include "rnn/RnnOps.h"
+#include "rnnc/Support/Array.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+#include <unordered_map>
+
+namespace rnnc::interpreter {
+
+/// Integers are sign-extended from their width, so true is -1.
+union Scalar {
+  double real;
+  int64_t integer = 0;
+};
+
+/// A scalar has an empty shape.
+struct Tensor {
+  Tensor() = default;
+  explicit Tensor(llvm::ArrayRef<int64_t> shape);
+  Tensor(const Array &array);
+  Array toArray(const ElementType *type) const;
+  /// Refuses an index that is out of bounds.
+  Scalar &at(llvm::ArrayRef<int64_t> index);
+
+  llvm::SmallVector<int64_t> shape;
+  llvm::SmallVector<Scalar, 1> elements;
+};
+
+/// Applies an `arith` or `math` op, or `rnn.sigmoid`, to one element.
+Scalar applyScalar(mlir::Operation *op, llvm::ArrayRef<Scalar> operands);
+
+/// Holds the value of everything executed so far. Throws Refusal.
+class Machine {
+public:
+  Tensor &operator[](mlir::Value value) {
+    return values[value.getAsOpaquePointer()];
+  }
+  bool knows(mlir::Value value) const {
+    return values.contains(value.getAsOpaquePointer());
+  }
+  void execute(mlir::Operation *op);
+  /// All but the terminator.
+  void execute(mlir::Block &block);
+  llvm::SmallVector<int64_t> integers(mlir::ValueRange scalars);
+
+private:
+  void setInteger(mlir::Value value, int64_t integer);
+  llvm::SmallVector<int64_t> integers(llvm::ArrayRef<mlir::OpFoldResult> mixed);
+  void executeElementwise(mlir::Operation *op);
+  void executeGeneric(mlir::linalg::GenericOp op);
+  bool executeTensorOp(mlir::Operation *op);
+  bool executeCellOp(mlir::Operation *op);
+
+  // References into it stay valid as it grows.
+  std::unordered_map<void *, Tensor> values;
+  llvm::SmallVector<llvm::SmallVector<int64_t> *> loopIndices;
+};
+
+void executeSystem(Machine &machine, rnn::SystemOp system);
+
+} // namespace rnnc::interpreter
+
+#endif

@@ -1,0 +1,159 @@
+// Evaluates a system on demand: a step is computed when something needs it, so
+// no schedule is involved.
+
+#include "Machine.h"
+#include "rnnc/Support/Error.h"
+#include "rnnc/Support/Signature.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::interpreter;
+
+namespace {
+using Step = std::array<int64_t, 2>;
+
+class Row {
+public:
+  Row(Machine &machine, rnn::SystemOp system, int64_t row);
+  void store(rnn::CollectOp collect, Tensor &result);
+  void store(rnn::FinalOp final, Tensor &result);
+
+private:
+  bool contains(Step step) const {
+    return step[0] >= 0 && step[0] < lengths[0] && step[1] >= 0 &&
+           step[1] < lengths[1];
+  }
+  Tensor &slot(Value result, Step step);
+  void compute(rnn::CellOp cell, Step step);
+  Tensor valueAt(Value sequence, Step step);
+  Tensor initial(Value init, int64_t width) {
+    return init ? valueAt(init, {0, 0}) : Tensor({width});
+  }
+  SmallVector<int64_t> indexOf(Step step, int64_t channel) const;
+
+  Machine &machine;
+  int64_t row;
+  unsigned numAxes;
+  Step lengths = {1, 1};
+  DenseMap<Value, std::vector<Tensor>> computed;
+};
+} // namespace
+
+Row::Row(Machine &machine, rnn::SystemOp system, int64_t row)
+    : machine(machine), row(row), numAxes(system.getNumAxes()) {
+  llvm::copy(machine.integers(system.getSteps()), lengths.begin());
+  for (auto [length, given] : llvm::zip(lengths, system.getLengths())) {
+    int64_t own = machine[given].at({row}).integer;
+    if (own < 0 || own > length)
+      refuse("row {0} has length {1}, outside 0..{2}", row, own, length);
+    length = own;
+  }
+}
+
+SmallVector<int64_t> Row::indexOf(Step step, int64_t channel) const {
+  SmallVector<int64_t> index(step.begin(), step.begin() + numAxes);
+  index.append({row, channel});
+  return index;
+}
+
+Tensor &Row::slot(Value result, Step step) {
+  std::vector<Tensor> &steps = computed[result];
+  steps.resize(lengths[0] * lengths[1]);
+  return steps[step[0] * lengths[1] + step[1]];
+}
+
+static Step shifted(Step step, const rnn::Read &read) {
+  return {step[0] + read.offsets[0], step[1] + read.offsets[1]};
+}
+
+// With a stack of its own, since a step may need a million earlier ones.
+void Row::compute(rnn::CellOp wanted, Step wantedStep) {
+  SmallVector<std::pair<rnn::CellOp, Step>> stack = {{wanted, wantedStep}};
+  while (!stack.empty()) {
+    auto [cell, step] = stack.back();
+    size_t depth = stack.size();
+    for (rnn::Read read : cell.getReads()) {
+      auto writer = read.source.getDefiningOp<rnn::CellOp>();
+      Step source = shifted(step, read);
+      if (writer && contains(source) && slot(read.source, source).shape.empty())
+        stack.emplace_back(writer, source);
+    }
+    if (stack.size() > depth)
+      continue;
+    stack.pop_back();
+    if (!slot(cell.getResult(0), step).shape.empty())
+      continue;
+    for (auto [argument, operand] :
+         llvm::zip(cell.getBody()->getArguments(), cell.getReads())) {
+      rnn::Read read(operand);
+      machine[argument] = contains(shifted(step, read))
+                              ? valueAt(read.source, shifted(step, read))
+                              : initial(read.init, rnn::widthOf(operand));
+    }
+    machine.execute(*cell.getBody());
+    for (auto [result, value] : llvm::zip(cell.getResults(), cell.getYielded()))
+      slot(result, step) = machine[value];
+  }
+}
+
+Tensor Row::valueAt(Value sequence, Step step) {
+  if (auto cell = sequence.getDefiningOp<rnn::CellOp>()) {
+    if (slot(sequence, step).shape.empty())
+      compute(cell, step);
+    return slot(sequence, step);
+  }
+  auto input = sequence.getDefiningOp<rnn::InputOp>();
+  SmallVector<int64_t> symbols = machine.integers(input.getSymbols());
+  Tensor vector({rnn::widthOf(sequence)});
+  for (auto [channel, element] : llvm::enumerate(vector.elements)) {
+    SmallVector<int64_t> index = indexOf(step, channel);
+    element = machine[input.getSource()].at(
+        llvm::map_to_vector(input.getMap().getResults(), [&](AffineExpr expr) {
+          return evaluate(expr, index, symbols);
+        }));
+  }
+  return vector;
+}
+
+void Row::store(rnn::CollectOp collect, Tensor &result) {
+  if (!contains({0, 0}))
+    return;
+  Step step = {0, 0};
+  do {
+    int64_t channel = 0;
+    for (Value source : collect.getSources())
+      for (Scalar element : valueAt(source, step).elements)
+        result.at(indexOf(step, channel++)) = element;
+  } while (rnnc::advance(step, lengths));
+}
+
+void Row::store(rnn::FinalOp final, Tensor &result) {
+  Step step = {0, 0};
+  if (final.getEnd() == rnn::End::Last)
+    step = {lengths[0] - 1, lengths[1] - 1};
+  Tensor vector = contains(step) ? valueAt(final.getSource(), step)
+                                 : initial(final.getFallback(), result.shape[1]);
+  llvm::copy(vector.elements, &result.at({row, 0}));
+}
+
+void interpreter::executeSystem(Machine &machine, rnn::SystemOp system) {
+  int64_t rows = machine.integers(system.getRows())[0];
+  for (auto [result, store] :
+       llvm::zip(system.getResults(), system.getYielded())) {
+    SmallVector<int64_t> shape;
+    if (store.getDefiningOp<rnn::CollectOp>())
+      shape = machine.integers(system.getSteps());
+    shape.append({rows, cast<ShapedType>(result.getType()).getShape().back()});
+    machine[result] = Tensor(shape);
+  }
+  for (int64_t index = 0; index < rows; ++index) {
+    Row row(machine, system, index);
+    for (auto [result, store] :
+         llvm::zip(system.getResults(), system.getYielded())) {
+      if (auto collect = store.getDefiningOp<rnn::CollectOp>())
+        row.store(collect, machine[result]);
+      else
+        row.store(store.getDefiningOp<rnn::FinalOp>(), machine[result]);
+    }
+  }
+}

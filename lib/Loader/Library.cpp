@@ -1,0 +1,145 @@
+#include "rnnc/Loader/Library.h"
+
+#include <algorithm>
+#include <dlfcn.h>
+#include <elf.h>
+#include <filesystem>
+#include <fstream>
+#include <sys/stat.h>
+
+using namespace rnnc;
+
+/// dlopen maps a file that is cut short, and then faults on it.
+static void checkWhole(const std::string &path, int64_t size) {
+  Elf64_Ehdr header = {};
+  std::ifstream(path, std::ios::binary)
+      .read(reinterpret_cast<char *>(&header), sizeof header);
+  if (std::equal(header.e_ident, header.e_ident + SELFMAG, ELFMAG) &&
+      header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize >
+          static_cast<uint64_t>(size))
+    throw LibraryError("'" + path + "' is truncated");
+}
+
+/// dlopen answers a name that it knows with the old library, even after the
+/// file was replaced. So the name also spells out the inode, in "./" and "/".
+static std::string nameForThisVersion(const std::string &path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0)
+    throw LibraryError("cannot open '" + path +
+                       "': " + std::generic_category().message(errno));
+  checkWhole(path, status.st_size);
+  std::filesystem::path file = std::filesystem::absolute(path);
+  std::string name = file.parent_path().string() + "/";
+  for (auto inode = status.st_ino; inode != 0; inode >>= 1)
+    name += inode & 1 ? "./" : "/";
+  return name + file.filename().string();
+}
+
+Library::Library(const std::string &path, int threads)
+    : handle(dlopen(nameForThisVersion(path).c_str(), RTLD_NOW), dlclose),
+      threads(threads) {
+  if (!handle) {
+    std::string reason = dlerror();
+    std::string name = nameForThisVersion(path) + ": ";
+    throw LibraryError("cannot load '" + path + "': " +
+                       reason.substr(reason.starts_with(name) ? name.size() : 0));
+  }
+  auto *descriptor = reinterpret_cast<const rnnc_model *(*)()>(
+      dlsym(handle.get(), "rnnc_descriptor"));
+  if (!descriptor)
+    throw LibraryError("'" + path + "' was not compiled by rnnc");
+  model = descriptor();
+  if (model->version > RNNC_ABI_VERSION)
+    throw LibraryError("'" + path + "' needs a newer rnnc: it has version " +
+                       std::to_string(model->version));
+  if (threads < 0)
+    throw LibraryError("the thread count is negative");
+}
+
+Library::~Library() { model->destroy(context); }
+
+std::span<const rnnc_tensor> Library::inputs() const {
+  return {model->tensors, static_cast<size_t>(model->num_inputs)};
+}
+
+std::span<const rnnc_tensor> Library::outputs() const {
+  return {model->tensors + model->num_inputs,
+          static_cast<size_t>(model->num_outputs)};
+}
+
+size_t Library::inputIndex(std::string_view name) const {
+  for (size_t i = 0; i < inputs().size(); ++i)
+    if (name == inputs()[i].name)
+      return i;
+  std::string known;
+  for (const rnnc_tensor &input : inputs())
+    known += (known.empty() ? "'" : ", '") + std::string(input.name) + "'";
+  throw LibraryError("the model has no input '" + std::string(name) +
+                     "'; it takes " + (known.empty() ? "none" : known));
+}
+
+std::vector<int64_t> Library::unknownSizes() const {
+  return std::vector<int64_t>(model->num_sizes, -1);
+}
+
+void Library::bindShape(size_t input, std::span<const int64_t> shape,
+                        std::vector<int64_t> &sizes) const {
+  const rnnc_tensor &tensor = inputs()[input];
+  auto refuse = [&](const std::string &cause) {
+    throw LibraryError("input '" + std::string(tensor.name) + "': " + cause);
+  };
+  if (shape.size() != static_cast<size_t>(tensor.rank))
+    refuse("has rank " + std::to_string(shape.size()) +
+           ", the model expects rank " + std::to_string(tensor.rank));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    int64_t size = tensor.size[axis];
+    if (size >= 0 && sizes[size] < 0)
+      sizes[size] = shape[axis];
+    int64_t expected = size >= 0 ? sizes[size] : tensor.shape[axis];
+    if (shape[axis] == expected)
+      continue;
+    std::string cause = "axis " + std::to_string(axis) + " has size " +
+                        std::to_string(shape[axis]) + ", the model expects " +
+                        std::to_string(expected);
+    if (size >= 0)
+      cause += ", which is '" + std::string(model->size_names[size]) +
+               "' elsewhere in this call";
+    refuse(cause);
+  }
+}
+
+std::vector<int64_t> Library::shapeOf(size_t tensor,
+                                      const std::vector<int64_t> &sizes) const {
+  std::vector<int64_t> shape(model->tensors[tensor].rank);
+  model->shape(sizes.data(), static_cast<int64_t>(tensor), shape.data());
+  return shape;
+}
+
+void Library::check(rnnc_status status) const {
+  if (status != RNNC_OK)
+    throw LibraryError(model->message(context, status));
+}
+
+void Library::reserveLocked(const std::vector<int64_t> &sizes) {
+  if (context && sizes == reserved)
+    return;
+  check(context ? model->reserve(context, sizes.data())
+                : model->create(&context, threads, sizes.data()));
+  reserved = sizes;
+}
+
+void Library::reserve(const std::vector<int64_t> &sizes) {
+  std::scoped_lock lock(mutex);
+  reserveLocked(sizes);
+}
+
+void Library::run(const std::vector<int64_t> &sizes, void *const *tensors) {
+  std::scoped_lock lock(mutex);
+  reserveLocked(sizes);
+  check(model->run(context, sizes.data(), tensors));
+}
+
+void Library::reset() {
+  std::scoped_lock lock(mutex);
+  model->reset(context);
+}

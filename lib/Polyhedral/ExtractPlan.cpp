@@ -1,0 +1,184 @@
+#include "rnnc/Passes.h"
+#include "rnnc/Support/Cells.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace rnnc;
+
+namespace rnnc {
+#define GEN_PASS_DEF_EXTRACTPLANPASS
+#include "rnnc/Passes.h.inc"
+} // namespace rnnc
+
+/// Makes the cells' names distinct identifiers that isl can parse.
+static void nameCells(rnn::SystemOp system) {
+  llvm::StringSet<> taken = {"and",   "or",     "not",  "min",      "max",
+                             "mod",   "floor",  "ceil", "floord",   "ceild",
+                             "true",  "false",  "rat",  "infinity", "infty",
+                             "exists", "implies", "nan", "domain"};
+  for (auto cell : system.getBody()->getOps<rnn::CellOp>()) {
+    std::string base;
+    for (char letter : cell.getName())
+      if (llvm::isAlnum(letter) || (!base.empty() && base.back() != '_'))
+        base += llvm::isAlnum(letter) ? letter : '_';
+    base = StringRef(base).rtrim('_').take_back(48).str();
+    if (base.empty() || !llvm::isAlpha(base[0]))
+      base.insert(0, "cell");
+    std::string name = base;
+    for (int n = 2; !taken.insert(StringRef(name).lower()).second; ++n)
+      name = base + "_" + std::to_string(n);
+    cell.setName(name);
+  }
+}
+
+static std::string plus(StringRef name, int64_t offset) {
+  if (offset == 0)
+    return name.str();
+  return llvm::formatv("{0} {1} {2}", name, offset < 0 ? "-" : "+",
+                       std::abs(offset));
+}
+
+namespace {
+/// The channels `channel` that an instance reads where `condition` holds.
+struct ChannelAccess {
+  std::string channel, condition;
+};
+} // namespace
+
+static ChannelAccess accessOf(OpOperand &use) {
+  Window window(use.get());
+  auto within = [&](StringRef name, int64_t first) {
+    return llvm::formatv(" : {0} <= {1} < {2}", first, name,
+                         first + window.width)
+        .str();
+  };
+  if (isa<tensor::ConcatOp>(use.getOwner())) {
+    int64_t first = 0;
+    for (Value part :
+         use.getOwner()->getOperands().take_front(use.getOperandNumber()))
+      first += rnn::widthOf(part);
+    return {plus("c", window.offset - first), within("c", first)};
+  }
+  if (mixesChannels(use.getOwner()))
+    return {"k", within("k", window.offset)};
+  return {plus("c", window.offset), ""};
+}
+
+/// The work of an op on one channel, in simple vector operations.
+static int64_t workOf(Operation *op) {
+  if (isa<arith::ConstantOp, tensor::ExtractSliceOp, rnn::YieldOp>(op))
+    return 0;
+  if (isa<arith::DivFOp, math::SqrtOp>(op))
+    return 8;
+  bool isTranscendental =
+      isa<rnn::SigmoidOp>(op) ||
+      (isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp>(op));
+  return isTranscendental ? 24 : 1;
+}
+
+static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
+                                  unsigned numAxes) {
+  int64_t width = rnn::widthOf(cell.getResult(0)), macs = 0, work = 0;
+  SetVector<Attribute> reads;
+  bool isKernel = true;
+  for (Operation &op : *cell.getBody()) {
+    work += workOf(&op) * width;
+    if (auto matvec = dyn_cast<rnn::MatvecOp>(op))
+      macs += width * rnn::widthOf(matvec.getVector());
+    if (auto reduce = dyn_cast<rnn::ReduceOp>(op))
+      work += 4 * rnn::widthOf(reduce.getSource());
+    if (isa<tensor::ConcatOp>(op))
+      isKernel &= cell.getYielded().size() == 1 &&
+                  cell.getYielded()[0].getDefiningOp() == &op;
+    for (OpOperand &use : op.getOpOperands()) {
+      if (isa<tensor::ExtractSliceOp>(op) ||
+          cast<ShapedType>(use.get().getType()).getRank() != 1)
+        continue;
+      Value base = Window(use.get()).base;
+      auto argument = dyn_cast<BlockArgument>(base);
+      isKernel &= base.getParentBlock() == cell.getBody() &&
+                  (argument || (base == use.get() && !mixesChannels(&op))) &&
+                  (mixesChannels(&op) || rnn::widthOf(use.get()) == width);
+      if (!argument || !isKernel)
+        continue;
+      rnn::Read read(cell.getReads()[argument.getArgNumber()]);
+      auto writer = read.source.getDefiningOp<rnn::CellOp>();
+      if (!writer)
+        continue;
+      std::string steps = plus("t", read.offsets[0]);
+      if (numAxes == 2)
+        steps += ", " + plus("u", read.offsets[1]);
+      ChannelAccess access = accessOf(use);
+      reads.insert(builder.getStringAttr(llvm::formatv(
+          "{{ [{0}, n, c] -> {1}[{2}, n, {3}]{4} }", numAxes == 2 ? "t, u" : "t",
+          sched::variableName(writer.getName(),
+                              cast<OpResult>(read.source).getResultNumber()),
+          steps, access.channel, access.condition)));
+    }
+  }
+  if (!isKernel)
+    return cell.emitOpError("is not a single kernel; run rnn-split-cells first");
+  SmallVector<Attribute> writes;
+  for (unsigned result = 0; result < cell.getNumResults(); ++result)
+    writes.push_back(
+        builder.getStringAttr(sched::variableName(cell.getName(), result)));
+  sched::StatementOp::create(builder, cell.getLoc(), cell.getName(), width,
+                             builder.getArrayAttr(writes),
+                             builder.getArrayAttr(reads.getArrayRef()), macs,
+                             work + width * cell.getNumResults());
+  return success();
+}
+
+static OwningOpRef<sched::PlanOp> buildPlan(rnn::SystemOp system) {
+  rnnc::Builder builder(system.getLoc(), system.getContext());
+  SmallVector<int64_t> sizes;
+  for (Value extent : system.getOperands().take_front(system.getNumAxes() + 1))
+    sizes.push_back(getConstantIntValue(extent).value_or(-1));
+  OwningOpRef plan = sched::PlanOp::create(builder, "plan", sizes);
+  builder.createBlock(&plan->getRegion());
+  for (auto cell : system.getBody()->getOps<rnn::CellOp>())
+    if (cell.getNumResults() > 0 &&
+        failed(addStatement(builder, cell, system.getNumAxes())))
+      return nullptr;
+  return plan;
+}
+
+/// A schedule is only as legal as its statements are true to the system.
+static bool describesTheSame(sched::PlanOp given, sched::PlanOp derived) {
+  return given && given.getSizes() == derived.getSizes() &&
+         llvm::equal(given.getOps<sched::StatementOp>(),
+                     derived.getOps<sched::StatementOp>(),
+                     [](sched::StatementOp a, sched::StatementOp b) {
+                       return a.getName() == b.getName() &&
+                              a.getWidth() == b.getWidth() &&
+                              a.getWrites() == b.getWrites() &&
+                              a.getReads() == b.getReads();
+                     });
+}
+
+namespace {
+struct ExtractPlan : rnnc::impl::ExtractPlanPassBase<ExtractPlan> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    SymbolTable symbols(module);
+    SmallVector<rnn::SystemOp> systems;
+    module.walk([&](rnn::SystemOp system) { systems.push_back(system); });
+    for (rnn::SystemOp system : systems) {
+      nameCells(system);
+      OwningOpRef<sched::PlanOp> plan = buildPlan(system);
+      if (!plan)
+        return signalPassFailure();
+      if (!system.getPlan()) {
+        system.setPlan(symbols.insert(plan.release()).getValue());
+      } else if (!describesTheSame(
+                     symbols.lookup<sched::PlanOp>(*system.getPlan()), *plan)) {
+        emitError(system.getLoc(), "the statements of @")
+            << *system.getPlan() << " do not describe this system's cells";
+        return signalPassFailure();
+      }
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,223 @@
+#include "Simulator.h"
+
+#include <unistd.h>
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::polyhedral;
+
+// In cycles.
+static constexpr double tileOverhead = 120, handOff = 350, lineTransfer = 12,
+                        forkAndJoin = 7000, taskOverhead = 5000;
+// In bytes a cycle, for one core.
+static constexpr double coreCacheRate = 28, sharedCacheRate = 19,
+                        memoryRate = 7;
+
+Machine::Machine(int vectorLanes) : lanes(vectorLanes) {
+  auto bytes = [](int name, double usual) {
+    long size = sysconf(name);
+    return size > 0 ? static_cast<double>(size) : usual;
+  };
+  coreCacheBytes = bytes(_SC_LEVEL2_CACHE_SIZE, 1 << 20);
+  // Some report the sum over all chiplets, of which a core reaches one.
+  sharedCacheBytes = std::min<double>(bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20), 32 << 20);
+}
+
+namespace {
+class Costs {
+public:
+  Costs(const Problem &problem, const Strategy &strategy, const Machine &machine,
+        Sizes sizes);
+  /// For one worker's share of `steps` steps of a group.
+  double ofChunk(unsigned group, int64_t steps) const;
+  double ofTransfer(const Flow &flow, int64_t steps) const;
+  SmallVector<int64_t> workersOf(unsigned group, bool lowerHalf) const;
+
+private:
+  double shareOf(const Statement &statement) const;
+  double weightBytes(unsigned group) const;
+  double cyclesPerByte(double ownBytes, double allBytes) const;
+  double rowsOf(unsigned group) const;
+
+  const Problem &problem;
+  const Strategy &strategy;
+  const Machine &machine;
+  Sizes sizes;
+  /// For weights that are next used after all the others.
+  double coldCyclesPerByte;
+};
+} // namespace
+
+Costs::Costs(const Problem &problem, const Strategy &strategy,
+             const Machine &machine, Sizes sizes)
+    : problem(problem), strategy(strategy), machine(machine), sizes(sizes) {
+  double all = 0, held = 0;
+  for (const Statement &statement : problem.statements) {
+    const Placement &placement = strategy.placements[statement.group];
+    all += 4.0 * statement.macs;
+    held += 4.0 * statement.macs * placement.rowParts * placement.residues;
+  }
+  coldCyclesPerByte = cyclesPerByte(held / strategy.workers, all);
+}
+
+double Costs::shareOf(const Statement &statement) const {
+  int64_t channels =
+      strategy.placements[statement.group].channelsPerPart(statement.width);
+  return static_cast<double>(llvm::alignTo(channels, sched::channelGrain)) /
+         (statement.macs > 0 ? statement.width
+                             : llvm::alignTo(statement.width, sched::channelGrain));
+}
+
+double Costs::weightBytes(unsigned group) const {
+  double bytes = 0;
+  for (unsigned member : problem.groups[group].members)
+    bytes += 4.0 * problem.statements[member].macs *
+             shareOf(problem.statements[member]);
+  return bytes;
+}
+
+/// Kernels walk their weights to and fro, so a cache that is too small still
+/// serves its own size.
+double Costs::cyclesPerByte(double ownBytes, double allBytes) const {
+  constexpr double usable = 0.75;
+  double inCore = std::min(1.0, usable * machine.coreCacheBytes / (ownBytes + 1));
+  double inShared = std::clamp(usable * machine.sharedCacheBytes / (allBytes + 1),
+                               inCore, 1.0);
+  return inCore / coreCacheRate + (inShared - inCore) / sharedCacheRate +
+         (1 - inShared) / memoryRate;
+}
+
+double Costs::rowsOf(unsigned group) const {
+  return static_cast<double>(
+      llvm::divideCeil(sizes.rows, strategy.placements[group].rowParts));
+}
+
+double Costs::ofChunk(unsigned index, int64_t steps) const {
+  const Group &group = problem.groups[index];
+  const Placement &placement = strategy.placements[index];
+  double points = static_cast<double>(steps * sizes.minorSteps) /
+                  static_cast<double>(placement.residues);
+  double tiles = group.isRecurrent() ? points : 1;
+  double rows = rowsOf(index) * points / tiles;
+
+  double arithmetic = 0, other = 0;
+  for (unsigned member : group.members) {
+    const Statement &statement = problem.statements[member];
+    double share = shareOf(statement);
+    arithmetic += rows * share * statement.macs / (1.8 * machine.lanes);
+    other += tileOverhead + rows * (10 + share * statement.work / (2 * machine.lanes));
+    // Results that outgrow the cache go out and come back.
+    double stored = 4 * rows * share * statement.width * statement.numResults;
+    other += 2 * std::max(0.0, stored - machine.coreCacheBytes / 4) / sharedCacheRate;
+    if (group.mixesChannels && placement.channelsPerPart(statement.width) < statement.width)
+      other += handOff + lineTransfer * rows * statement.width / sched::channelGrain;
+  }
+  // Loads and arithmetic overlap, but not perfectly.
+  auto overlapped = [&](double loading) {
+    return std::max(arithmetic, loading) + 0.3 * std::min(arithmetic, loading);
+  };
+  double bytes = weightBytes(index);
+  double warm = cyclesPerByte(bytes, bytes * static_cast<double>(strategy.workers / (placement.rowParts * placement.residues)));
+  return overlapped(bytes * std::max(warm, coldCyclesPerByte)) +
+         std::max(tiles - 1, 0.0) * overlapped(bytes * warm) + tiles * other;
+}
+
+double Costs::ofTransfer(const Flow &flow, int64_t steps) const {
+  const Statement &writer = problem.statements[flow.writer];
+  const Statement &reader = problem.statements[flow.reader];
+  const Placement &from = strategy.placements[writer.group];
+  const Placement &to = strategy.placements[reader.group];
+  bool sameCore = from.first == to.first && from.residues == to.residues &&
+                  (from.channelParts == 1 || flow.keepsChannel);
+  if (sameCore && !strategy.tasks)
+    return 0;
+  return handOff + lineTransfer * rowsOf(reader.group) *
+                       static_cast<double>(steps * sizes.minorSteps * writer.width * flow.variables.size()) /
+                       sched::channelGrain;
+}
+
+SmallVector<int64_t> Costs::workersOf(unsigned group, bool lowerHalf) const {
+  const Placement &placement = strategy.placements[group];
+  int64_t first = lowerHalf ? placement.firstOfLowerHalf : placement.first;
+  SmallVector<int64_t> workers;
+  for (int64_t r = 0; r < placement.rowParts * placement.residues; ++r)
+    for (int64_t p = 0; p < placement.channelParts; ++p)
+      if (first + r * placement.stride + p < strategy.workers)
+        workers.push_back(first + r * placement.stride + p);
+  return workers;
+}
+
+Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
+                              const Machine &machine, Sizes sizes,
+                              std::vector<Span> *spans) {
+  Costs costs(problem, strategy, machine, sizes);
+  int64_t chunk = strategy.order.chunk;
+  int64_t numChunks = llvm::divideCeilSigned(sizes.steps, chunk);
+  auto stepsOf = [&](int64_t k) { return std::min(chunk, sizes.steps - k * chunk); };
+
+  struct Job {
+    std::array<int64_t, 3> time;
+    unsigned group;
+    int64_t chunk;
+  };
+  struct GroupState {
+    std::array<SmallVector<int64_t>, 2> workers;
+    std::array<double, 2> cycles; // of a whole chunk, and of the last
+    std::vector<double> end, chain;
+  };
+  std::vector<Job> jobs;
+  std::vector<GroupState> states;
+  for (auto [group, slot] : llvm::enumerate(strategy.order.slots)) {
+    for (int64_t k = 0; k < numChunks; ++k)
+      jobs.push_back({{slot.phase, slot.wave(k, numChunks), slot.position},
+                      static_cast<unsigned>(group), k});
+    auto cyclesOf = [&](int64_t steps) {
+      double cycles = costs.ofChunk(group, steps);
+      for (unsigned flow : problem.groups[group].incoming)
+        cycles += costs.ofTransfer(problem.flows[flow], steps);
+      return cycles + (strategy.tasks ? taskOverhead : 0);
+    };
+    states.push_back({{costs.workersOf(group, false), costs.workersOf(group, true)},
+                      {cyclesOf(chunk), cyclesOf(stepsOf(numChunks - 1))},
+                      std::vector<double>(numChunks), std::vector<double>(numChunks)});
+  }
+  llvm::sort(jobs, [](const Job &a, const Job &b) { return a.time < b.time; });
+
+  Timeline timeline;
+  std::vector<double> freeAt(strategy.workers, strategy.workers > 1 ? forkAndJoin : 0);
+  for (const Job &job : jobs) {
+    GroupState &state = states[job.group];
+    double begin = 0, chain = 0;
+    auto after = [&](const GroupState &earlier, int64_t k) {
+      if (k < 0 || k >= numChunks)
+        return;
+      begin = std::max(begin, earlier.end[k]);
+      chain = std::max(chain, earlier.chain[k]);
+    };
+    after(state, job.chunk - problem.groups[job.group].directions[0]);
+    for (unsigned flow : problem.groups[job.group].incoming) {
+      auto [first, last] = chunkReach(problem, problem.flows[flow], chunk);
+      after(states[problem.writerGroup(flow)], job.chunk + first);
+      after(states[problem.writerGroup(flow)], job.chunk + last);
+    }
+    ArrayRef<int64_t> workers =
+        state.workers[strategy.order.slots[job.group].fromMiddle &&
+                      2 * job.chunk < numChunks];
+    int64_t firstFree = llvm::min_element(freeAt) - freeAt.begin();
+    if (strategy.tasks)
+      workers = firstFree;
+    for (int64_t worker : workers)
+      begin = std::max(begin, freeAt[worker]);
+    double cycles = state.cycles[job.chunk == numChunks - 1];
+    state.end[job.chunk] = begin + cycles;
+    state.chain[job.chunk] = chain + cycles;
+    for (int64_t worker : workers) {
+      freeAt[worker] = begin + cycles;
+      if (spans)
+        spans->push_back({job.group, worker, begin, begin + cycles});
+    }
+    timeline.cycles = std::max(timeline.cycles, begin + cycles);
+    timeline.criticalPath = std::max(timeline.criticalPath, chain + cycles);
+  }
+  return timeline;
+}

@@ -1,0 +1,135 @@
+#include "Tiling.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::polyhedral;
+
+static isl::map parseFunction(const TiledStatement &tiled, StringRef what,
+                              StringRef text) {
+  Location loc = tiled.op->getLoc();
+  auto map = parseGiven<isl::map>(tiled.tiles.ctx(), loc, text);
+  for (const char *name : {"N", "P"}) {
+    int position = isl_map_find_dim_by_name(map.get(), isl_dim_param, name);
+    if (isl_map_involves_dims(map.get(), isl_dim_param, position, 1))
+      throw LocatedRefusal(loc, "the " + what + " cannot depend on " + name);
+    map = dropParameter(map, name);
+  }
+  if (map.has_domain_tuple_id() || map.has_range_tuple_id() ||
+      map.domain_tuple_dim() != tiled.tiles.tuple_dim() ||
+      !tiled.tiles.is_subset(map.domain()) ||
+      !map.intersect_domain(tiled.tiles).is_single_valued())
+    throw LocatedRefusal(loc, "each tile needs exactly one " + what);
+  return map.intersect_domain(tiled.tiles);
+}
+
+static TiledStatement readTile(const Problem &problem,
+                               const Statement &statement, sched::TileOp op) {
+  int64_t rows = op.getRows(), residues = op.getResidues();
+  TiledStatement tiled{
+      op, rows * residues,
+      llvm::divideCeilSigned(statement.width, int64_t(op.getChannels()))};
+  std::string steps = llvm::formatv("floor(t/{0})", op.getSteps()[0]);
+  if (problem.numAxes == 2)
+    steps += llvm::formatv(", floor(u/{0})", op.getSteps()[1]);
+  std::string channels =
+      tiled.channelParts == 1
+          ? "0"
+          : llvm::formatv("floor(c/{0})", op.getChannels()).str();
+  tiled.tileOf =
+      parse<isl::map>(problem.ctx,
+                      "{{ [{0}, n, c] -> [{1}, {2} * (t mod {3}) + (n mod {2}), "
+                      "{4}] }",
+                      problem.steps(), steps, rows, residues, channels)
+          .intersect_domain(statement.domain);
+  tiled.tiles = dropParameter(dropParameter(tiled.tileOf, "N"), "P")
+                    .range()
+                    .detect_equalities()
+                    .coalesce();
+  tiled.time = parseFunction(tiled, "time", op.getTime());
+  tiled.worker = parseFunction(tiled, "worker", op.getWorker());
+  return tiled;
+}
+
+Tiling::Tiling(const Problem &problem, sched::ScheduleOp schedule)
+    : problem(problem), schedule(schedule) {
+  llvm::StringMap<sched::TileOp> ops;
+  for (auto op : schedule.getOps<sched::TileOp>())
+    ops[op.getStatement()] = op;
+  auto team = parse<isl::set>(problem.ctx, "{{ [w] : 0 <= w < {0} }",
+                              schedule.getWorkers());
+  for (const Statement &statement : problem.statements) {
+    const TiledStatement &tiled = statements.emplace_back(
+        readTile(problem, statement, ops[statement.name]));
+    if (tiled.time.range_tuple_dim() != statements[0].time.range_tuple_dim())
+      throw LocatedRefusal(tiled.op->getLoc(),
+                           "all times need the same number of coordinates");
+    if (tiled.worker.range_tuple_dim() != 1 ||
+        !tiled.worker.range().is_subset(team))
+      throw LocatedRefusal(tiled.op->getLoc(),
+                           "workers are numbered from 0 to " +
+                               Twine(schedule.getWorkers() - 1));
+  }
+}
+
+Constraint Tiling::constrain(unsigned first, unsigned second,
+                             const isl::map &instances) const {
+  isl::map tiles = instances.apply_domain(statements[first].tileOf)
+                       .apply_range(statements[second].tileOf);
+  tiles = dropParameter(dropParameter(tiles, "N"), "P");
+  return {first, second, instances, tiles.detect_equalities().coalesce()};
+}
+
+isl::map Tiling::acrossWorkers(const Constraint &constraint) const {
+  const isl::map &first = statements[constraint.first].worker;
+  const isl::map &second = statements[constraint.second].worker;
+  return constraint.tiles.intersect(call(isl_map_lex_lt_map, first, second))
+      .unite(constraint.tiles.intersect(call(isl_map_lex_gt_map, first, second)));
+}
+
+std::vector<Constraint> Tiling::constraints() const {
+  std::vector<Constraint> all;
+  for (const Flow &flow : problem.flows)
+    all.push_back(constrain(flow.writer, flow.reader, flow.relation));
+
+  llvm::StringMap<int64_t> turns;
+  for (auto ring : sched::ScheduleOp(schedule).getOps<sched::RingOp>())
+    turns[ring.getVariable()] =
+        (ring.getDescending() ? -1 : 1) * int64_t(ring.getSteps());
+  // A slot is written again one turn later, after its readers and its writer.
+  auto addReuse = [&](unsigned user, unsigned writer, const isl::map &wrote,
+                      auto variables) {
+    std::set<int64_t> seen;
+    for (StringRef variable : variables) {
+      int64_t turn = turns.lookup(variable);
+      if (turn == 0 || !seen.insert(turn).second)
+        continue;
+      auto later = parse<isl::map>(
+          problem.ctx, "{{ [{0}, n, c] -> [t + {1}, {2}n, c] }", problem.steps(),
+          turn, problem.numAxes == 2 ? "u, " : "");
+      all.push_back(constrain(user, writer,
+                              wrote.apply_range(later).intersect_range(
+                                  problem.statements[writer].domain)));
+      all.back().ring = variable;
+    }
+  };
+  for (const Flow &flow : problem.flows)
+    addReuse(flow.reader, flow.writer, flow.relation.reverse(), flow.variables);
+  for (auto [index, statement] : llvm::enumerate(problem.statements))
+    addReuse(index, index, statement.domain.identity(),
+             sched::StatementOp(statement.op)
+                 .getWrites()
+                 .getAsValueRange<StringAttr>());
+  return all;
+}
+
+LogicalResult polyhedral::forEachTiling(ModuleOp module,
+                                        function_ref<void(Tiling &)> body) {
+  return forEachProblem(module, [&](Problem &problem) {
+    for (auto schedule : problem.plan.getOps<sched::ScheduleOp>()) {
+      Tiling tiling(problem, schedule);
+      body(tiling);
+    }
+  });
+}

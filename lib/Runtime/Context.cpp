@@ -1,0 +1,275 @@
+// The C API of a compiled library, behind its typed wrappers.
+
+#include "System.h"
+#include "rnnc/Runtime/Program.h"
+
+using namespace rnnc;
+
+// Generated code defines these.
+extern "C" const Program rnnc_program;
+extern "C" const char *rnnc_refusal(const int64_t *sizes);
+extern "C" int64_t rnnc_arena_bytes(const int64_t *sizes, int64_t threads);
+extern "C" void rnnc_shape(const int64_t *sizes, int64_t tensor,
+                           int64_t *shape);
+extern "C" void rnnc_main(void *context, const int64_t *sizes,
+                          void *const *tensors, char *arena,
+                          const char *weights, int64_t threads);
+
+extern "C" int64_t rnnc_flush_denormals();
+extern "C" void rnnc_set_float_mode(int64_t mode);
+
+namespace {
+/// A call reads one copy and writes the other, so a failed call loses nothing.
+struct State {
+  Pages current, next;
+  int64_t shape[maxRank];
+};
+
+struct Context {
+  int64_t threads;
+  const char *weights;
+  Pages arena;
+  int64_t *maxSizes;
+  void **tensors;
+  State *states;
+  bool hasState;
+  rnnc_status status;
+  char message[256];
+};
+
+const rnnc_model &model = rnnc_program.model;
+/// Why `create`, which leaves no context to ask, last refused its arguments.
+const char *createRefusal;
+} // namespace
+
+template <typename... Arguments>
+static rnnc_status fail(Context *context, rnnc_status status,
+                        const char *format, Arguments... arguments) {
+  snprintf(context->message, sizeof context->message, format, arguments...);
+  return status;
+}
+
+/// For generated code, from any thread. The first failure stands.
+extern "C" void rnnc_fail(void *opaque, int status, const char *message) {
+  auto *context = static_cast<Context *>(opaque);
+  rnnc_status none = RNNC_OK;
+  if (__atomic_compare_exchange_n(&context->status, &none, status, false,
+                                  __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    fail(context, status, "%s", message);
+}
+
+static int numPublicTensors() { return model.num_inputs + model.num_outputs; }
+
+static int64_t tensorBytes(const int64_t *sizes, int tensor) {
+  constexpr char elementBytes[] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 0, 0, 4, 8};
+  int64_t shape[maxRank];
+  rnnc_shape(sizes, tensor, shape);
+  int64_t bytes = static_cast<uint8_t>(elementBytes[model.tensors[tensor].type]);
+  for (int axis = 0; axis < model.tensors[tensor].rank; ++axis)
+    bytes *= shape[axis];
+  return bytes;
+}
+
+/// The limits keep every offset that generated code computes within 64 bits.
+static const char *refuseSizes(const int64_t *sizes) {
+  double product = 1;
+  for (int i = 0; i < model.num_sizes; ++i) {
+    if (sizes[i] < 0)
+      return "a size is negative";
+    if (sizes[i] > 1 << 30)
+      return "a size is above the limit of 2^30";
+    product *= sizes[i] > 0 ? static_cast<double>(sizes[i]) : 1;
+  }
+  if (product > 0x1p36)
+    return "the product of the sizes is above the limit of 2^36";
+  return rnnc_refusal(sizes);
+}
+
+static bool grow(Pages &pages, int64_t bytes, bool keepContents) {
+  if (pages.data && bytes <= pages.bytes)
+    return true;
+  Pages larger = {};
+  if (!larger.allocate(bytes))
+    return false;
+  if (keepContents && pages.data)
+    __builtin_memcpy(larger.data, pages.data, pages.bytes);
+  pages.release();
+  pages = larger;
+  return true;
+}
+
+extern "C" rnnc_status rnnc_reserve(void *opaque, const int64_t *maxSizes) {
+  auto *context = static_cast<Context *>(opaque);
+  if (!context)
+    return RNNC_INVALID_ARGUMENT;
+  if (const char *refusal = refuseSizes(maxSizes))
+    return fail(context, RNNC_INVALID_ARGUMENT, "%s", refusal);
+  int64_t bytes = rnnc_arena_bytes(maxSizes, context->threads);
+  bool allocated = grow(context->arena, bytes, false);
+  for (int i = 0; allocated && i < rnnc_program.numStates; ++i) {
+    bytes = tensorBytes(maxSizes, numPublicTensors() + i);
+    allocated = grow(context->states[i].current, bytes, true) &&
+                grow(context->states[i].next, bytes, false);
+  }
+  if (!allocated)
+    return fail(context, RNNC_OUT_OF_MEMORY, "cannot allocate %ld bytes", bytes);
+  for (int i = 0; i < model.num_sizes; ++i)
+    context->maxSizes[i] = maxSizes[i];
+  return RNNC_OK;
+}
+
+extern "C" void rnnc_destroy(void *opaque) {
+  auto *context = static_cast<Context *>(opaque);
+  if (!context)
+    return;
+  for (int i = 0; i < rnnc_program.numStates; ++i) {
+    context->states[i].current.release();
+    context->states[i].next.release();
+  }
+  context->arena.release();
+  if (context->weights)
+    releaseWeights();
+  free(context);
+}
+
+extern "C" rnnc_status rnnc_create(void **result, int threads,
+                                   const int64_t *maxSizes) {
+  if (!result)
+    return RNNC_INVALID_ARGUMENT;
+  *result = nullptr;
+  if (!cpuSupports(rnnc_program.cpuFeatures))
+    return RNNC_UNSUPPORTED_CPU;
+  const char *refusal =
+      threads < 0 ? "the thread count is negative" : refuseSizes(maxSizes);
+  __atomic_store_n(&createRefusal, refusal, __ATOMIC_RELAXED);
+  if (refusal)
+    return RNNC_INVALID_ARGUMENT;
+  int numStates = rnnc_program.numStates;
+  auto *context = static_cast<Context *>(
+      calloc(1, sizeof(Context) + numStates * sizeof(State) +
+                    model.num_sizes * sizeof(int64_t) +
+                    (numPublicTensors() + 2 * numStates) * sizeof(void *)));
+  if (!context)
+    return RNNC_OUT_OF_MEMORY;
+  context->states = reinterpret_cast<State *>(context + 1);
+  context->maxSizes = reinterpret_cast<int64_t *>(context->states + numStates);
+  context->tensors =
+      reinterpret_cast<void **>(context->maxSizes + model.num_sizes);
+  context->threads =
+      threads == 0 || threads > model.max_threads ? model.max_threads : threads;
+  context->weights = acquireWeights();
+  rnnc_status status =
+      context->weights ? rnnc_reserve(context, maxSizes) : RNNC_OUT_OF_MEMORY;
+  if (status != RNNC_OK) {
+    rnnc_destroy(context);
+    return status;
+  }
+  // libomp's threads outlive this library, so their code has to.
+  if (rnnc_program.usesOpenMP)
+    dlopen("libomp.so.5", openLazy | openNoLoad | openNoDelete);
+  if (rnnc_program.usesOneDnn)
+    findOneDnnThreadControls();
+  *result = context;
+  return RNNC_OK;
+}
+
+extern "C" void rnnc_reset(void *opaque) {
+  if (opaque)
+    static_cast<Context *>(opaque)->hasState = false;
+}
+
+static rnnc_status bindStates(Context *context, const int64_t *sizes) {
+  for (int i = 0; i < rnnc_program.numStates; ++i) {
+    State &state = context->states[i];
+    int input = numPublicTensors() + i;
+    int64_t shape[maxRank], bytes = tensorBytes(sizes, input);
+    rnnc_shape(sizes, input, shape);
+    for (int axis = 0; axis < model.tensors[input].rank; ++axis) {
+      if (context->hasState && shape[axis] != state.shape[axis])
+        return fail(context, RNNC_INVALID_ARGUMENT,
+                    "state '%s': axis %d has size %ld, this call needs %ld; "
+                    "reset first",
+                    model.tensors[input].name, axis, state.shape[axis],
+                    shape[axis]);
+      state.shape[axis] = shape[axis];
+    }
+    if (!context->hasState)
+      __builtin_memset(state.current.data, 0, bytes);
+    context->tensors[input] = state.current.data;
+    context->tensors[input + rnnc_program.numStates] = state.next.data;
+  }
+  return RNNC_OK;
+}
+
+extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
+                                void *const *tensors) {
+  auto *context = static_cast<Context *>(opaque);
+  if (!context)
+    return RNNC_INVALID_ARGUMENT;
+  context->message[0] = 0;
+  for (int i = 0; i < model.num_sizes; ++i)
+    if (sizes[i] > context->maxSizes[i])
+      return fail(context, RNNC_TOO_LARGE,
+                  "size '%s' is %ld, the context was created for at most %ld",
+                  model.size_names[i], sizes[i], context->maxSizes[i]);
+  if (const char *refusal = refuseSizes(sizes))
+    return fail(context, RNNC_INVALID_ARGUMENT, "%s", refusal);
+  if (rnnc_arena_bytes(sizes, context->threads) > context->arena.bytes)
+    return fail(context, RNNC_TOO_LARGE, "%s",
+                "these sizes need a larger workspace than the largest ones");
+  for (int i = 0; i < numPublicTensors(); ++i) {
+    if (!tensors[i] && tensorBytes(sizes, i) > 0)
+      return fail(context, RNNC_INVALID_ARGUMENT, "'%s' is a null pointer",
+                  model.tensors[i].name);
+    context->tensors[i] = tensors[i];
+  }
+  if (rnnc_status status = bindStates(context, sizes))
+    return status;
+
+  context->status = RNNC_OK;
+  int64_t mode = rnnc_flush_denormals();
+  rnnc_main(context, sizes, context->tensors, context->arena.data,
+            context->weights, context->threads);
+  rnnc_set_float_mode(mode);
+  if (context->status != RNNC_OK)
+    return context->status;
+
+  for (int i = 0; i < rnnc_program.numStates; ++i) {
+    State &state = context->states[i];
+    Pages old = state.current;
+    state.current = state.next;
+    state.next = old;
+  }
+  context->hasState = true;
+  return RNNC_OK;
+}
+
+extern "C" const char *rnnc_message(const void *opaque, rnnc_status status) {
+  const auto *context = static_cast<const Context *>(opaque);
+  if (status != RNNC_OK && context && context->message[0])
+    return context->message;
+  switch (status) {
+  case RNNC_OK:
+    return "no error";
+  case RNNC_INVALID_ARGUMENT:
+    if (const char *refusal = __atomic_load_n(&createRefusal, __ATOMIC_RELAXED))
+      return refusal;
+    return "the context is a null pointer";
+  case RNNC_TOO_LARGE:
+    return "a size is above what the context was created for";
+  case RNNC_INVALID_DATA:
+    return "a length or an index is out of range";
+  case RNNC_OUT_OF_MEMORY:
+    return "out of memory";
+  case RNNC_UNSUPPORTED_CPU:
+    return rnnc_program.cpuMessage;
+  default:
+    return "unknown status";
+  }
+}
+
+extern "C" int64_t rnnc_workspace_bytes(const int64_t *sizes) {
+  if (!cpuSupports(rnnc_program.cpuFeatures) || refuseSizes(sizes))
+    return -1;
+  return rnnc_arena_bytes(sizes, model.max_threads);
+}

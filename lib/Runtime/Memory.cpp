@@ -1,0 +1,81 @@
+#include "System.h"
+#include "rnnc/Runtime/Program.h"
+
+using namespace rnnc;
+
+extern "C" const Program rnnc_program;
+
+static constexpr int64_t hugePage = 2 << 20;
+// No target has larger base pages.
+static constexpr int64_t page = 64 << 10;
+
+static int64_t roundUp(int64_t value, int64_t unit) {
+  return (value + unit - 1) / unit * unit;
+}
+
+bool Pages::allocate(int64_t size) {
+  bool huge = size >= hugePage / 4;
+  int64_t alignment = huge ? hugePage : page;
+  int64_t length = roundUp(size > 0 ? size : 1, alignment);
+  auto *mapping = static_cast<char *>(mmap(
+      nullptr, length + alignment, protectReadWrite, mapPrivateAnonymous, -1, 0));
+  auto address = reinterpret_cast<intptr_t>(mapping);
+  if (address == -1)
+    return false;
+  int64_t skipped = roundUp(address, alignment) - address;
+  if (skipped > 0)
+    munmap(mapping, skipped);
+  munmap(mapping + skipped + length, alignment - skipped);
+  data = mapping + skipped;
+  bytes = length;
+  if (huge)
+    madvise(data, bytes, adviseHugePage);
+  return true;
+}
+
+void Pages::release() {
+  if (data)
+    munmap(data, bytes);
+  *this = {};
+}
+
+namespace {
+struct WeightLock {
+  WeightLock() {
+    while (__atomic_exchange_n(&held, true, __ATOMIC_ACQUIRE))
+      sched_yield();
+  }
+  ~WeightLock() { __atomic_store_n(&held, false, __ATOMIC_RELEASE); }
+  static inline bool held;
+};
+} // namespace
+
+static Pages weightCopy;
+static int64_t weightUsers;
+
+// A file's pages are small and scattered, which costs TLB misses and cache
+// conflicts on every step. Large weights therefore move to huge pages.
+const char *rnnc::acquireWeights() {
+  const char *weights = rnnc_program.weights;
+  int64_t bytes = rnnc_program.weightBytes;
+  if (bytes < hugePage / 4)
+    return weights;
+  WeightLock lock;
+  if (weightUsers == 0) {
+    if (!weightCopy.allocate(bytes))
+      return nullptr;
+    __builtin_memcpy(weightCopy.data, weights, bytes);
+    auto address = reinterpret_cast<intptr_t>(weights);
+    int64_t skipped = roundUp(address, page) - address;
+    madvise(const_cast<char *>(weights) + skipped,
+            (bytes - skipped) / page * page, adviseDontNeed);
+  }
+  ++weightUsers;
+  return weightCopy.data;
+}
+
+void rnnc::releaseWeights() {
+  WeightLock lock;
+  if (weightCopy.data && --weightUsers == 0)
+    weightCopy.release();
+}

@@ -1,0 +1,199 @@
+#include "rnnc/Support/Signature.h"
+#include "rnnc/Runtime/Program.h"
+
+using namespace mlir;
+using namespace rnnc;
+
+std::optional<int64_t> rnnc::constantOf(AffineExpr expr) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  return std::nullopt;
+}
+
+int64_t rnnc::evaluate(AffineExpr expr, ArrayRef<int64_t> dims,
+                       ArrayRef<int64_t> symbols) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+  if (!binary) {
+    if (auto dim = dyn_cast<AffineDimExpr>(expr))
+      return dims[dim.getPosition()];
+    if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+      return symbols[symbol.getPosition()];
+    return *constantOf(expr);
+  }
+  int64_t left = evaluate(binary.getLHS(), dims, symbols);
+  int64_t right = evaluate(binary.getRHS(), dims, symbols);
+  if (expr.getKind() == AffineExprKind::Add)
+    return left + right;
+  // Only an empty tensor's indices divide by zero.
+  if (expr.getKind() == AffineExprKind::Mul || right == 0)
+    return left * right;
+  if (expr.getKind() == AffineExprKind::CeilDiv)
+    return llvm::divideCeilSigned(left, right);
+  int64_t quotient = llvm::divideFloorSigned(left, right);
+  return expr.getKind() == AffineExprKind::Mod ? left - quotient * right
+                                               : quotient;
+}
+
+RankedTensorType Signature::Tensor::toMlir(MLIRContext *context) const {
+  auto extents = llvm::map_to_vector(shape, [](AffineExpr extent) {
+    return constantOf(extent).value_or(ShapedType::kDynamic);
+  });
+  return RankedTensorType::get(extents, type->toMlir(context));
+}
+
+const Signature::Tensor &Signature::tensor(unsigned index) const {
+  return index < inputs.size() ? inputs[index] : outputs[index - inputs.size()];
+}
+
+unsigned Signature::numStates() const {
+  return llvm::count_if(
+      inputs, [](const Tensor &input) { return input.carriedFrom.has_value(); });
+}
+
+SmallVector<unsigned> Signature::callOrder() const {
+  SmallVector<unsigned> order, stateInputs, stateOutputs;
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    (input.carriedFrom ? stateInputs : order).push_back(index);
+    if (input.carriedFrom)
+      stateOutputs.push_back(inputs.size() + *input.carriedFrom);
+  }
+  for (unsigned output = 0; output < outputs.size(); ++output)
+    if (!llvm::is_contained(stateOutputs, inputs.size() + output))
+      order.push_back(inputs.size() + output);
+  order.append(stateInputs);
+  order.append(stateOutputs);
+  return order;
+}
+
+void Signature::write(func::FuncOp function) const {
+  Builder builder(function);
+  auto mapOf = [&](ArrayRef<AffineExpr> exprs) {
+    return AffineMapAttr::get(
+        AffineMap::get(0, sizes.size(), exprs, builder.getContext()));
+  };
+  SmallVector<Type> types[2];
+  SmallVector<DictionaryAttr> attributes[2];
+  for (const std::string &size : sizes) {
+    types[0].push_back(builder.getIndexType());
+    attributes[0].push_back(builder.getDictionaryAttr(
+        builder.getNamedAttr("rnn.name", builder.getStringAttr(size))));
+  }
+  for (int side : {0, 1}) {
+    for (const Tensor &tensor : side == 0 ? inputs : outputs) {
+      RankedTensorType type = tensor.toMlir(builder.getContext());
+      NamedAttrList list;
+      list.append("rnn.name", builder.getStringAttr(tensor.name));
+      if (tensor.type->kind == ElementType::Unsigned)
+        list.append("rnn.type", builder.getStringAttr(tensor.type->name));
+      if (!type.hasStaticShape())
+        list.append("rnn.shape", mapOf(tensor.shape));
+      if (tensor.carriedFrom)
+        list.append("rnn.state", builder.getI64IntegerAttr(*tensor.carriedFrom));
+      types[side].push_back(type);
+      attributes[side].push_back(list.getDictionary(builder.getContext()));
+    }
+  }
+  function.setType(builder.getFunctionType(types[0], types[1]));
+  function.setAllArgAttrs(attributes[0]);
+  function.setAllResultAttrs(attributes[1]);
+  function->setAttr("rnn.version", builder.getI64IntegerAttr(formatVersion));
+  SmallVector<Attribute> pairs;
+  for (const Requirement &requirement : requirements)
+    pairs.push_back(
+        builder.getArrayAttr({mapOf(requirement.nonNegative),
+                              builder.getStringAttr(requirement.message)}));
+  if (!pairs.empty())
+    function->setAttr("rnn.requires", builder.getArrayAttr(pairs));
+}
+
+static bool isMapOfSizes(AffineMapAttr map, size_t numSizes) {
+  return map && map.getValue().getNumDims() == 0 &&
+         map.getValue().getNumSymbols() == numSizes;
+}
+
+static std::optional<Signature::Tensor>
+readTensor(Type mlirType, const NamedAttrList &attributes, size_t numSizes) {
+  auto type = dyn_cast<RankedTensorType>(mlirType);
+  auto name = dyn_cast_or_null<StringAttr>(attributes.get("rnn.name"));
+  if (!type || !name || type.getRank() > maxRank)
+    return std::nullopt;
+  Signature::Tensor tensor{name.str(),
+                           ElementType::fromMlir(type.getElementType())};
+  if (auto given = dyn_cast_or_null<StringAttr>(attributes.get("rnn.type")))
+    tensor.type = ElementType::fromName(given);
+  auto map = dyn_cast_or_null<AffineMapAttr>(attributes.get("rnn.shape"));
+  if (isMapOfSizes(map, numSizes))
+    llvm::append_range(tensor.shape, map.getValue().getResults());
+  else if (type.hasStaticShape())
+    tensor.shape = getAffineConstantExprs(type.getShape(), type.getContext());
+  if (auto state = dyn_cast_or_null<IntegerAttr>(attributes.get("rnn.state")))
+    tensor.carriedFrom = state.getInt();
+  if (!tensor.type || tensor.type == float64 ||
+      tensor.toMlir(type.getContext()) != type)
+    return std::nullopt;
+  return tensor;
+}
+
+func::FuncOp Signature::findFunction(ModuleOp module) {
+  return module.lookupSymbol<func::FuncOp>(functionName);
+}
+
+FailureOr<Signature> Signature::read(ModuleOp module) {
+  func::FuncOp function = findFunction(module);
+  if (!function || !function.getBody().hasOneBlock())
+    return emitError(module.getLoc(), "no function @model of one block");
+  Location loc = function.getLoc();
+  auto version = function->getAttrOfType<IntegerAttr>("rnn.version");
+  if (version && version.getInt() > formatVersion)
+    return emitError(loc, "this file needs a newer rnnc: it has version ")
+           << version.getInt();
+
+  constexpr StringLiteral needs =
+      " needs rnn.name, a supported element type and, if its shape is open, an "
+      "rnn.shape of the sizes";
+  Signature signature;
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
+    auto name = function.getArgAttrOfType<StringAttr>(index, "rnn.name");
+    if (type.isIndex() && name && signature.inputs.empty()) {
+      signature.sizes.push_back(name.str());
+    } else if (auto tensor = readTensor(type, function.getArgAttrDict(index),
+                                        signature.sizes.size())) {
+      signature.inputs.push_back(*tensor);
+    } else {
+      return emitError(loc, "argument ") << index << needs;
+    }
+  }
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
+    auto tensor = readTensor(type, function.getResultAttrDict(index),
+                             signature.sizes.size());
+    if (!tensor)
+      return emitError(loc, "result ") << index << needs;
+    signature.outputs.push_back(*tensor);
+  }
+  for (const Tensor &input : signature.inputs) {
+    if (!llvm::all_of(input.shape,
+                      llvm::IsaPred<AffineConstantExpr, AffineSymbolExpr>))
+      return emitError(loc, "input '")
+             << input.name << "': each extent must be a number or a size";
+    if (input.carriedFrom &&
+        (*input.carriedFrom >= signature.outputs.size() ||
+         signature.outputs[*input.carriedFrom].shape != input.shape ||
+         signature.outputs[*input.carriedFrom].type != input.type))
+      return emitError(loc, "state '")
+             << input.name << "' needs an output of its own type and shape";
+  }
+  if (auto pairs = function->getAttrOfType<ArrayAttr>("rnn.requires")) {
+    for (Attribute element : pairs) {
+      auto pair = dyn_cast<ArrayAttr>(element);
+      auto map = pair && pair.size() == 2 && isa<StringAttr>(pair[1])
+                     ? dyn_cast<AffineMapAttr>(pair[0])
+                     : nullptr;
+      if (!isMapOfSizes(map, signature.sizes.size()) ||
+          map.getValue().getNumResults() != 1)
+        return emitError(loc, "rnn.requires holds [map, message] pairs");
+      signature.requirements.push_back(
+          {map.getValue().getResult(0), cast<StringAttr>(pair[1]).str()});
+    }
+  }
+  return signature;
+}

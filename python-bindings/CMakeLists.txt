@@ -1,0 +1,23 @@
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET)
+endif()
+if(NOT nanobind_FOUND)
+  message(STATUS "nanobind not found: the Python package is left out")
+  return()
+endif()
+
+# build/python is an importable copy of the package that follows the sources.
+set(package ${PROJECT_BINARY_DIR}/python/rnnc)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS Native.cpp)
+target_link_libraries(_native PRIVATE RnncLoader)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(MAKE_DIRECTORY ${package}/bin)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/rnnc rnnc/*.py* rnnc/py.typed)
+foreach(source ${sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/rnnc/${source} ${package}/${source} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rnnc ${package}/bin/rnnc SYMBOLIC)

@@ -1,0 +1,76 @@
+"""Runs the compiler in a child process, so that no LLVM is loaded beside PyTorch's."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import warnings
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._model import Model
+from ._native import Error
+
+_COMPILER = Path(__file__).parent / "bin" / "rnnc"
+
+
+def compile(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    threads: int | None = None,
+    schedule: str = "auto",
+    gemm: str = "auto",
+    precision: str = "f32",
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    constants: Mapping[str, ArrayLike] | None = None,
+    state: Mapping[str, str] | None = None,
+    weights: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
+) -> Model:
+    """Compile a .onnx, .rnn or .mlir file and load the result. Keywords mirror the flags.
+
+    Without `output`, the library lives in a temporary folder for as long as the model does.
+    """
+    options = {
+        "threads": threads,
+        "schedule": schedule,
+        "gemm": gemm,
+        "precision": precision,
+        "weights": weights,
+        "seed": seed,
+    }
+    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    flags += [f"--shape={name}={_join('x', shape)}" for name, shape in (shapes or {}).items()]
+    flags += [f"--const={name}={_join(',', value)}" for name, value in (constants or {}).items()]
+    flags += [f"--state={name}={result}" for name, result in (state or {}).items()]
+    if output is not None:
+        return _compile_to(Path(output), model, flags)
+
+    folder = tempfile.mkdtemp(prefix="rnnc-")
+    try:
+        compiled = _compile_to(Path(folder, "libmodel.so"), model, flags)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    weakref.finalize(compiled, shutil.rmtree, folder, ignore_errors=True)
+    return compiled
+
+
+def _join(separator: str, values: ArrayLike) -> str:
+    return separator.join(str(value) for value in np.ravel(values).tolist())
+
+
+def _compile_to(output: Path, model: str | os.PathLike[str], flags: list[str]) -> Model:
+    command = [str(_COMPILER), "compile", *flags, "-o", str(output.absolute()), "--", str(model)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    message = done.stderr.strip()
+    if done.returncode != 0:
+        raise Error(message or f"the compiler ended with status {done.returncode}")
+    if message:
+        warnings.warn(message, stacklevel=3)
+    return Model(output)

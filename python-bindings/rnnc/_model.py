@@ -1,0 +1,31 @@
+"""A loaded library."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from ._native import Library
+
+
+class Model:
+    """A compiled model with its workspace and state. Calls from several threads take turns."""
+
+    def __init__(self, path: str | os.PathLike[str], threads: int | None = None) -> None:
+        self.path = Path(path).absolute()
+        self._library = Library(str(self.path), threads or 0)
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        """Return the outputs by name. Constants and carried state are not passed."""
+        return self._library.run(dict(inputs))
+
+    def reset(self) -> None:
+        """Forget the carried state."""
+        self._library.reset()
+
+
+def load(path: str | os.PathLike[str], threads: int | None = None) -> Model:
+    """Load a compiled library. `threads` lowers the count that it was compiled for."""
+    return Model(path, threads)
