@@ -21,6 +21,12 @@ def SplitCellsPass : Rnnc_Pass<"rnn-split-cells"> {
                 "recurrences";
 }
 
+def FuseOpsPass : Rnnc_Pass<"rnn-fuse-ops"> {
+  let summary = "Fuse the elementwise ops around the systems";
+  let dependentDialects = ["::mlir::affine::AffineDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def ExtractPlanPass : Rnnc_Pass<"rnn-extract-plan"> {
   let summary = "State each system's scheduling problem, or check the one it has";
   let dependentDialects = ["::rnnc::sched::SchedDialect"];
@@ -42,7 +48,8 @@ def SchedulePass : Rnnc_Pass<"sched-schedule"> {
     Option<"threads", "threads", "int", "2", "The most threads to use">,
     Option<"chunk", "chunk", "int", "0",
            "Steps in a time chunk; by default the cost model chooses">,
-    Option<"vectorLanes", "vector-lanes", "int", "8", "Floats in a register">];
+    Option<"macsPerCycle", "macs-per-cycle", "int", "16",
+           "The multiply-adds that a core can start in a cycle">];
 }
 
 def StoragePass : Rnnc_Pass<"sched-storage"> {

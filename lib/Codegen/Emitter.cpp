@@ -327,7 +327,9 @@ func::CallOp Emitter::outline(StringRef name, ValueRange arguments,
     };
     function.walk<WalkOrder::PreOrder>([&](Operation *op) {
       for (OpOperand &use : op->getOpOperands()) {
-        if (function.getBody().isAncestor(use.get().getParentRegion()))
+        // A loop that is still being built has no op around its body yet.
+        Operation *owner = use.get().getParentBlock()->getParentOp();
+        if (owner && function->isAncestor(owner))
           continue;
         bringInside(use.get(), bringInside);
         use.set(inside.lookup(use.get()));

@@ -31,7 +31,7 @@ Choice::Choice(const Problem &problem, const SchedulePassOptions &options)
                        : problem.sizes[1] > 0 ? problem.sizes[1]
                                               : typicalMinorSteps;
 
-  Machine machine(options.vectorLanes);
+  Machine machine(options.macsPerCycle);
   std::vector<std::vector<double>> logCycles(strategies.size());
   for (auto [strategy, row] : llvm::zip(strategies, logCycles))
     for (Range steps : stepRanges)
@@ -121,7 +121,7 @@ struct Schedule : rnnc::impl::SchedulePassBase<Schedule> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (!llvm::is_contained(Proposer::kinds(), kind) || threads < 1 ||
-        threads > 1024 || chunk < 0 || vectorLanes < 1) {
+        threads > 1024 || chunk < 0 || macsPerCycle < 1) {
       emitError(module.getLoc(), "sched-schedule has an invalid option");
       return signalPassFailure();
     }
@@ -129,7 +129,7 @@ struct Schedule : rnnc::impl::SchedulePassBase<Schedule> {
     if (failed(forEachProblem(module, [&](Problem &problem) {
           if (!problem.plan.getOps<sched::ScheduleOp>().empty())
             return;
-          Choice choice(problem, {kind, threads, chunk, vectorLanes});
+          Choice choice(problem, {kind, threads, chunk, macsPerCycle});
           choice.buildSchedules();
           scheduledAny = true;
           exploitedAny |= choice.exploits();

@@ -13,7 +13,7 @@ static constexpr double tileOverhead = 120, handOff = 350, lineTransfer = 12,
 static constexpr double coreCacheRate = 28, sharedCacheRate = 19,
                         memoryRate = 7;
 
-Machine::Machine(int vectorLanes) : lanes(vectorLanes) {
+Machine::Machine(int macsPerCycle) : macsPerCycle(macsPerCycle) {
   auto bytes = [](int name, double usual) {
     long size = sysconf(name);
     return size > 0 ? static_cast<double>(size) : usual;
@@ -104,8 +104,8 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
   for (unsigned member : group.members) {
     const Statement &statement = problem.statements[member];
     double share = shareOf(statement);
-    arithmetic += rows * share * statement.macs / (1.8 * machine.lanes);
-    other += tileOverhead + rows * (10 + share * statement.work / (2 * machine.lanes));
+    arithmetic += rows * share * statement.macs / (0.9 * machine.macsPerCycle);
+    other += tileOverhead + rows * (10 + share * statement.work / machine.macsPerCycle);
     // Results that outgrow the cache go out and come back.
     double stored = 4 * rows * share * statement.width * statement.numResults;
     other += 2 * std::max(0.0, stored - machine.coreCacheBytes / 4) / sharedCacheRate;

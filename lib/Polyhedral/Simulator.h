@@ -9,11 +9,11 @@ namespace rnnc::polyhedral {
 
 struct Machine {
   /// With the caches of the machine that compiles.
-  explicit Machine(int vectorLanes);
+  explicit Machine(int macsPerCycle);
 
   /// Turns cycles into times for people; no decision depends on it.
   static constexpr double cyclesPerSecond = 3e9;
-  double lanes, coreCacheBytes, sharedCacheBytes;
+  double macsPerCycle, coreCacheBytes, sharedCacheBytes;
 };
 
 struct Sizes {

@@ -1,5 +1,9 @@
 #include "rnnc/Support/Signature.h"
+#include "rnn/RnnOps.h"
 #include "rnnc/Runtime/Program.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -32,6 +36,23 @@ int64_t rnnc::evaluate(AffineExpr expr, ArrayRef<int64_t> dims,
   int64_t quotient = llvm::divideFloorSigned(left, right);
   return expr.getKind() == AffineExprKind::Mod ? left - quotient * right
                                                : quotient;
+}
+
+AffineExpr rnnc::expressionOf(Value extent) {
+  if (std::optional<int64_t> constant = getConstantIntValue(extent))
+    return getAffineConstantExpr(*constant, extent.getContext());
+  if (auto size = dyn_cast<BlockArgument>(extent))
+    return getAffineSymbolExpr(size.getArgNumber(), extent.getContext());
+  auto apply = extent.getDefiningOp<affine::AffineApplyOp>();
+  if (!apply)
+    return nullptr;
+  auto operands = llvm::map_to_vector(apply.getOperands(), expressionOf);
+  if (llvm::is_contained(operands, AffineExpr()))
+    return nullptr;
+  ArrayRef<AffineExpr> all = operands;
+  unsigned numDims = apply.getMap().getNumDims();
+  return apply.getMap().getResult(0).replaceDimsAndSymbols(
+      all.take_front(numDims), all.drop_front(numDims));
 }
 
 RankedTensorType Signature::Tensor::toMlir(MLIRContext *context) const {
@@ -134,6 +155,23 @@ readTensor(Type mlirType, const NamedAttrList &attributes, size_t numSizes) {
   return tensor;
 }
 
+/// Follows the systems' lengths back, through casts, to inputs.
+static void findLengths(func::FuncOp function, Signature &signature) {
+  for (auto system : function.getOps<rnn::SystemOp>()) {
+    for (auto [given, steps] : llvm::zip(system.getLengths(), system.getSteps())) {
+      Value source = given;
+      while (auto cast = source.getDefiningOp<linalg::GenericOp>()) {
+        if (cast.getInputs().size() != 1)
+          break;
+        source = cast.getInputs()[0];
+      }
+      if (auto input = dyn_cast<BlockArgument>(source))
+        signature.inputs[input.getArgNumber() - signature.sizes.size()].maxLength =
+            expressionOf(steps);
+    }
+  }
+}
+
 func::FuncOp Signature::findFunction(ModuleOp module) {
   return module.lookupSymbol<func::FuncOp>(functionName);
 }
@@ -195,5 +233,6 @@ FailureOr<Signature> Signature::read(ModuleOp module) {
           {map.getValue().getResult(0), cast<StringAttr>(pair[1]).str()});
     }
   }
+  findLengths(function, signature);
   return signature;
 }

@@ -226,7 +226,8 @@ static void mergeRepeatedReads(rnn::CellOp cell) {
   DenseMap<Value, Value> first;
   for (auto [read, argument] :
        llvm::zip(cell.getReads(), cell.getBody()->getArguments()))
-    argument.replaceAllUsesWith(first.try_emplace(read, argument).first->second);
+    if (auto [entry, isNew] = first.try_emplace(read, argument); !isNew)
+      argument.replaceAllUsesWith(entry->second);
 }
 
 namespace {

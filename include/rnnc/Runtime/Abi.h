@@ -36,6 +36,9 @@ typedef struct rnnc_tensor {
   int32_t rank;
   const int64_t *shape; /* -1 where the extent depends on the sizes */
   const int64_t *size;  /* for each axis, the size that it equals, or -1 */
+  /* If it holds rows' lengths, their bound: a number, or a size. Else -1. */
+  int64_t max_length;
+  int64_t max_length_size;
 } rnnc_tensor;
 
 /* Describes a library to a generic loader. Later versions only add fields. */

@@ -1,0 +1,43 @@
+// The importers give a module with @model, or report an error and give nothing.
+
+#ifndef RNNC_IMPORT_IMPORT_H
+#define RNNC_IMPORT_IMPORT_H
+
+#include "rnnc/Support/Files.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace rnnc {
+
+/// Where a .rnn model's parameters come from.
+struct WeightSource {
+  std::string file;
+  std::optional<uint64_t> seed;
+};
+
+mlir::OwningOpRef<mlir::ModuleOp> importLanguage(mlir::MLIRContext *context,
+                                                 llvm::MemoryBufferRef source,
+                                                 const WeightSource &weights);
+
+/// What the user says about an ONNX model's inputs, by their names.
+struct InputChoices {
+  std::map<std::string, llvm::SmallVector<int64_t>> shapes;
+  /// Numbers, separated by commas.
+  std::map<std::string, std::string> constants;
+  /// The output that each of these inputs takes up in the next call.
+  std::map<std::string, std::string> states;
+};
+
+mlir::OwningOpRef<mlir::ModuleOp> importOnnx(mlir::MLIRContext *context,
+                                             llvm::MemoryBufferRef file,
+                                             const InputChoices &choices);
+
+struct OnnxOperator {
+  std::string family, name;
+};
+std::vector<OnnxOperator> listOnnxOperators();
+
+} // namespace rnnc
+
+#endif

@@ -1,0 +1,44 @@
+#ifndef RNNC_DRIVER_CALL_H
+#define RNNC_DRIVER_CALL_H
+
+#include "rnnc/Loader/Library.h"
+#include "rnnc/Support/Files.h"
+
+namespace rnnc::driver {
+
+struct CallOptions {
+  /// .npy files, by input.
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, int64_t> sizes;
+};
+
+/// What stands in for the inputs and sizes that were not given.
+enum class Filling { None, ForChecking, ForTiming };
+
+/// Completes `sizes`, in which -1 is unknown, from `given` and from defaults.
+void chooseSizes(std::vector<int64_t> &sizes, llvm::ArrayRef<std::string> names,
+                 const std::map<std::string, int64_t> &given, Filling filling);
+
+/// The arrays of one call of a library.
+class Call {
+public:
+  Call(Library &library, const CallOptions &options, Filling filling);
+  void run() { library.run(sizes, pointers.data()); }
+  /// "T = 100, N = 1"
+  std::string describeSizes() const;
+
+  std::vector<int64_t> sizes;
+  std::vector<Array> inputs, outputs;
+
+private:
+  Library &library;
+  std::vector<std::string> sizeNames;
+  std::vector<void *> pointers;
+};
+
+/// Writes FOLDER/NAME.npy for each of a library's outputs.
+void saveOutputs(const Library &library, llvm::ArrayRef<Array> outputs, const std::string &folder);
+
+} // namespace rnnc::driver
+
+#endif

@@ -1,0 +1,147 @@
+#include "rnnc/Driver/CommandLine.h"
+
+#include "Commands.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Threading.h"
+
+using namespace llvm;
+using namespace rnnc;
+using namespace rnnc::driver;
+
+namespace {
+struct UsageError : Refusal {
+  explicit UsageError(const Twine &message) : Refusal(message.str()) {}
+};
+
+struct Flags {
+  Request toRequest() const;
+
+  cl::OptionCategory category{"Options"};
+  cl::SubCommand compile{"compile", "Compile a .onnx, .rnn or .mlir model into a library and a header"};
+  cl::SubCommand run{"run", "Run a compiled library on .npy files"};
+  cl::SubCommand check{"check", "Compare a model's compiled code with the float64 interpreter"};
+  cl::SubCommand bench{"bench", "Time a compiled library"};
+  cl::SubCommand explain{"explain", "Show a model's dependences, slices and schedule"};
+  cl::SubCommandGroup all{&compile, &run, &check, &bench, &explain};
+  cl::SubCommandGroup onModels{&compile, &check, &explain};
+  cl::SubCommandGroup writing{&compile, &run, &check, &explain};
+  cl::SubCommandGroup calling{&run, &check, &bench};
+  cl::SubCommandGroup sizing{&check, &bench, &explain};
+  cl::cat listed{category};
+
+  cl::opt<std::string> path{cl::Positional, cl::Required, cl::desc("MODEL or LIBRARY"), cl::sub(all), listed};
+  cl::opt<std::string> output{"o", cl::desc("Where the results go"), cl::value_desc("path"), cl::sub(writing), listed};
+  cl::opt<unsigned> threads{"threads", cl::desc("The most threads to use (default: all)"), cl::sub(all), listed};
+  cl::opt<std::string> schedule{"schedule", cl::init("auto"),
+      cl::desc("auto, sequential, hidden, slices, wavefront, bidirectional or tasks"), cl::sub(onModels), listed};
+  cl::opt<std::string> gemm{"gemm", cl::init("auto"), cl::desc("Who runs matrix products: auto, native or onednn"), cl::sub(onModels), listed};
+  cl::opt<std::string> precision{"precision", cl::init("f32"), cl::desc("How weights are stored: f32"), cl::sub(onModels), listed};
+  cl::opt<std::string> weights{"weights", cl::desc("A .rnn model's parameters"), cl::value_desc("FILE.safetensors"), cl::sub(onModels), listed};
+  cl::opt<uint64_t> seed{"seed", cl::desc("Draw a .rnn model's parameters at random"), cl::sub(onModels), listed};
+  cl::list<std::string> shapes{"shape", cl::desc("Fix an input's shape"), cl::value_desc("x=1x576"), cl::sub(onModels), listed};
+  cl::list<std::string> constants{"const", cl::desc("Fix an input's value"), cl::value_desc("sr=16000"), cl::sub(onModels), listed};
+  cl::list<std::string> states{"state", cl::desc("Feed an output back as an input"), cl::value_desc("IN=OUT"), cl::sub(onModels), listed};
+  cl::opt<std::string> triple{"target", cl::desc("x86_64-linux-gnu or aarch64-linux-gnu"), cl::value_desc("triple"), cl::sub(onModels), listed};
+  cl::opt<std::string> cpu{"cpu", cl::desc("A CPU as LLVM names it (default: this one)"), cl::value_desc("name"), cl::sub(onModels), listed};
+  cl::opt<Form> form{"emit", cl::init(Form::Lib), cl::desc("What to write; \"-o -\" prints a text form"),
+      cl::values(clEnumValN(Form::Rnn, "rnn", "The model as imported"),
+                 clEnumValN(Form::Sched, "sched", "With its dependences and schedules"),
+                 clEnumValN(Form::Loops, "loops", "Loops, vectors and OpenMP"),
+                 clEnumValN(Form::Llvm, "llvm", "Optimised LLVM IR"),
+                 clEnumValN(Form::Asm, "asm", "Assembly"),
+                 clEnumValN(Form::Obj, "obj", "An object file and its header"),
+                 clEnumValN(Form::Lib, "lib", "A shared library and its header")),
+      cl::sub(compile), listed};
+  cl::list<std::string> inputs{"input", cl::desc("An input's array"), cl::value_desc("x=x.npy"), cl::sub(calling), listed};
+  cl::list<std::string> sizes{"size", cl::desc("An open size's value"), cl::value_desc("T=100"), cl::sub(sizing), listed};
+};
+} // namespace
+
+static std::string oneOf(const cl::opt<std::string> &flag, ArrayRef<StringRef> choices) {
+  if (!is_contained(choices, flag))
+    throw UsageError("--" + flag.ArgStr + " is one of " + join(choices, ", ") + ", not '" + flag + "'");
+  return flag;
+}
+
+static std::map<std::string, std::string> splitPairs(const cl::list<std::string> &flag) {
+  std::map<std::string, std::string> pairs;
+  for (StringRef pair : flag) {
+    auto [name, value] = pair.split('=');
+    if (name.empty() || !pair.contains('='))
+      throw UsageError("--" + flag.ArgStr + " takes the form " + flag.ValueStr + ", not '" + pair + "'");
+    if (!pairs.try_emplace(name.str(), value).second)
+      throw UsageError("--" + flag.ArgStr + " names '" + name + "' twice");
+  }
+  return pairs;
+}
+
+static int64_t toExtent(const cl::Option &flag, StringRef text) {
+  int64_t extent = 0;
+  if (text.getAsInteger(10, extent) || extent < 0)
+    throw UsageError("--" + flag.ArgStr + " takes the form " + flag.ValueStr + "; '" + text + "' is no size");
+  return extent;
+}
+
+Request Flags::toRequest() const {
+  constexpr unsigned mostThreads = 1024;
+  if (threads.getNumOccurrences() > 0 && (threads < 1 || threads > mostThreads))
+    throw UsageError("--threads is from 1 to " + Twine(mostThreads));
+  if ((compile || run) && output.empty())
+    throw UsageError("-o is missing");
+  if (form >= Form::Obj && compile && output == "-")
+    throw UsageError("\"-o -\" is for the text forms of --emit");
+  if (!weights.empty() && seed.getNumOccurrences() > 0)
+    throw UsageError("--weights and --seed exclude each other");
+
+  Request request{path, output, form};
+  request.threads = static_cast<int>(threads);
+  CompileOptions &options = request.compile;
+  options.pipeline.threads = static_cast<int>(
+      threads ? threads : std::min(mostThreads, heavyweight_hardware_concurrency().compute_thread_count()));
+  options.pipeline.schedule = oneOf(schedule, {"auto", "sequential", "hidden", "slices", "wavefront", "bidirectional", "tasks"});
+  options.pipeline.oneDnn = oneOf(gemm, {"auto", "native", "onednn"}) == "onednn";
+  oneOf(precision, {"f32"});
+  options.weights.file = weights;
+  if (seed.getNumOccurrences() > 0)
+    options.weights.seed = seed;
+  options.maySeed = !compile;
+  options.triple = triple;
+  options.cpu = cpu;
+  options.inputs.constants = splitPairs(constants);
+  options.inputs.states = splitPairs(states);
+  for (const auto &[name, text] : splitPairs(shapes)) {
+    SmallVector<int64_t> &shape = options.inputs.shapes[name];
+    if (!text.empty())
+      for (StringRef extent : split(text, 'x'))
+        shape.push_back(toExtent(shapes, extent));
+  }
+  request.call.inputs = splitPairs(inputs);
+  for (const auto &[name, text] : splitPairs(sizes))
+    request.call.sizes[name] = toExtent(sizes, text);
+  return request;
+}
+
+int rnnc::runCommandLine(int argc, char **argv) try {
+  Flags flags;
+  std::pair<cl::SubCommand *, void (*)(const Request &)> commands[] = {
+      {&flags.compile, compileModel}, {&flags.run, runLibrary}, {&flags.check, checkModel},
+      {&flags.bench, benchLibrary}, {&flags.explain, explainModel}};
+  cl::HideUnrelatedOptions(flags.category);
+  cl::SetVersionPrinter([](raw_ostream &out) { out << "rnnc " RNNC_VERSION "\n"; });
+  if (!cl::ParseCommandLineOptions(argc, argv, "A compiler for recurrent neural networks\n", &errs()))
+    return 2;
+  for (auto [command, execute] : commands) {
+    if (*command) {
+      execute(flags.toRequest());
+      return 0;
+    }
+  }
+  throw UsageError("give a command: compile, run, check, bench or explain");
+} catch (const Reported &) {
+  return 1;
+} catch (const std::runtime_error &error) {
+  outs().flush();
+  errs() << "rnnc: error: " << error.what() << "\n";
+  return dynamic_cast<const UsageError *>(&error) ? 2 : 1;
+}

@@ -1,0 +1,30 @@
+// rnnc's commands. They throw Refusal, LibraryError or Reported.
+
+#ifndef RNNC_DRIVER_COMMANDS_H
+#define RNNC_DRIVER_COMMANDS_H
+
+#include "Call.h"
+#include "Session.h"
+
+namespace rnnc::driver {
+
+struct Request {
+  /// The model or the library.
+  std::string path;
+  std::string output;
+  Form form = Form::Lib;
+  CompileOptions compile;
+  CallOptions call;
+  /// 0 for as many as a library was compiled for.
+  int threads = 0;
+};
+
+void compileModel(const Request &request);
+void runLibrary(const Request &request);
+void checkModel(const Request &request);
+void benchLibrary(const Request &request);
+void explainModel(const Request &request);
+
+} // namespace rnnc::driver
+
+#endif

@@ -1,0 +1,76 @@
+#include "Backend.h"
+
+#include "rnnc/Support/Error.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Passes/PassBuilder.h"
+
+using namespace llvm;
+using namespace rnnc;
+using namespace rnnc::driver;
+
+static constexpr char x86Runtime[] =
+#include "rnnc/Runtime/x86_64.inc"
+    ;
+static constexpr char armRuntime[] =
+#include "rnnc/Runtime/aarch64.inc"
+    ;
+
+static void linkRuntime(Module &module, const driver::Target &target) {
+  StringRef bitcode = target.isX86() ? StringRef(x86Runtime, sizeof x86Runtime - 1)
+                                     : StringRef(armRuntime, sizeof armRuntime - 1);
+  auto runtime = orRefuse(parseBitcodeFile({bitcode, "runtime"}, module.getContext()));
+  if (Linker::linkModules(module, std::move(runtime)))
+    refuse("internal error: the runtime does not link");
+}
+
+static void optimize(Module &module, TargetMachine *machine) {
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager callGraphs;
+  ModuleAnalysisManager modules;
+  PassBuilder builder(machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(callGraphs);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, callGraphs, modules);
+  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2).run(module, modules);
+}
+
+std::unique_ptr<Module> driver::buildLlvmModule(mlir::ModuleOp source, LLVMContext &context,
+                                                const Interface &interface,
+                                                const Target &target) {
+  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(source, context, interface.name);
+  if (!module)
+    refuse("internal error: the model does not translate to LLVM IR");
+  module->setTargetTriple(target.machine->getTargetTriple());
+  module->setDataLayout(target.machine->createDataLayout());
+  for (Function &function : module->functions()) {
+    if (function.isDeclaration())
+      continue;
+    target.specialize(function);
+    function.setDoesNotThrow();
+    function.setUWTableKind(UWTableKind::Default);
+  }
+  linkRuntime(*module, target);
+  defineApi(*module, interface, target);
+  if (verifyModule(*module, &errs()))
+    refuse("internal error: the LLVM IR is invalid");
+  optimize(*module, target.machine.get());
+  return module;
+}
+
+std::string driver::generateCode(Module &module, const Target &target, CodeGenFileType type) {
+  SmallString<0> code;
+  raw_svector_ostream stream(code);
+  legacy::PassManager passes;
+  if (target.machine->addPassesToEmitFile(passes, stream, nullptr, type))
+    refuse("internal error: LLVM cannot write this kind of file");
+  passes.run(module);
+  return std::string(code);
+}

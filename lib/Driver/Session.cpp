@@ -1,0 +1,144 @@
+#include "Session.h"
+
+#include "rnnc/Passes.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::driver;
+
+static StringRef textOf(const llvm::MemoryBuffer &file) {
+  StringRef text = file.getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  return text;
+}
+
+/// Like LLVM's own, but its column and caret count characters, not bytes.
+void Session::report(const Diagnostic &diagnostic) const {
+  StringRef severity = diagnostic.getSeverity() == DiagnosticSeverity::Error ? "error" : "remark";
+  StringRef name = file->getBufferIdentifier();
+  auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+  if (!place || place.getFilename() != name || place.getLine() == 0) {
+    llvm::errs() << llvm::formatv("{0}: {1}: {2}\n", name, severity, diagnostic.str());
+    return;
+  }
+  StringRef line = textOf(*file);
+  for (unsigned skipped = 1; skipped < place.getLine(); ++skipped)
+    line = line.split('\n').second;
+  line = line.take_until([](char c) { return c == '\n' || c == '\r' || c == 0; });
+  std::string indent;
+  for (char byte : line.take_front(place.getColumn() - 1))
+    if ((byte & 0xC0) != 0x80)
+      indent += byte == '\t' ? '\t' : ' ';
+  llvm::errs() << llvm::formatv("{0}:{1}:{2}: {3}: {4}\n", name, place.getLine(),
+                                indent.size() + 1, severity, diagnostic.str());
+  constexpr size_t longestQuoted = 1000;
+  if (line.size() <= longestQuoted)
+    llvm::errs() << line << "\n" << indent << "^\n";
+}
+
+OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
+  StringRef path = file->getBufferIdentifier();
+  std::string extension = llvm::sys::path::extension(path).lower();
+  if (!llvm::is_contained({".onnx", ".rnn", ".mlir"}, extension))
+    refuse("'{0}' is not a .onnx, .rnn or .mlir file", path);
+  const InputChoices &inputs = options.inputs;
+  if (extension != ".onnx" &&
+      !(inputs.shapes.empty() && inputs.constants.empty() && inputs.states.empty()))
+    refuse("--shape, --const and --state are for ONNX models, not '{0}'", path);
+  WeightSource weights = options.weights;
+  bool hasWeights = weights.seed || !weights.file.empty();
+  if (extension != ".rnn" && hasWeights)
+    refuse("--weights and --seed are for .rnn models; '{0}' has its own weights", path);
+  if (!hasWeights && options.maySeed)
+    weights.seed = 0;
+
+  if (extension == ".onnx")
+    return importOnnx(&context, *file, inputs);
+  if (extension == ".rnn")
+    return importLanguage(&context, *file, weights);
+  return parseSourceString<ModuleOp>(textOf(*file), &context, path);
+}
+
+Session::Session(const std::string &path, const CompileOptions &options)
+    : pipeline(options.pipeline), target(options.triple, options.cpu),
+      file(orRefuse(readFile(path))), context(allDialects(), MLIRContext::Threading::DISABLED) {
+  target.describeTo(pipeline);
+  context.printOpOnDiagnostic(false);
+  context.loadDialect<rnn::RnnDialect, func::FuncDialect, linalg::LinalgDialect,
+                      math::MathDialect, tensor::TensorDialect>();
+  context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) { report(diagnostic); });
+  owned = import(options);
+  if (!owned)
+    throw Reported();
+  FailureOr<Signature> signature = Signature::read(*owned);
+  if (failed(signature))
+    throw Reported();
+  if (signature->outputs.empty())
+    refuse("'{0}' has no outputs", path);
+  interface = {"model", *signature, pipeline.threads};
+}
+
+void Session::run(void (*addStage)(OpPassManager &, const PipelineOptions &)) {
+  PassManager passes(&context);
+  addStage(passes, pipeline);
+  if (failed(passes.run(*owned)))
+    throw Reported();
+}
+
+template <typename Printable> static std::string print(Printable &&object) {
+  std::string text;
+  llvm::raw_string_ostream(text) << object << "\n";
+  return text;
+}
+
+static void addAnalyses(OpPassManager &passes, const PipelineOptions &) {
+  passes.addPass(createDependencesPass());
+  passes.addPass(createSlicesPass());
+}
+
+std::string Session::lowerTo(Form form, StringRef fileName) {
+  if (form == Form::Rnn)
+    return print(module());
+  run(addPlanStage);
+  if (form == Form::Sched)
+    run(addAnalyses);
+  run(addScheduleStage);
+  if (form == Form::Sched)
+    return print(module());
+  run(addLoopStage);
+  if (form == Form::Loops)
+    return print(module());
+  run(addLlvmStage);
+  llvm::LLVMContext llvmContext;
+  auto code = buildLlvmModule(module(), llvmContext, interface, target);
+  if (form == Form::Llvm)
+    return print(*code);
+  if (form == Form::Asm)
+    return generateCode(*code, target, llvm::CodeGenFileType::AssemblyFile);
+  std::string object = generateCode(*code, target, llvm::CodeGenFileType::ObjectFile);
+  return form == Form::Obj ? object : linkLibrary(object, fileName, target);
+}
+
+std::vector<OutputFile> Session::emit(Form form, const std::string &output) {
+  StringRef fileName = llvm::sys::path::filename(output);
+  StringRef stem = fileName.contains(".so.") ? fileName.split(".so.").first
+                                             : llvm::sys::path::stem(fileName);
+  if (form == Form::Lib && stem.size() > 3)
+    stem.consume_front("lib");
+  std::string name = toIdentifier(stem);
+  interface.name = name.empty() || llvm::isDigit(name[0]) ? toIdentifier("model_" + name) : name;
+
+  std::vector<OutputFile> files = {{output, lowerTo(form, fileName)}};
+  if (form >= Form::Obj && output != "/dev/null") {
+    SmallString<128> header(llvm::sys::path::parent_path(output));
+    llvm::sys::path::append(header, stem + ".h");
+    if (header == output)
+      refuse("'{0}' is the name that the header needs", output);
+    files.push_back({header.str().str(), generateHeader(interface)});
+  }
+  return files;
+}

@@ -1,0 +1,52 @@
+#ifndef RNNC_DRIVER_SESSION_H
+#define RNNC_DRIVER_SESSION_H
+
+#include "Backend.h"
+#include "rnnc/Import/Import.h"
+
+namespace rnnc::driver {
+
+enum class Form { Rnn, Sched, Loops, Llvm, Asm, Obj, Lib };
+
+struct CompileOptions {
+  PipelineOptions pipeline;
+  WeightSource weights;
+  /// Whether a .rnn model without weights takes seed 0.
+  bool maySeed = false;
+  InputChoices inputs;
+  std::string triple, cpu;
+};
+
+/// Thrown when the cause is already on standard error.
+struct Reported {};
+
+/// One model on its way through the compiler.
+class Session {
+public:
+  Session(const std::string &path, const CompileOptions &options);
+
+  /// Runs a stage on the module.
+  void run(void (*addStage)(mlir::OpPassManager &, const PipelineOptions &));
+  /// Runs all that `form` needs. `output` is where the first file should go.
+  std::vector<OutputFile> emit(Form form, const std::string &output);
+
+  mlir::ModuleOp module() const { return *owned; }
+  const Signature &signature() const { return interface.signature; }
+  const PipelineOptions &pipelineOptions() const { return pipeline; }
+
+private:
+  void report(const mlir::Diagnostic &diagnostic) const;
+  mlir::OwningOpRef<mlir::ModuleOp> import(const CompileOptions &options);
+  std::string lowerTo(Form form, llvm::StringRef fileName);
+
+  PipelineOptions pipeline;
+  Target target;
+  std::unique_ptr<llvm::MemoryBuffer> file;
+  mlir::MLIRContext context;
+  mlir::OwningOpRef<mlir::ModuleOp> owned;
+  Interface interface;
+};
+
+} // namespace rnnc::driver
+
+#endif

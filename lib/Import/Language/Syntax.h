@@ -1,0 +1,82 @@
+// The syntax tree of a .rnn file. Every StringRef lies in the source, and so
+// also tells where its text stands.
+
+#ifndef RNNC_IMPORT_LANGUAGE_SYNTAX_H
+#define RNNC_IMPORT_LANGUAGE_SYNTAX_H
+
+#include "rnnc/Support/Error.h"
+
+#include <vector>
+
+namespace rnnc::language {
+
+constexpr int version = 1;
+
+struct SourceError : Refusal {
+  SourceError(llvm::StringRef place, const std::string &message)
+      : Refusal(message), place(place) {}
+  llvm::StringRef place;
+};
+
+template <typename... Arguments>
+[[noreturn]] void refuseAt(llvm::StringRef place, const char *format,
+                           Arguments &&...arguments) {
+  throw SourceError(
+      place, llvm::formatv(format, std::forward<Arguments>(arguments)...));
+}
+
+struct Token {
+  enum Kind { Name, Number, Symbol, LineEnd, FileEnd };
+
+  Kind kind;
+  llvm::StringRef text;
+};
+
+std::vector<Token> tokenize(llvm::StringRef source);
+
+struct Expression {
+  enum Kind { Number, Name, Call, Operator };
+
+  Kind kind;
+  llvm::StringRef text;
+  /// Those in [], after a name or a callee.
+  std::vector<Expression> indices;
+  std::vector<Expression> operands;
+};
+
+/// `name[indices]: [shape] = value`, as far as the statement has these parts.
+struct Declaration {
+  Expression name;
+  std::vector<Expression> shape;
+  std::optional<Expression> value;
+};
+
+struct Statement {
+  enum Kind {
+    Size,
+    Axis,
+    Input,
+    Lengths,
+    Param,
+    Cell,
+    For,
+    Init,
+    Output,
+    Equation,
+    Return
+  };
+
+  Kind kind;
+  llvm::StringRef start;
+  /// What it names. A cell's own name comes before its arguments.
+  std::vector<Declaration> declared;
+  /// An equation's right side, a loop's bounds, or what a cell returns.
+  std::vector<Expression> values;
+  std::vector<Statement> body;
+};
+
+std::vector<Statement> parse(llvm::StringRef source);
+
+} // namespace rnnc::language
+
+#endif

@@ -1,0 +1,38 @@
+// Fuses the elementwise ops around the systems, with upstream's patterns.
+
+#include "rnnc/Passes.h"
+
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+using namespace rnnc;
+
+namespace rnnc {
+#define GEN_PASS_DEF_FUSEOPSPASS
+#include "rnnc/Passes.h.inc"
+} // namespace rnnc
+
+/// Fusing must not compute an element more than once.
+static bool isWorthFusing(OpOperand *use) {
+  auto consumer = cast<linalg::LinalgOp>(use->getOwner());
+  return use->get().hasOneUse() && consumer.getMatchingIndexingMap(use).isPermutation();
+}
+
+namespace {
+struct FuseOps : rnnc::impl::FuseOpsPassBase<FuseOps> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    linalg::populateElementwiseOpsFusionPatterns(patterns, isWorthFusing);
+    tensor::populateDecomposeTensorConcatPatterns(patterns);
+    SmallVector<Operation *> ops;
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      for (Operation &op : function.getOps())
+        if (!isa<rnn::SystemOp>(op))
+          ops.push_back(&op);
+    if (failed(applyOpPatternsGreedily(ops, std::move(patterns))))
+      signalPassFailure();
+  }
+};
+} // namespace
