@@ -7,24 +7,7 @@ using namespace rnnc;
 using namespace rnnc::codegen;
 
 bool Input::isContiguous(rnn::InputOp op) {
-  AffineMap map = op.getMap();
-  unsigned channel = map.getNumDims() - 1;
-  AffineExpr excess = -getAffineDimExpr(channel, op.getContext());
-  int64_t stride = 1;
-  for (auto [index, extent] :
-       llvm::reverse(llvm::zip(map.getResults(), op.getSource().getType().getShape()))) {
-    if (index.isFunctionOfDim(channel)) {
-      if (ShapedType::isDynamic(stride))
-        return false;
-      excess = excess + index * stride;
-    }
-    stride = ShapedType::isDynamic(stride) || ShapedType::isDynamic(extent)
-                 ? ShapedType::kDynamic
-                 : stride * extent;
-  }
-  return rnn::widthOf(op) == 1 ||
-         !simplifyAffineExpr(excess, map.getNumDims(), map.getNumSymbols())
-              .isFunctionOfDim(channel);
+  return rnn::widthOf(op) == 1 || hasAdjacentChannels(op.getMap(), op.getSource().getType().getShape());
 }
 
 Value Input::locate(Emitter &e, ArrayRef<Int> steps, Int row, Value spare) const {

@@ -68,19 +68,6 @@ static std::string quoteForComment(StringRef name) {
   return text + "'";
 }
 
-static std::string describeExtent(mlir::AffineExpr extent, ArrayRef<std::string> sizes) {
-  if (auto size = dyn_cast<mlir::AffineSymbolExpr>(extent))
-    return sizes[size.getPosition()];
-  auto operation = dyn_cast<mlir::AffineBinaryOpExpr>(extent);
-  if (!operation)
-    return std::to_string(*constantOf(extent));
-  static constexpr const char *formats[] = {"({0} + {1})", "({0} * {1})", "({0} % {1})",
-                                            "floor({0} / {1})", "ceil({0} / {1})"};
-  return formatv(formats[static_cast<int>(extent.getKind())],
-                 describeExtent(operation.getLHS(), sizes),
-                 describeExtent(operation.getRHS(), sizes));
-}
-
 std::string driver::generateHeader(const Interface &interface) {
   // A prefix keeps a name apart from keywords and macros.
   StringSet<> taken;

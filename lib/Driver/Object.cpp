@@ -33,7 +33,9 @@ static void optimize(Module &module, TargetMachine *machine) {
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager callGraphs;
   ModuleAnalysisManager modules;
-  PassBuilder builder(machine);
+  PipelineTuningOptions tuning;
+  tuning.SLPVectorization = true;
+  PassBuilder builder(machine, tuning);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(callGraphs);
   builder.registerFunctionAnalyses(functions);

@@ -69,7 +69,7 @@ Session::Session(const std::string &path, const CompileOptions &options)
   target.describeTo(pipeline);
   context.printOpOnDiagnostic(false);
   context.loadDialect<rnn::RnnDialect, func::FuncDialect, linalg::LinalgDialect,
-                      math::MathDialect, tensor::TensorDialect>();
+                      math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
   context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) { report(diagnostic); });
   owned = import(options);
   if (!owned)

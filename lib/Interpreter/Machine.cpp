@@ -110,6 +110,34 @@ void Machine::executeGeneric(linalg::GenericOp op) {
   loopIndices.pop_back();
 }
 
+Tensor Machine::take(Value value, Operation *user) {
+  bool isLastUse = value.getParentBlock() == user->getBlock() && isa<scf::ForOp>(user->getParentOp()) &&
+                   llvm::none_of(value.getUsers(), [&](Operation *other) {
+                     return user->isBeforeInBlock(user->getBlock()->findAncestorOpInBlock(*other));
+                   });
+  return isLastUse && !value.getDefiningOp<arith::ConstantOp>() ? std::move((*this)[value]) : (*this)[value];
+}
+
+void Machine::executeLoop(scf::ForOp loop) {
+  auto takeAll = [&](ValueRange values, Operation *user) {
+    std::vector<Tensor> tensors;
+    for (Value value : values)
+      tensors.push_back(llvm::count(values, value) == 1 ? take(value, user) : (*this)[value]);
+    return tensors;
+  };
+  std::vector<Tensor> carried = takeAll(loop.getInitArgs(), loop);
+  SmallVector<int64_t> bounds = integers(loop.getOperands().take_front(3));
+  for (int64_t index = bounds[0]; index < bounds[1]; index += bounds[2]) {
+    setInteger(loop.getInductionVar(), index);
+    for (auto [argument, tensor] : llvm::zip(loop.getRegionIterArgs(), carried))
+      (*this)[argument] = std::move(tensor);
+    execute(*loop.getBody());
+    carried = takeAll(loop.getYieldedValues(), loop.getBody()->getTerminator());
+  }
+  for (auto [result, tensor] : llvm::zip(loop.getResults(), carried))
+    (*this)[result] = std::move(tensor);
+}
+
 /// Calls `visit(element of whole, element of part)` over a strided window.
 template <typename Visit>
 static void forWindow(Tensor &whole, Tensor &part, ArrayRef<int64_t> offsets,
@@ -134,6 +162,20 @@ bool Machine::executeTensorOp(Operation *op) {
   } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
     self[extract].elements.assign(
         {self[extract.getTensor()].at(integers(extract.getIndices()))});
+  } else if (auto put = dyn_cast<tensor::InsertOp>(op)) {
+    Tensor &result = self[put] = take(put.getDest(), op);
+    result.at(integers(put.getIndices())) = self[put.getScalar()].elements[0];
+  } else if (auto fill = dyn_cast<linalg::FillOp>(op)) {
+    Tensor &result = self[fill.getResult(0)] = self[fill.output()];
+    llvm::fill(result.elements, self[fill.value()].elements[0]);
+  } else if (isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op)) {
+    Tensor &result = self[op->getResult(0)] = self[op->getOperand(0)];
+    if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
+      result.shape = integers(expand.getMixedOutputShape());
+    else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+      result.shape = llvm::map_to_vector(collapse.getReassociationIndices(), [&](ArrayRef<int64_t> axes) {
+        return *countElements(ArrayRef(self[collapse.getSrc()].shape).slice(axes.front(), axes.size()));
+      });
   } else if (auto list = dyn_cast<tensor::FromElementsOp>(op)) {
     Tensor &result = self[list] = Tensor(list.getType().getShape());
     for (auto [element, value] : llvm::zip(result.elements, list.getElements()))
@@ -230,6 +272,8 @@ void Machine::execute(Operation *op) {
     setInteger(index, (*loopIndices.back())[index.getDim()]);
   } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
     executeGeneric(generic);
+  } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    executeLoop(loop);
   } else if (auto system = dyn_cast<rnn::SystemOp>(op)) {
     executeSystem(*this, system);
   } else if (auto require = dyn_cast<rnn::RequireOp>(op)) {

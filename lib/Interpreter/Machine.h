@@ -5,6 +5,7 @@
 #include "rnnc/Support/Array.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <unordered_map>
 
@@ -51,6 +52,9 @@ private:
   llvm::SmallVector<int64_t> integers(llvm::ArrayRef<mlir::OpFoldResult> mixed);
   void executeElementwise(mlir::Operation *op);
   void executeGeneric(mlir::linalg::GenericOp op);
+  void executeLoop(mlir::scf::ForOp loop);
+  /// Moves the tensor out if `user` is the last in a loop's body to need it.
+  Tensor take(mlir::Value value, mlir::Operation *user);
   bool executeTensorOp(mlir::Operation *op);
   bool executeCellOp(mlir::Operation *op);
 

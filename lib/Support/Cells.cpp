@@ -106,3 +106,19 @@ bool rnnc::mixesChannels(Operation *op) {
   return isa<rnn::MatvecOp, rnn::ReduceOp, rnn::BroadcastOp, tensor::ConcatOp>(
       op);
 }
+
+bool rnnc::hasAdjacentChannels(AffineMap map, ArrayRef<int64_t> shape) {
+  unsigned channel = map.getNumDims() - 1;
+  AffineExpr excess = -getAffineDimExpr(channel, map.getContext());
+  int64_t stride = 1;
+  for (auto [index, extent] : llvm::reverse(llvm::zip(map.getResults(), shape))) {
+    if (index.isFunctionOfDim(channel)) {
+      if (ShapedType::isDynamic(stride) || !index.isPureAffine())
+        return false;
+      excess = excess + index * stride;
+    }
+    stride = ShapedType::isDynamic(stride) || ShapedType::isDynamic(extent) ? ShapedType::kDynamic
+                                                                            : stride * extent;
+  }
+  return !simplifyAffineExpr(excess, map.getNumDims(), map.getNumSymbols()).isFunctionOfDim(channel);
+}

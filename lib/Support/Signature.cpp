@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -36,6 +37,19 @@ int64_t rnnc::evaluate(AffineExpr expr, ArrayRef<int64_t> dims,
   int64_t quotient = llvm::divideFloorSigned(left, right);
   return expr.getKind() == AffineExprKind::Mod ? left - quotient * right
                                                : quotient;
+}
+
+std::string rnnc::describeExtent(AffineExpr extent, ArrayRef<std::string> sizes) {
+  if (auto size = dyn_cast<AffineSymbolExpr>(extent))
+    return size.getPosition() < sizes.size() ? sizes[size.getPosition()] : "step";
+  auto operation = dyn_cast<AffineBinaryOpExpr>(extent);
+  if (!operation)
+    return std::to_string(*constantOf(extent));
+  static constexpr const char *formats[] = {"({0} + {1})", "({0} * {1})", "({0} % {1})",
+                                            "floor({0} / {1})", "ceil({0} / {1})"};
+  return llvm::formatv(formats[static_cast<int>(extent.getKind())],
+                 describeExtent(operation.getLHS(), sizes),
+                 describeExtent(operation.getRHS(), sizes));
 }
 
 AffineExpr rnnc::expressionOf(Value extent) {

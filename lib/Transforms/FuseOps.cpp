@@ -3,7 +3,6 @@
 #include "rnnc/Passes.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
@@ -20,12 +19,22 @@ static bool isWorthFusing(OpOperand *use) {
   return use->get().hasOneUse() && consumer.getMatchingIndexingMap(use).isPermutation();
 }
 
+/// An op with an empty tensor of its own can be given its final place instead.
+static void unshareEmptyTensors(func::FuncOp function) {
+  for (auto empty : llvm::to_vector(function.getOps<tensor::EmptyOp>())) {
+    for (OpOperand &use : llvm::make_early_inc_range(empty->getUses())) {
+      Operation *user = empty->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      use.set(OpBuilder(user).clone(*empty)->getResult(0));
+    }
+    empty.erase();
+  }
+}
+
 namespace {
 struct FuseOps : rnnc::impl::FuseOpsPassBase<FuseOps> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     linalg::populateElementwiseOpsFusionPatterns(patterns, isWorthFusing);
-    tensor::populateDecomposeTensorConcatPatterns(patterns);
     SmallVector<Operation *> ops;
     for (auto function : getOperation().getOps<func::FuncOp>())
       for (Operation &op : function.getOps())
@@ -33,6 +42,7 @@ struct FuseOps : rnnc::impl::FuseOpsPassBase<FuseOps> {
           ops.push_back(&op);
     if (failed(applyOpPatternsGreedily(ops, std::move(patterns))))
       signalPassFailure();
+    getOperation().walk(unshareEmptyTensors);
   }
 };
 } // namespace

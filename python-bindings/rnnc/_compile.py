@@ -31,6 +31,7 @@ def compile(
     state: Mapping[str, str] | None = None,
     weights: str | os.PathLike[str] | None = None,
     seed: int | None = None,
+    cpu: str | None = None,
 ) -> Model:
     """Compile a .onnx, .rnn or .mlir file and load the result. Keywords mirror the flags.
 
@@ -43,6 +44,7 @@ def compile(
         "precision": precision,
         "weights": weights,
         "seed": seed,
+        "cpu": cpu,
     }
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     flags += [f"--shape={name}={_join('x', shape)}" for name, shape in (shapes or {}).items()]

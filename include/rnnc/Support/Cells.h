@@ -47,6 +47,10 @@ struct Window {
   int64_t offset = 0, width;
 };
 
+/// Whether `map`, into a tensor of `shape`, steps by one element along its last
+/// dimension.
+bool hasAdjacentChannels(mlir::AffineMap map, llvm::ArrayRef<int64_t> shape);
+
 /// Whether `op` takes its operands whole rather than channel by channel.
 bool mixesChannels(mlir::Operation *op);
 

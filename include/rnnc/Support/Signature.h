@@ -53,6 +53,7 @@ struct Signature {
 int64_t evaluate(mlir::AffineExpr expr, llvm::ArrayRef<int64_t> dims,
                  llvm::ArrayRef<int64_t> symbols);
 std::optional<int64_t> constantOf(mlir::AffineExpr expr);
+std::string describeExtent(mlir::AffineExpr extent, llvm::ArrayRef<std::string> sizes);
 /// An `index` in @model as an expression of the sizes; null if it is none.
 mlir::AffineExpr expressionOf(mlir::Value extent);
 

@@ -1,0 +1,107 @@
+#include "Graph.h"
+
+#include "rnnc/Import/Import.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::importer;
+
+static ArrayRef<Family> families() {
+  static const Family all[] = {recurrentFamily(), controlFamily(),       productFamily(),
+                               windowFamily(),    normalizationFamily(), reductionFamily(),
+                               activationFamily(), arithmeticFamily(),   layoutFamily(),
+                               indexingFamily(),  constantFamily()};
+  return all;
+}
+
+std::vector<OnnxOperator> rnnc::listOnnxOperators() {
+  std::vector<OnnxOperator> list;
+  for (const Family &family : families())
+    for (const Operator &op : family.operators)
+      list.push_back({family.name.str(), op.name.str()});
+  return list;
+}
+
+static const Operator &findOperator(const onnx::NodeProto &node) {
+  if (!node.domain().empty() && node.domain() != "ai.onnx")
+    refuse("operators of the domain '{0}' are not supported", node.domain());
+  for (const Family &family : families())
+    for (const Operator &op : family.operators)
+      if (op.name == node.op_type())
+        return op;
+  refuse("this operator is not supported");
+}
+
+Graph::Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto, Graph *outer)
+    : net(net), file(file), proto(proto), outer(outer) {
+  for (const onnx::TensorProto &tensor : proto.initializer())
+    initializers[tensor.name()] = &tensor;
+  if (proto.sparse_initializer_size() > 0)
+    refuse("sparse initializers are not supported");
+}
+
+Graph::Graph(Graph &outer, const onnx::GraphProto &proto, ArrayRef<Tensor> inputs)
+    : Graph(outer.net, outer.file, proto, &outer) {
+  if (proto.input_size() != std::ssize(inputs))
+    refuse("its body takes {0} inputs, and is given {1}", proto.input_size(), inputs.size());
+  for (auto [input, tensor] : llvm::zip(proto.input(), inputs))
+    define(input.name(), tensor);
+}
+
+void Graph::define(const std::string &name, const Tensor &tensor) {
+  if (!values.try_emplace(name, tensor).second)
+    refuse("'{0}' is defined twice", name);
+}
+
+Tensor Graph::lookUp(const std::string &name) {
+  if (!values.contains(name) && hasInitializer(name))
+    define(name, Tensor::ofArray(net.context(), file.read(*initializers[name])));
+  if (values.contains(name))
+    return values[name];
+  if (!outer)
+    refuse("'{0}' is no input, no initializer and no output of an earlier node", name);
+  return outer->lookUp(name);
+}
+
+void Graph::importNode(const onnx::NodeProto &proto) {
+  const Operator &op = findOperator(proto);
+  Node node(*this, proto);
+  if (node.inputs.size() > op.maxInputs)
+    refuse("it has {0} inputs, and takes at most {1}", node.inputs.size(), op.maxInputs);
+  for (auto [input, name] : llvm::zip(node.inputs, proto.input()))
+    if (input && !llvm::is_contained({"Cast", "CastLike", "Identity"}, op.name))
+      supportedType(input.type->code, "'" + name + "'");
+  Tensors results = op.import(node);
+  node.checkAllAttributesRead();
+  for (auto [index, name] : llvm::enumerate(proto.output())) {
+    if (name.empty())
+      continue;
+    if (index >= results.size())
+      refuse("its output {0}, '{1}', is not supported", index, name);
+    define(name, results[index]);
+  }
+}
+
+Tensors Graph::import() {
+  for (const onnx::NodeProto &node : proto.node()) {
+    constexpr int64_t mostNodes = 200'000;
+    if (++net.numNodes > mostNodes)
+      refuse("the model has, or unrolls to, more than {0} nodes", mostNodes);
+    auto named = llvm::find_if(node.output(), [](StringRef name) { return !name.empty(); });
+    std::string name = node.name().empty() && named != node.output().end() ? *named : node.name();
+    llvm::SaveAndRestore place(net.place, "node '" + name + "' (" + node.op_type() + ")");
+    net.nodeName = name;
+    net.builder.setLoc(NameLoc::get(net.builder.getStringAttr(net.place)));
+    try {
+      importNode(node);
+    } catch (const Refusal &refusal) {
+      refuse("{0}: {1}", net.place, refusal.what());
+    }
+  }
+  Tensors outputs;
+  for (const onnx::ValueInfoProto &output : proto.output())
+    outputs.push_back(lookUp(output.name()));
+  return outputs;
+}

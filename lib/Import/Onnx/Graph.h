@@ -1,0 +1,36 @@
+#ifndef RNNC_IMPORT_ONNX_GRAPH_H
+#define RNNC_IMPORT_ONNX_GRAPH_H
+
+#include "ModelFile.h"
+#include "Node.h"
+
+namespace rnnc::importer {
+
+/// The names of one graph, which also sees those of the graphs around it.
+class Graph {
+public:
+  Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto, Graph *outer = nullptr);
+  /// The body of a node of `outer`, with its inputs.
+  Graph(Graph &outer, const onnx::GraphProto &proto, llvm::ArrayRef<Tensor> inputs);
+
+  bool hasInitializer(const std::string &name) const { return initializers.contains(name); }
+  void define(const std::string &name, const Tensor &tensor);
+  Tensor lookUp(const std::string &name);
+  /// Imports the nodes, and gives the outputs.
+  Tensors import();
+
+  Net &net;
+  const ModelFile &file;
+
+private:
+  void importNode(const onnx::NodeProto &node);
+
+  const onnx::GraphProto &proto;
+  Graph *outer;
+  llvm::StringMap<Tensor> values;
+  llvm::StringMap<const onnx::TensorProto *> initializers;
+};
+
+} // namespace rnnc::importer
+
+#endif

@@ -1,0 +1,251 @@
+// Operators that rearrange elements. Most only change a view.
+
+#include "Node.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::importer;
+
+static AffineExpr inferExtent(Net &net, AffineExpr total, AffineExpr known) {
+  if (AffineExpr quotient = divideExactly(total, known))
+    return quotient;
+  int64_t divisor = net.requireStatic(known, "the size beside -1");
+  if (divisor == 0)
+    refuse("-1 cannot stand beside an extent of 0");
+  return total.floorDiv(divisor);
+}
+
+static Tensors importReshape(Node &node) {
+  Net &net = node.net;
+  const Tensor &x = node[0];
+  bool allowsZero = node.getFlag("allowzero");
+  Shape shape = node.extents(1);
+  AffineExpr *inferred = nullptr;
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    if (extent == 0 && !allowsZero)
+      extent = x.shape[normalizeAxis(axis, x.rank())];
+    if (extent == -1 && !inferred)
+      *(inferred = &extent) = net.number(1);
+    net.requireAtLeast(extent, net.number(0), "an extent");
+  }
+  if (inferred)
+    *inferred = inferExtent(net, x.size(), product(shape, net.context()));
+  net.requireEqual(product(shape, net.context()), x.size(),
+                   "for an input of " + net.describe(x.shape) + ", the size of " + net.describe(shape));
+  return {x.reshape(shape)};
+}
+
+static Tensors importFlatten(Node &node) {
+  int64_t axis = node.getInt("axis", 1);
+  return {node[0].flatten(axis == node[0].rank() ? axis : normalizeAxis(axis, node[0].rank()))};
+}
+
+static Tensors importTranspose(Node &node) {
+  int64_t rank = node[0].rank();
+  Integers order = normalizeAxes(
+      node.findInts("perm").value_or(llvm::to_vector(llvm::reverse(llvm::seq(rank)))), rank);
+  if (std::ssize(order) != rank)
+    refuse("'perm' has {0} axes, and the input {1}", order.size(), rank);
+  return {node[0].transpose(order)};
+}
+
+static Tensors importSqueeze(Node &node) {
+  Tensor x = node[0];
+  Integers axes = normalizeAxes(node.findMovedInts("axes", 1, 13).value_or(Integers()), x.rank());
+  for (int64_t axis = x.rank() - 1; axis >= 0; --axis) {
+    if (axes.empty() ? node.net.requireStatic(x.shape[axis], "without 'axes', each extent") == 1
+                     : llvm::is_contained(axes, axis)) {
+      node.net.requireEqual(x.shape[axis], x.number(1), "axis " + Twine(axis));
+      x = x.at(axis, x.number(0));
+    }
+  }
+  return {x};
+}
+
+static Tensors importUnsqueeze(Node &node) {
+  Tensor x = node[0];
+  std::optional<Integers> given = node.findMovedInts("axes", 1, 13);
+  if (!given)
+    refuse("'axes' is missing");
+  Integers axes = normalizeAxes(*given, x.rank() + std::ssize(*given));
+  llvm::sort(axes);
+  for (int64_t axis : axes)
+    x = x.insertAxis(axis);
+  return {x};
+}
+
+static Tensors importExpand(Node &node) {
+  return {node[0].broadcast(node.net.broadcastShapes({node[0].shape, node.shape(1)}))};
+}
+
+static Tensors importTile(Node &node) {
+  const Tensor &x = node[0];
+  Shape shape = node.shape(1), from = x.dims();
+  if (std::ssize(shape) != x.rank())
+    refuse("'repeats' has {0} axes, and the input {1}", shape.size(), x.rank());
+  for (auto [repeats, index, extent] : llvm::zip(shape, from, x.shape)) {
+    if (repeats != 1 && extent != 0)
+      index = index % extent;
+    repeats = repeats * extent;
+  }
+  return {x.view(shape, from)};
+}
+
+static Tensors importConcat(Node &node) {
+  for (size_t input = 0; input < node.inputs.size(); ++input)
+    node.typed(input, node[0].type);
+  return {concatenate(node.net, node.inputs, normalizeAxis(node.getInt("axis"), node[0].rank()))};
+}
+
+static Shape splitSizes(Node &node, AffineExpr total) {
+  int64_t count = static_cast<int64_t>(node.numOutputs());
+  if (node.has(1))
+    return node.shape(1);
+  if (std::optional<Integers> given = node.findMovedInts("split", 1, 13))
+    return getAffineConstantExprs(*given, node.net.context());
+  if (node.getInt("num_outputs", count) != count || count == 0)
+    refuse("'num_outputs' differs from its {0} outputs", count);
+  Shape sizes(count, simplify(total.ceilDiv(count)));
+  if (node.opset >= 18)
+    sizes.back() = total - sizes.front() * (count - 1);
+  return sizes;
+}
+
+static Tensors importSplit(Node &node) {
+  const Tensor &x = node[0];
+  int64_t axis = normalizeAxis(node.getInt("axis", 0), x.rank());
+  AffineExpr offset = x.number(0);
+  Tensors parts;
+  for (AffineExpr size : splitSizes(node, x.shape[axis])) {
+    node.net.requireAtLeast(size, x.number(0), "a part's size");
+    parts.push_back(x.slice(axis, offset, size));
+    offset = offset + size;
+  }
+  node.net.requireEqual(simplify(offset), x.shape[axis], "the sum of the parts' sizes");
+  return parts;
+}
+
+/// Brings a slice's bound into `low` to `extent` + `low`, where `low` is 0 or -1.
+/// If that depends on the sizes, calls have to keep it within them.
+static AffineExpr resolveBound(Net &net, AffineExpr bound, AffineExpr extent, int64_t low) {
+  // No size is this large.
+  constexpr int64_t far = (int64_t(1) << 31) - 2;
+  if (std::optional<int64_t> known = constantOf(bound); known && (*known >= far || *known <= -far))
+    return *known > 0 ? extent + low : net.number(low);
+  if (isNonNegative(simplify(-bound - 1)))
+    bound = simplify(bound + extent);
+  else
+    net.requireAtLeast(bound, net.number(0), "a bound");
+  if (isNonNegative(simplify(low - bound)))
+    return net.number(low);
+  if (isNonNegative(simplify(bound - extent - low)))
+    return extent + low;
+  net.requireAtLeast(bound, net.number(low), "a bound");
+  net.requireAtLeast(extent + low, bound, "the sliced axis");
+  return bound;
+}
+
+static Tensor sliceAxis(Net &net, const Tensor &x, int64_t axis, AffineExpr start, AffineExpr end, int64_t step) {
+  if (step == 0)
+    refuse("a step is 0");
+  step = std::clamp(step, -maxElements, maxElements);
+  int64_t low = step < 0 ? -1 : 0;
+  start = resolveBound(net, start, x.shape[axis], low);
+  end = resolveBound(net, end, x.shape[axis], low);
+  if (start == -1 && x.shape[axis] != 0) {
+    net.requireAtLeast(x.shape[axis], net.number(1), "the sliced axis");
+    start = net.number(0);
+  }
+  AffineExpr span = simplify(step < 0 ? start - end : end - start);
+  if (isNonNegative(simplify(-span)))
+    span = net.number(0);
+  net.requireAtLeast(span, net.number(0), "the slice's length");
+  return x.slice(axis, start, span.ceilDiv(std::abs(step)), step);
+}
+
+static Tensors importSlice(Node &node) {
+  auto bounds = [&](StringRef name, size_t input) -> Shape {
+    if (node.opset >= 10)
+      return node.extents(input);
+    return getAffineConstantExprs(node.findMovedInts(name, input, 10).value_or(Integers()), node.net.context());
+  };
+  Tensor x = node[0];
+  Shape starts = bounds("starts", 1), ends = bounds("ends", 2);
+  Integers axes = normalizeAxes(
+      node.findMovedInts("axes", 3, 10).value_or(llvm::to_vector(llvm::seq(std::ssize(starts)))), x.rank());
+  Integers steps = node.has(4) ? node.integers(4) : Integers(starts.size(), 1);
+  if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))
+    refuse("its starts, ends, axes and steps differ in number");
+  for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps))
+    x = sliceAxis(node.net, x, axis, start, end, step);
+  return {x};
+}
+
+/// The `count` elements that continue `x` past its end.
+static Tensor continuation(Net &net, const Tensor &x, int64_t axis, AffineExpr count, StringRef mode) {
+  AffineExpr extent = x.shape[axis];
+  if (count == 0)
+    return x.slice(axis, count, count);
+  net.requireAtLeast(extent, net.number(1), "a padded axis");
+  if (mode == "edge" || extent == 1)
+    return x.slice(axis, extent - 1, count, 0);
+  bool wraps = mode == "wrap";
+  AffineExpr most = wraps ? extent : extent - 1;
+  if (constantOf(count - most) > 0) {
+    Tensor period = wraps ? x : concatenate(net, {x.slice(axis, most - 1, most, -1), x.slice(axis, net.number(1), most)}, axis);
+    Shape shape = x.shape, from = x.dims();
+    shape[axis] = count;
+    from[axis] = from[axis] % period.shape[axis];
+    return period.view(shape, from);
+  }
+  net.requireAtLeast(most, count, "the part of an axis that pads it");
+  return wraps ? x.slice(axis, net.number(0), count) : x.slice(axis, extent - 2, count, -1);
+}
+
+static Tensors importPad(Node &node) {
+  Net &net = node.net;
+  Tensor x = node[0];
+  std::string mode = node.getChoice("mode", {"constant", "reflect", "edge", "wrap"});
+  Shape pads = node.opset >= 11 ? node.extents(1)
+                                : getAffineConstantExprs(node.findMovedInts("pads", 1, 11).value_or(Integers()), net.context());
+  Integers axes = node.has(3) ? normalizeAxes(node.integers(3), x.rank()) : llvm::to_vector(llvm::seq(x.rank()));
+  if (pads.size() != 2 * axes.size())
+    refuse("'pads' has {0} numbers for {1} axes", pads.size(), axes.size());
+  Tensor value = node.has(2) && node[2].size() != 0
+                     ? node.scalar(2, x.type)
+                     : net.scalar(x.type, node.opset < 11 ? node.getFloat("value", 0) : 0);
+
+  Shape before(x.rank(), net.number(0)), after = before;
+  for (auto [position, axis] : llvm::enumerate(axes)) {
+    // A negative pad crops.
+    std::array<AffineExpr, 2> crops;
+    for (int side : {0, 1}) {
+      AffineExpr pad = pads[position + side * axes.size()];
+      crops[side] = isNonNegative(simplify(-pad)) ? -pad : net.number(0);
+      (side ? after : before)[axis] = pad = simplify(pad + crops[side]);
+      net.requireAtLeast(pad, net.number(0), "a pad");
+    }
+    net.requireAtLeast(x.shape[axis], crops[0] + crops[1], "a cropped axis");
+    x = x.slice(axis, crops[0], x.shape[axis] - crops[0] - crops[1]);
+  }
+  if (mode == "constant")
+    return {pad(net, x, value, before, after, Integers(x.rank(), 1), x.memoryOrder())};
+  for (int64_t axis : axes) {
+    Tensor head = continuation(net, x.reverse(axis), axis, before[axis], mode).reverse(axis);
+    x = concatenate(net, {head, x, continuation(net, x, axis, after[axis], mode)}, axis);
+  }
+  return {x};
+}
+
+Family importer::layoutFamily() {
+  static constexpr Operator operators[] = {
+      {"Concat", Operator::any, importConcat}, {"Expand", 2, importExpand},
+      {"Flatten", 1, importFlatten},           {"Pad", 4, importPad},
+      {"Reshape", 2, importReshape},           {"Slice", 5, importSlice},
+      {"Split", 2, importSplit},               {"Squeeze", 2, importSqueeze},
+      {"Tile", 2, importTile},                 {"Transpose", 1, importTranspose},
+      {"Unsqueeze", 2, importUnsqueeze}};
+  return {"Layout", operators};
+}

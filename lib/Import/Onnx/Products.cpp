@@ -1,0 +1,122 @@
+#include "LoopCell.h"
+#include "Node.h"
+#include "Reductions.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::importer;
+
+/// Whether `weights` are worth packing for a product with `x`. Those that come
+/// at run time are packed in every call, which pays only over several rows.
+static bool suitsKernels(Net &net, const Tensor &x, const Tensor &weights) {
+  if (x.type != float32 || weights.rank() != 2 || !staticShape(weights.shape) || weights.size() == 0)
+    return false;
+  int64_t rows = constantOf(product(ArrayRef(x.shape).drop_back(), net.context())).value_or(maxElements);
+  return (net.cell && net.cell->varies(x)) || (!x.isConstant() && (weights.isConstant() || rows >= 8));
+}
+
+/// `bias` is optional, and broadcasts against the result.
+static Tensor multiply(Net &net, const Tensor &a, const Tensor &b, const Tensor &bias) {
+  int64_t rankA = a.rank(), rankB = b.rank();
+  net.requireEqual(b.shape[rankB - 2], a.shape.back(),
+                   "for " + net.describe(a.shape) + " times " + net.describe(b.shape) + ", the second's inner extent");
+  Tensor result;
+  if (Tensor weights = b.moveAxis(rankB - 1, rankB - 2); suitsKernels(net, a, weights)) {
+    if (bias && bias.size() == weights.shape[0] && bias.rank() > 0 && bias.shape.back() == bias.size())
+      return applyLinear(net, Linear{a, weights, bias.reshape({bias.size()})});
+    result = applyLinear(net, Linear{a, weights});
+  } else if (suitsKernels(net, weights, a)) {
+    result = applyLinear(net, Linear{weights, a}).moveAxis(rankB - 1, rankB - 2);
+  } else {
+    int64_t inner = std::max(rankA, rankB) - 1;
+    result = dropAxes(contract(net, {b.insertAxis(rankB - 2), a.insertAxis(rankA)}, inner), {inner});
+  }
+  return bias ? map(net, a.type, {result, bias}, [](Point &p) { return p[0] + p[1]; }) : result;
+}
+
+static Tensors importMatMul(Node &node) {
+  const Tensor &a = node.numeric(0), &b = node.typed(1, a.type);
+  requireRank(a, 1, INT64_MAX, "A");
+  requireRank(b, 1, INT64_MAX, "B");
+  Tensor result = multiply(node.net, a.rank() == 1 ? a.insertAxis(0) : a, b.rank() == 1 ? b.insertAxis(1) : b, {});
+  Integers added;
+  if (a.rank() == 1)
+    added.push_back(result.rank() - 2);
+  if (b.rank() == 1)
+    added.push_back(result.rank() - 1);
+  return {dropAxes(result, added)};
+}
+
+static Tensors importGemm(Node &node) {
+  Net &net = node.net;
+  auto operand = [&](size_t input, StringRef name) {
+    const Tensor &matrix = node.typed(input, float32, name);
+    requireRank(matrix, 2, 2, name);
+    return node.getInt(("trans" + name).str(), 0) ? matrix.moveAxis(0, 1) : matrix;
+  };
+  auto scaled = [&](const Tensor &x, StringRef name) {
+    float factor = node.getFloat(name, 1);
+    return factor == 1 || !x ? x : map(net, float32, x, [&](Point &p) { return factor * p[0]; });
+  };
+  Tensor a = operand(0, "A"), b = scaled(operand(1, "B"), "alpha");
+  Tensor c = scaled(node.has(2) ? node.typed(2, float32, "C") : Tensor(), "beta");
+  Tensor result = multiply(net, a, b, c);
+  net.requireShape(result, {a.shape[0], b.shape[1]}, "with C broadcast, the result");
+  return {result};
+}
+
+/// Spells out "...", with digits, aligned at their ends.
+static std::string expandEllipsis(StringRef term, int64_t rank) {
+  auto [before, after] = term.split("...");
+  int64_t count = rank - std::ssize(before) - std::ssize(after);
+  if (count < 0 || count > 10 || (count > 0 && !term.contains("...")) ||
+      !llvm::all_of(before.str() + after.str(), llvm::isAlpha))
+    refuse("the term '{0}' does not fit {1} axes", term, rank);
+  return (before + StringRef("0123456789").take_back(count) + after).str();
+}
+
+static Tensors importEinsum(Node &node) {
+  Net &net = node.net;
+  std::string equation = node.getString("equation");
+  llvm::erase(equation, ' ');
+  auto [left, right] = StringRef(equation).split("->");
+  auto given = llvm::to_vector(llvm::split(left, ','));
+  if (given.size() != node.inputs.size())
+    refuse("the equation has {0} terms for {1} inputs", given.size(), node.inputs.size());
+  SmallVector<std::string> terms;
+  std::map<char, int> counts;
+  std::map<char, AffineExpr> extents;
+  for (auto [input, term] : llvm::enumerate(given)) {
+    const Tensor &x = node.typed(input, node.numeric(0).type);
+    for (auto [label, extent] : llvm::zip(terms.emplace_back(expandEllipsis(term, x.rank())), x.shape))
+      extents[label] = counts[label]++ ? net.broadcastShapes({Shape{extents[label]}, Shape{extent}})[0] : extent;
+  }
+  std::string labels, kept = StringRef(equation).contains("->") ? right.str() : "...";
+  int64_t numDigits = llvm::count_if(counts, [](auto entry) { return llvm::isDigit(entry.first); });
+  for (auto [label, count] : counts)
+    if (!StringRef(equation).contains("->") && count == 1 && llvm::isAlpha(label))
+      kept += label;
+  labels = kept = expandEllipsis(kept, std::ssize(kept) + (StringRef(kept).contains("...") ? numDigits - 3 : 0));
+  for (char label : llvm::make_first_range(counts))
+    if (!llvm::is_contained(kept, label))
+      labels += label;
+  if (labels.size() != counts.size())
+    refuse("the output '{0}' repeats a label, or has one that no input has", right);
+
+  Shape shape = llvm::map_to_vector(labels, [&](char label) { return extents[label]; });
+  Tensors operands;
+  for (auto [x, term] : llvm::zip(node.inputs, terms)) {
+    Shape from;
+    for (auto [label, extent] : llvm::zip(term, x.shape))
+      from.push_back(extent == 1 ? net.number(0) : x.dim(labels.find(label)));
+    operands.push_back(x.view(shape, from));
+  }
+  Integers summed = llvm::to_vector(llvm::seq(std::ssize(kept), std::ssize(labels)));
+  return {dropAxes(contract(net, operands, summed), summed)};
+}
+
+Family importer::productFamily() {
+  static constexpr Operator operators[] = {
+      {"Einsum", Operator::any, importEinsum}, {"Gemm", 3, importGemm}, {"MatMul", 2, importMatMul}};
+  return {"Products", operators};
+}
