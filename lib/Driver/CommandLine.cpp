@@ -30,6 +30,7 @@ struct Flags {
   cl::SubCommandGroup sizing{&check, &bench, &explain};
   cl::cat listed{category};
 
+  cl::opt<bool> listsOperators{"onnx-operators", cl::desc("List the ONNX operators that rnnc imports"), listed};
   cl::opt<std::string> path{cl::Positional, cl::Required, cl::desc("MODEL or LIBRARY"), cl::sub(all), listed};
   cl::opt<std::string> output{"o", cl::desc("Where the results go"), cl::value_desc("path"), cl::sub(writing), listed};
   cl::opt<unsigned> threads{"threads", cl::desc("The most threads to use (default: all)"), cl::sub(all), listed};
@@ -131,6 +132,11 @@ int rnnc::runCommandLine(int argc, char **argv) try {
   cl::SetVersionPrinter([](raw_ostream &out) { out << "rnnc " RNNC_VERSION "\n"; });
   if (!cl::ParseCommandLineOptions(argc, argv, "A compiler for recurrent neural networks\n", &errs()))
     return 2;
+  if (flags.listsOperators) {
+    for (const auto &[family, names] : listOnnxOperators())
+      outs() << "- " << family << ": " << join(names, ", ") << "\n";
+    return 0;
+  }
   for (auto [command, execute] : commands) {
     if (*command) {
       execute(flags.toRequest());

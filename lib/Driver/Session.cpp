@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/ScopedPrinter.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -89,9 +90,10 @@ void Session::run(void (*addStage)(OpPassManager &, const PipelineOptions &)) {
     throw Reported();
 }
 
-template <typename Printable> static std::string print(Printable &&object) {
+static std::string print(ModuleOp module) {
   std::string text;
-  llvm::raw_string_ostream(text) << object << "\n";
+  llvm::raw_string_ostream stream(text);
+  module.print(stream);
   return text;
 }
 
@@ -116,7 +118,7 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
   llvm::LLVMContext llvmContext;
   auto code = buildLlvmModule(module(), llvmContext, interface, target);
   if (form == Form::Llvm)
-    return print(*code);
+    return llvm::to_string(*code);
   if (form == Form::Asm)
     return generateCode(*code, target, llvm::CodeGenFileType::AssemblyFile);
   std::string object = generateCode(*code, target, llvm::CodeGenFileType::ObjectFile);

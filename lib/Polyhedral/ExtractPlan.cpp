@@ -1,6 +1,7 @@
 #include "rnnc/Passes.h"
 #include "rnnc/Support/Cells.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -95,6 +96,9 @@ static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
     for (OpOperand &use : op.getOpOperands()) {
       if (isa<tensor::ExtractSliceOp>(op) ||
           cast<ShapedType>(use.get().getType()).getRank() != 1)
+        continue;
+      // Canonicalisation may have moved it out of the cell.
+      if (SplatElementsAttr splat; !mixesChannels(&op) && matchPattern(use.get(), m_Constant(&splat)))
         continue;
       Value base = Window(use.get()).base;
       auto argument = dyn_cast<BlockArgument>(base);

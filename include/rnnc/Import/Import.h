@@ -33,10 +33,8 @@ mlir::OwningOpRef<mlir::ModuleOp> importOnnx(mlir::MLIRContext *context,
                                              llvm::MemoryBufferRef file,
                                              const InputChoices &choices);
 
-struct OnnxOperator {
-  std::string family, name;
-};
-std::vector<OnnxOperator> listOnnxOperators();
+/// Each family's name, and its operators.
+std::vector<std::pair<llvm::StringRef, std::vector<llvm::StringRef>>> listOnnxOperators();
 
 } // namespace rnnc
 

@@ -16,11 +16,13 @@ static ArrayRef<Family> families() {
   return all;
 }
 
-std::vector<OnnxOperator> rnnc::listOnnxOperators() {
-  std::vector<OnnxOperator> list;
-  for (const Family &family : families())
+std::vector<std::pair<StringRef, std::vector<StringRef>>> rnnc::listOnnxOperators() {
+  std::vector<std::pair<StringRef, std::vector<StringRef>>> list;
+  for (const Family &family : families()) {
+    list.emplace_back().first = family.name;
     for (const Operator &op : family.operators)
-      list.push_back({family.name.str(), op.name.str()});
+      list.back().second.push_back(op.name);
+  }
   return list;
 }
 

@@ -114,19 +114,17 @@ static Value store(Scalar element, Value tensor, ArrayRef<Scalar> position) {
 }
 
 static std::string getReduction(Node &node) {
-  return node.getChoice("reduction", {"none", "add", "mul", "max", "min"});
+  return node.getChoice("reduction", {"none", "add", "mul", "max", "min", "mean"});
 }
 
-static Tensor scatter(Node &node, function_ref<Scalars(Point &)> positionOf) {
-  Net &net = node.net;
-  const Tensor &x = node[0], &updates = node.typed(2, x.type);
-  std::string reduction = getReduction(node);
+static Tensor scatterWith(Net &net, const Tensor &x, const Tensor &updates, StringRef reduction,
+                          function_ref<Scalars(Point &)> positionOf) {
   Value result = iterate(net, updates.shape, materialize(net, x), [&](Point &p, ValueRange data) {
     Scalars position = positionOf(p);
     Scalar update = p.read(updates, indicesOf(p, 0, updates.rank()));
     Scalar old{&net.builder,
                tensor::ExtractOp::create(net.builder, data[0], llvm::map_to_vector(position, toIndex)), x.type};
-    update = reduction == "add"   ? old + update
+    update = reduction == "add"   ? (x.type == boolean ? either(old, update) : old + update)
              : reduction == "mul" ? old * update
              : reduction == "max" ? max(old, update)
              : reduction == "min" ? min(old, update)
@@ -134,6 +132,23 @@ static Tensor scatter(Node &node, function_ref<Scalars(Point &)> positionOf) {
     return SmallVector<Value>{store(update, data[0], position)};
   })[0];
   return net.adopt(x.type, result, x.shape);
+}
+
+static Tensor scatter(Node &node, function_ref<Scalars(Point &)> positionOf) {
+  Net &net = node.net;
+  const Tensor &x = node[0], &updates = node.typed(2, x.type);
+  if (getReduction(node) != "mean")
+    return scatterWith(net, x, updates, getReduction(node), positionOf);
+  const ElementType *wide = node.numeric(0).type == float32 ? float32 : int64;
+  Tensor one = net.scalar(wide, 1);
+  return map(net, x.type,
+             {scatterWith(net, cast(net, x, wide), cast(net, updates, wide), "add", positionOf),
+              scatterWith(net, one.broadcast(x.shape), one.broadcast(updates.shape), "add", positionOf)},
+             [&](Point &p) {
+               Scalar quotient = p[0] / p[1];
+               // Integers round down.
+               return (wide == float32 ? quotient : quotient - less(p[0], quotient * p[1]).to(wide)).to(x.type);
+             });
 }
 
 static Tensors importScatterElements(Node &node) {

@@ -217,24 +217,26 @@ static Tensors importPad(Node &node) {
                      ? node.scalar(2, x.type)
                      : net.scalar(x.type, node.opset < 11 ? node.getFloat("value", 0) : 0);
 
-  Shape before(x.rank(), net.number(0)), after = before;
-  for (auto [position, axis] : llvm::enumerate(axes)) {
-    // A negative pad crops.
-    std::array<AffineExpr, 2> crops;
-    for (int side : {0, 1}) {
-      AffineExpr pad = pads[position + side * axes.size()];
-      crops[side] = isNonNegative(simplify(-pad)) ? -pad : net.number(0);
-      (side ? after : before)[axis] = pad = simplify(pad + crops[side]);
-      net.requireAtLeast(pad, net.number(0), "a pad");
-    }
-    net.requireAtLeast(x.shape[axis], crops[0] + crops[1], "a cropped axis");
-    x = x.slice(axis, crops[0], x.shape[axis] - crops[0] - crops[1]);
+  // A negative pad crops: after constant padding, and before any other.
+  Shape zeros(x.rank(), net.number(0));
+  std::array<Shape, 2> added = {zeros, zeros}, removed = added;
+  for (auto [position, given] : llvm::enumerate(pads)) {
+    size_t side = position / axes.size(), axis = axes[position % axes.size()];
+    if (isNonNegative(simplify(-given)))
+      removed[side][axis] = -given;
+    else
+      net.requireAtLeast(added[side][axis] = given, net.number(0), "a pad");
   }
   if (mode == "constant")
-    return {pad(net, x, value, before, after, Integers(x.rank(), 1), x.memoryOrder())};
+    x = pad(net, x, value, added[0], added[1], Integers(x.rank(), 1), x.memoryOrder());
   for (int64_t axis : axes) {
-    Tensor head = continuation(net, x.reverse(axis), axis, before[axis], mode).reverse(axis);
-    x = concatenate(net, {head, x, continuation(net, x, axis, after[axis], mode)}, axis);
+    AffineExpr lost = removed[0][axis] + removed[1][axis];
+    net.requireAtLeast(x.shape[axis], lost, "a cropped axis");
+    x = x.slice(axis, removed[0][axis], x.shape[axis] - lost);
+    if (mode == "constant")
+      continue;
+    Tensor head = continuation(net, x.reverse(axis), axis, added[0][axis], mode).reverse(axis);
+    x = concatenate(net, {head, x, continuation(net, x, axis, added[1][axis], mode)}, axis);
   }
   return {x};
 }

@@ -22,25 +22,42 @@ static Tensor inverseDeviation(Node &node, const Tensor &variance) {
   return map(node.net, float32, variance, [&](Point &p) { return 1 / (p[0] + epsilon).apply<math::SqrtOp>(); });
 }
 
+/// The mean and the variance.
+static std::pair<Tensor, Tensor> moments(Net &net, const Tensor &x, ArrayRef<int64_t> axes) {
+  Tensor centre = mean(net, x, axes);
+  Tensor squares = map(net, float32, {x, centre}, [](Point &p) { return (p[0] - p[1]) * (p[0] - p[1]); });
+  return {centre, mean(net, squares, axes)};
+}
+
 static Tensors importBatchNormalization(Node &node) {
-  node.findFloat("momentum"); // For training alone.
-  if (node.getFlag("training_mode") || !node.getFlag("spatial", true))
-    refuse("only inference, by channel, is supported");
-  Tensor factor = map(node.net, float32, {perChannel(node, 1, "scale"), inverseDeviation(node, perChannel(node, 4, "var"))},
+  Net &net = node.net;
+  float momentum = node.getFloat("momentum", 0.9F);
+  if (!node.getFlag("spatial", true))
+    refuse("'spatial' must be 1");
+  Tensor centre = perChannel(node, 3, "mean"), variance = perChannel(node, 4, "var");
+  Tensors results(1);
+  if (node.getFlag("training_mode")) {
+    auto axes = llvm::to_vector(llvm::seq(node[0].rank()));
+    axes.erase(axes.begin() + 1);
+    auto [batchCentre, batchVariance] = moments(net, node[0], axes);
+    for (auto [running, batch] : {std::pair(&centre, batchCentre), std::pair(&variance, batchVariance)})
+      results.push_back(map(net, float32, {std::exchange(*running, batch), batch}, [&](Point &p) {
+                          return p[0] * momentum + p[1] * (1 - momentum);
+                        }).reshape(node[1].shape));
+  }
+  Tensor factor = map(net, float32, {perChannel(node, 1, "scale"), inverseDeviation(node, variance)},
                       [](Point &p) { return p[0] * p[1]; });
-  return {map(node.net, float32, {node[0], perChannel(node, 3, "mean"), factor, perChannel(node, 2, "B")},
-              [](Point &p) { return (p[0] - p[1]) * p[2] + p[3]; })};
+  results[0] = map(net, float32, {node[0], centre, factor, perChannel(node, 2, "B")},
+                   [](Point &p) { return (p[0] - p[1]) * p[2] + p[3]; });
+  return results;
 }
 
 /// Gives the result, the mean and the inverse deviation.
 static Tensors normalize(Node &node, int64_t firstAxis, const Tensor &scale, const Tensor &bias) {
-  Net &net = node.net;
   const Tensor &x = node.typed(0, float32);
-  Integers axes = llvm::to_vector(llvm::seq(firstAxis, x.rank()));
-  Tensor centre = mean(net, x, axes);
-  Tensor squares = map(net, float32, {x, centre}, [](Point &p) { return (p[0] - p[1]) * (p[0] - p[1]); });
-  Tensor inverse = inverseDeviation(node, mean(net, squares, axes));
-  return {map(net, float32, {x, centre, inverse, scale, bias},
+  auto [centre, variance] = moments(node.net, x, llvm::to_vector(llvm::seq(firstAxis, x.rank())));
+  Tensor inverse = inverseDeviation(node, variance);
+  return {map(node.net, float32, {x, centre, inverse, scale, bias},
               [](Point &p) { return (p[0] - p[1]) * p[2] * p[3] + p[4]; }),
           centre, inverse};
 }

@@ -49,19 +49,24 @@ static Tensors importMatMul(Node &node) {
 
 static Tensors importGemm(Node &node) {
   Net &net = node.net;
-  auto operand = [&](size_t input, StringRef name) {
-    const Tensor &matrix = node.typed(input, float32, name);
-    requireRank(matrix, 2, 2, name);
-    return node.getInt(("trans" + name).str(), 0) ? matrix.moveAxis(0, 1) : matrix;
+  Tensor a = node.typed(0, float32, "A"), b = node.typed(1, float32, "B");
+  requireRank(a, node.opset < 29 ? 2 : 1, node.opset < 29 ? 2 : INT64_MAX, "A");
+  requireRank(b, 2, 2, "B");
+  if (node.getInt("transA", 0) && a.rank() > 1)
+    a = a.moveAxis(a.rank() - 1, a.rank() - 2);
+  if (node.getInt("transB", 0))
+    b = b.moveAxis(0, 1);
+  auto scaled = [&](const Tensor &x, float factor) {
+    return factor == 1 ? x : map(net, float32, x, [&](Point &p) { return factor * p[0]; });
   };
-  auto scaled = [&](const Tensor &x, StringRef name) {
-    float factor = node.getFloat(name, 1);
-    return factor == 1 || !x ? x : map(net, float32, x, [&](Point &p) { return factor * p[0]; });
-  };
-  Tensor a = operand(0, "A"), b = scaled(operand(1, "B"), "alpha");
-  Tensor c = scaled(node.has(2) ? node.typed(2, float32, "C") : Tensor(), "beta");
-  Tensor result = multiply(net, a, b, c);
-  net.requireShape(result, {a.shape[0], b.shape[1]}, "with C broadcast, the result");
+  float beta = node.getFloat("beta", 1);
+  Tensor c = node.has(2) && beta != 0 ? scaled(node.typed(2, float32, "C"), beta) : Tensor();
+  Tensor result = multiply(net, a.rank() == 1 ? a.insertAxis(0) : a, scaled(b, node.getFloat("alpha", 1)), c);
+  if (a.rank() == 1 && result.shape[0] == 1)
+    result = dropAxes(result, {0});
+  Shape shape = a.shape;
+  shape.back() = b.shape[1];
+  net.requireShape(result, shape, "with C broadcast, the result");
   return {result};
 }
 

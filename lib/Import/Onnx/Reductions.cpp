@@ -109,11 +109,19 @@ static Tensors importSoftmax(Node &node) {
   int64_t axis = normalizeAxis(node.getInt("axis", node.opset < 13 ? 1 : -1), x.rank());
   Integers axes = llvm::to_vector(llvm::seq(axis, node.opset < 13 ? x.rank() : axis + 1));
   Tensor centred = centreOnLargest(net, x, axes).first;
-  Tensor powers = applyReal<math::ExpOp>(net, centred);
-  Tensor sum = reduceBy(net, Reduction::Sum, powers, axes);
-  if (node.op() == "Softmax")
-    return {map(net, float32, {powers, sum}, [](Point &p) { return p[0] / p[1]; })};
-  return {map(net, float32, {centred, applyReal<math::LogOp>(net, sum)}, [](Point &p) { return p[0] - p[1]; })};
+  if (node.op() == "Softmax") {
+    Tensor powers = applyReal<math::ExpOp>(net, centred);
+    return {map(net, float32, {powers, reduceBy(net, Reduction::Sum, powers, axes)},
+                [](Point &p) { return p[0] / p[1]; })};
+  }
+  // The largest elements give exactly 1, which would swallow a small rest.
+  auto sumOf = [&](function_ref<Scalar(Point &)> term) {
+    return reduceBy(net, Reduction::Sum, map(net, float32, centred, term), axes);
+  };
+  Tensor ones = sumOf([](Point &p) { return equal(p[0], 0).to(float32); });
+  Tensor rest = sumOf([](Point &p) { return select(equal(p[0], 0), 0, p[0].apply<math::ExpOp>()); });
+  Tensor logSum = map(net, float32, {ones, rest}, [](Point &p) { return (p[0] - 1 + p[1]).apply<math::Log1pOp>(); });
+  return {map(net, float32, {centred, logSum}, [](Point &p) { return p[0] - p[1]; })};
 }
 
 Family importer::reductionFamily() {
