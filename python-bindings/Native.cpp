@@ -53,9 +53,9 @@ static Dense denseInput(const rnnc_tensor &tensor, nb::handle value) {
   if (nb::try_cast(value, array, /*convert=*/false) && array.is_valid() &&
       array.dtype() == dtypeOf(tensor))
     return array;
-  return nb::cast<Dense>(nb::module_::import_("rnnc._arrays")
-                             .attr("convert")(tensor.name, value,
-                                              nameOf(dtypeOf(tensor))));
+  return nb::cast<Dense>(
+      nb::module_::import_("rnnc._arrays")
+          .attr("convert")(tensor.name, value, nameOf(dtypeOf(tensor))));
 }
 
 static nb::ndarray<nb::numpy> newOutput(const rnnc_tensor &tensor,

@@ -127,7 +127,7 @@ static LogicalResult verifyPerRow(Operation *op, Value value) {
   for (unsigned axis = 0; axis < numAxesAround(op); ++axis)
     if (!input || input.getMap().isFunctionOfDim(axis))
       return op->emitOpError(
-          "needs an initial value that is an input and ignores the step");
+          "needs a fallback that is an input and ignores the step");
   return success();
 }
 
@@ -144,9 +144,9 @@ LogicalResult ShiftOp::verify() {
   for (int64_t offset : getOffsets())
     if (offset < -maxOffset || offset > maxOffset)
       return emitOpError("reaches further than ") << maxOffset << " steps";
-  if (failed(verifyUnshifted(*this, getSource())))
-    return failure();
-  return verifyPerRow(*this, getInit());
+  if (getInit() && !getInit().getDefiningOp<InputOp>())
+    return emitOpError("needs an init that is an input");
+  return verifyUnshifted(*this, getSource());
 }
 
 static bool belongsInCell(Operation *op) {

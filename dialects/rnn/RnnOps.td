@@ -103,7 +103,7 @@ def Rnn_ShiftOp : Rnn_SystemMember<"shift",
   let summary = "Reads a sequence at a constant offset";
   let description = [{
     The result at step t is `source` at t + `offsets`. Outside the row's length
-    it is `init`, an input that does not vary with the step, or else zero.
+    it is the input `init` at step t, or else zero.
     These reads are the system's dependences, and set each cell's direction.
   }];
   let arguments = (ins Rnn_Sequence:$source, DenseI64ArrayAttr:$offsets,

@@ -5,6 +5,14 @@ include "mlir/Pass/PassBase.td"
 
 class Rnnc_Pass<string name> : Pass<name, "::mlir::ModuleOp">;
 
+def StreamPass : Rnnc_Pass<"rnn-stream"> {
+  let summary = "Carry a causal model's history from one call to the next";
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
 def FuseSystemsPass : Rnnc_Pass<"rnn-fuse-systems"> {
   let summary = "Find the layer stack: merge systems that feed one another";
   let dependentDialects = ["::mlir::tensor::TensorDialect"];

@@ -23,14 +23,17 @@ struct Arithmetic {
       attribute = DenseElementsAttr::get(vector, value);
     return arith::ConstantOp::create(builder, attribute);
   }
-  Value multiply(Value a, Value b) { return arith::MulFOp::create(builder, a, b); }
+  Value multiply(Value a, Value b) {
+    return arith::MulFOp::create(builder, a, b);
+  }
   /// Fused where the CPU can, where `math.fma` would call libm if it cannot.
   Value multiplyAdd(Value a, Value b, Value c) {
     return LLVM::FMulAddOp::create(builder, a, b, c);
   }
   /// Keeps a NaN in `x`, and is one instruction, unlike `arith.maximumf`.
   Value bound(arith::CmpFPredicate beyond, Value x, Value limit) {
-    return arith::SelectOp::create(builder, arith::CmpFOp::create(builder, beyond, x, limit), limit, x);
+    return arith::SelectOp::create(
+        builder, arith::CmpFOp::create(builder, beyond, x, limit), limit, x);
   }
   Value polynomial(Value x, ArrayRef<float> highestFirst) {
     Value sum = number(highestFirst.front());
@@ -44,12 +47,14 @@ struct Arithmetic {
 };
 } // namespace
 
-static LogicalResult expandSigmoid(rnn::SigmoidOp op, PatternRewriter &rewriter) {
+static LogicalResult expandSigmoid(rnn::SigmoidOp op,
+                                   PatternRewriter &rewriter) {
   if (isa<TensorType>(op.getType()))
     return failure();
   Arithmetic a(op, rewriter);
   Value half = a.number(0.5);
-  Value tanh = math::TanhOp::create(a.builder, a.multiply(op.getOperand(), half));
+  Value tanh =
+      math::TanhOp::create(a.builder, a.multiply(op.getOperand(), half));
   rewriter.replaceOp(op, a.multiplyAdd(tanh, half, half));
   return success();
 }
@@ -57,7 +62,9 @@ static LogicalResult expandSigmoid(rnn::SigmoidOp op, PatternRewriter &rewriter)
 static LogicalResult relaxFma(math::FmaOp op, PatternRewriter &rewriter) {
   if (isa<TensorType>(op.getType()))
     return failure();
-  rewriter.replaceOp(op, Arithmetic(op, rewriter).multiplyAdd(op.getA(), op.getB(), op.getC()));
+  rewriter.replaceOp(
+      op,
+      Arithmetic(op, rewriter).multiplyAdd(op.getA(), op.getB(), op.getC()));
   return success();
 }
 
@@ -66,7 +73,8 @@ static LogicalResult boundByConstant(Op op, PatternRewriter &rewriter) {
   APFloat limit(0.0F);
   if (!matchPattern(op.getRhs(), m_ConstantFloat(&limit)) || limit.isNaN())
     return failure();
-  rewriter.replaceOp(op, Arithmetic(op, rewriter).bound(Beyond, op.getLhs(), op.getRhs()));
+  rewriter.replaceOp(
+      op, Arithmetic(op, rewriter).bound(Beyond, op.getLhs(), op.getRhs()));
   return success();
 }
 
@@ -79,7 +87,9 @@ struct ApproximateMath : rnnc::impl::ApproximateMathPassBase<ApproximateMath> {
     patterns.add(boundByConstant<arith::MaximumFOp, arith::CmpFPredicate::OLT>);
     patterns.add(boundByConstant<arith::MinimumFOp, arith::CmpFPredicate::OGT>);
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return llvm::is_contained({"math.tanh", "math.exp", "math.expm1", "math.log", "math.log1p", "math.erf"}, name);
+      return llvm::is_contained({"math.tanh", "math.exp", "math.expm1",
+                                 "math.log", "math.log1p", "math.erf"},
+                                name);
     });
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
       signalPassFailure();

@@ -47,7 +47,8 @@ static void defineShape(Emitter &e, const Signature &signature) {
            });
 }
 
-/// The op that allocates `tensor`, and its open extents; no op if it is unknown.
+/// The op that allocates `tensor`, and its open extents; no op if it is
+/// unknown.
 static std::pair<Operation *, SmallVector<Value>> findAllocation(Value tensor) {
   while (auto writer = tensor.getDefiningOp<DestinationStyleOpInterface>())
     tensor = writer.getTiedOpOperand(cast<OpResult>(tensor))->get();
@@ -56,28 +57,36 @@ static std::pair<Operation *, SmallVector<Value>> findAllocation(Value tensor) {
   auto system = tensor.getDefiningOp<rnn::SystemOp>();
   SmallVector<Value> open;
   if (system) {
-    ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape().drop_back();
+    ArrayRef<int64_t> shape =
+        cast<ShapedType>(tensor.getType()).getShape().drop_back();
     for (auto [size, extent] :
-         llvm::zip(shape, system.getOperands().take_front(system.getNumAxes() + 1).take_back(shape.size())))
+         llvm::zip(shape, system.getOperands()
+                              .take_front(system.getNumAxes() + 1)
+                              .take_back(shape.size())))
       if (ShapedType::isDynamic(size))
         open.push_back(extent);
   }
   return {system, open};
 }
 
-/// Looks through reshapes, so that a result can be computed in the caller's buffer.
+/// Looks through reshapes, so that a result can be computed in the caller's
+/// buffer.
 static void storeResult(Emitter &e, Value result, Value pointer, Value buffer) {
   Value source = result;
-  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(source.getDefiningOp()))
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      source.getDefiningOp()))
     source = source.getDefiningOp()->getOperand(0);
-  if (auto [allocation, open] = findAllocation(source); allocation && source != result) {
+  if (auto [allocation, open] = findAllocation(source);
+      allocation && source != result) {
     OpBuilder::InsertionGuard guard(e);
     e.setInsertionPoint(allocation);
     auto type = cast<RankedTensorType>(source.getType());
-    buffer = e.memrefAt(pointer, MemRefType::get(type.getShape(), type.getElementType()), open);
+    buffer = e.memrefAt(
+        pointer, MemRefType::get(type.getShape(), type.getElementType()), open);
     result = source;
   }
-  bufferization::MaterializeInDestinationOp::create(e, Type(), result, buffer, /*restrict=*/true, /*writable=*/true);
+  bufferization::MaterializeInDestinationOp::create(
+      e, Type(), result, buffer, /*restrict=*/true, /*writable=*/true);
 }
 
 static void defineMain(Emitter &e, const Signature &signature, Block &model) {
@@ -88,7 +97,8 @@ static void defineMain(Emitter &e, const Signature &signature, Block &model) {
     for (auto [argument, size] : llvm::zip(model.getArguments(), sizes))
       argument.replaceAllUsesWith(e.toIndex(size));
 
-    SmallVector<Value> buffers(signature.inputs.size() + signature.outputs.size());
+    SmallVector<Value> buffers(signature.inputs.size() +
+                               signature.outputs.size());
     SmallVector<Value> pointers = buffers;
     int64_t slot = 0;
     for (unsigned index : signature.callOrder()) {
@@ -99,18 +109,19 @@ static void defineMain(Emitter &e, const Signature &signature, Block &model) {
           open.push_back(e.toIndex(e.evaluate(extent, {}, sizes)));
       RankedTensorType type = tensor.toMlir(e.getContext());
       pointers[index] = e.load(e.pointerType(), arguments[TensorsArg], slot++);
-      buffers[index] =
-          e.memrefAt(pointers[index],
-                     MemRefType::get(type.getShape(), type.getElementType()), open);
+      buffers[index] = e.memrefAt(
+          pointers[index],
+          MemRefType::get(type.getShape(), type.getElementType()), open);
     }
     for (auto [argument, buffer] :
          llvm::zip(model.getArguments().drop_front(sizes.size()), buffers))
       argument.replaceAllUsesWith(bufferization::ToTensorOp::create(
-          e, argument.getType(), buffer, /*restrict=*/true, /*writable=*/false));
+          e, argument.getType(), buffer, /*restrict=*/true,
+          /*writable=*/false));
 
     Block *body = e.getInsertionBlock();
-    body->getOperations().splice(body->end(), model.getOperations(), model.begin(),
-                                 std::prev(model.end()));
+    body->getOperations().splice(body->end(), model.getOperations(),
+                                 model.begin(), std::prev(model.end()));
     size_t index = signature.inputs.size();
     for (Value result : model.back().getOperands()) {
       storeResult(e, result, pointers[index], buffers[index]);

@@ -20,11 +20,21 @@ static Int binary(Operand a, Operand b, Attributes... attributes) {
   return {&emitter, emitter.createOrFold<Op>(attributes..., left, right)};
 }
 
-Int codegen::operator+(Operand a, Operand b) { return binary<arith::AddIOp>(a, b); }
-Int codegen::operator-(Operand a, Operand b) { return binary<arith::SubIOp>(a, b); }
-Int codegen::operator*(Operand a, Operand b) { return binary<arith::MulIOp>(a, b); }
-Int codegen::operator/(Operand a, Operand b) { return binary<arith::DivSIOp>(a, b); }
-Int codegen::operator%(Operand a, Operand b) { return binary<arith::RemSIOp>(a, b); }
+Int codegen::operator+(Operand a, Operand b) {
+  return binary<arith::AddIOp>(a, b);
+}
+Int codegen::operator-(Operand a, Operand b) {
+  return binary<arith::SubIOp>(a, b);
+}
+Int codegen::operator*(Operand a, Operand b) {
+  return binary<arith::MulIOp>(a, b);
+}
+Int codegen::operator/(Operand a, Operand b) {
+  return binary<arith::DivSIOp>(a, b);
+}
+Int codegen::operator%(Operand a, Operand b) {
+  return binary<arith::RemSIOp>(a, b);
+}
 Int codegen::min(Operand a, Operand b) { return binary<arith::MinSIOp>(a, b); }
 Int codegen::max(Operand a, Operand b) { return binary<arith::MaxSIOp>(a, b); }
 Int codegen::divideUp(Operand a, Operand b) { return (a + b - 1) / b; }
@@ -40,8 +50,8 @@ Value codegen::equal(Operand a, Operand b) {
 }
 
 Emitter::Emitter(ModuleOp module)
-    : ImplicitLocOpBuilder(module.getLoc(), module.getContext()), module(module),
-      symbols(module) {}
+    : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
+      module(module), symbols(module) {}
 
 Int Emitter::operator()(Operand operand) {
   if (operand.value.emitter)
@@ -81,13 +91,16 @@ Int Emitter::evaluate(AffineExpr expr, ArrayRef<Int> dims,
   if (expr.getKind() == AffineExprKind::CeilDiv)
     return binary<arith::CeilDivSIOp>(left, right);
   Int quotient = binary<arith::FloorDivSIOp>(left, right);
-  return expr.getKind() == AffineExprKind::Mod ? left - quotient * right : quotient;
+  return expr.getKind() == AffineExprKind::Mod ? left - quotient * right
+                                               : quotient;
 }
 
 Value Emitter::boolean(bool value) {
   return arith::ConstantIntOp::create(*this, value, 1);
 }
-Value Emitter::both(Value a, Value b) { return createOrFold<arith::AndIOp>(a, b); }
+Value Emitter::both(Value a, Value b) {
+  return createOrFold<arith::AndIOp>(a, b);
+}
 Value Emitter::select(Value condition, Value a, Value b) {
   return createOrFold<arith::SelectOp>(condition, a, b);
 }
@@ -102,7 +115,8 @@ Value Emitter::null() { return LLVM::ZeroOp::create(*this, pointerType()); }
 Value Emitter::string(StringRef text) {
   OpBuilder detached(getContext());
   auto global = LLVM::GlobalOp::create(
-      detached, getLoc(), LLVM::LLVMArrayType::get(getI8Type(), text.size() + 1),
+      detached, getLoc(),
+      LLVM::LLVMArrayType::get(getI8Type(), text.size() + 1),
       /*isConstant=*/true, LLVM::Linkage::Private, "message",
       getStringAttr(text.str() + '\0'));
   symbols.insert(global);
@@ -128,9 +142,9 @@ static unsigned alignmentOf(Type type) {
 }
 
 Value Emitter::load(Type type, Value pointer, Operand index) {
-  return LLVM::LoadOp::create(*this, type,
-                              advance(pointer, getElementTypeOrSelf(type), index),
-                              alignmentOf(type));
+  return LLVM::LoadOp::create(
+      *this, type, advance(pointer, getElementTypeOrSelf(type), index),
+      alignmentOf(type));
 }
 
 void Emitter::store(Value value, Value pointer, Operand index) {
@@ -140,7 +154,20 @@ void Emitter::store(Value value, Value pointer, Operand index) {
 }
 
 void Emitter::copyFloats(Value to, Value from, Operand count) {
-  LLVM::MemcpyOp::create(*this, to, from, (*this)(count) * 4, /*isVolatile=*/false);
+  LLVM::MemcpyOp::create(*this, to, from, (*this)(count) * 4,
+                         /*isVolatile=*/false);
+}
+
+void Emitter::prefetchFloats(Value from, Operand count, bool forWriting) {
+  constexpr int keepInAllCaches = 3, dataCache = 1;
+  forLoop(
+      0, count, cacheLine / 4, {},
+      [&](Int offset, ValueRange) {
+        LLVM::Prefetch::create(*this, floatsAfter(from, offset), forWriting,
+                               keepInAllCaches, dataCache);
+        return Values();
+      },
+      /*unroll=*/4);
 }
 
 void Emitter::zeroBytes(Value to, Operand count) {
@@ -153,7 +180,8 @@ Value Emitter::pointerTo(Value memref) {
   return LLVM::IntToPtrOp::create(*this, pointerType(), toInt(address).value);
 }
 
-Value Emitter::memrefAt(Value pointer, MemRefType type, ValueRange dynamicSizes) {
+Value Emitter::memrefAt(Value pointer, MemRefType type,
+                        ValueRange dynamicSizes) {
   // A view does not look at the extent of what it views.
   auto bytes = MemRefType::get({ShapedType::kDynamic}, getI8Type());
   LLVMTypeConverter converter(getContext());
@@ -163,8 +191,10 @@ Value Emitter::memrefAt(Value pointer, MemRefType type, ValueRange dynamicSizes)
   descriptor.setAlignedPtr(*this, getLoc(), pointer);
   descriptor.setConstantOffset(*this, getLoc(), 0);
   Value base =
-      UnrealizedConversionCastOp::create(*this, bytes, Value(descriptor)).getResult(0);
-  return memref::ViewOp::create(*this, type, base, toIndex((*this)(0)), dynamicSizes);
+      UnrealizedConversionCastOp::create(*this, bytes, Value(descriptor))
+          .getResult(0);
+  return memref::ViewOp::create(*this, type, base, toIndex((*this)(0)),
+                                dynamicSizes);
 }
 
 void Emitter::forLoop(Operand begin, Operand end, Operand step,
@@ -197,8 +227,8 @@ Emitter::Values Emitter::forLoop(Operand begin, Operand end, Operand step,
   if (unroll > 0)
     loop->setAttr("loop_annotation",
                   LLVM::LoopAnnotationAttr::get(getContext(), {}, noVectors, {},
-                                                unrolling, {}, {}, {}, {}, {}, {},
-                                                {}, {}, {}, {}, {}));
+                                                unrolling, {}, {}, {}, {}, {},
+                                                {}, {}, {}, {}, {}, {}));
   return loop.getResults();
 }
 
@@ -238,8 +268,12 @@ Value Emitter::ifElse(Value condition, function_ref<Value()> then,
     return *known ? then() : otherwise();
   return scf::IfOp::create(
              *this, condition,
-             [&](OpBuilder &, Location) { scf::YieldOp::create(*this, then()); },
-             [&](OpBuilder &, Location) { scf::YieldOp::create(*this, otherwise()); })
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(*this, then());
+             },
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(*this, otherwise());
+             })
       .getResult(0);
 }
 
@@ -248,7 +282,8 @@ Value Emitter::callExternal(StringRef name, ValueRange arguments, Type result) {
   if (!callee) {
     callee = func::FuncOp::create(
         getLoc(), name,
-        getFunctionType(arguments.getTypes(), result ? TypeRange(result) : TypeRange()));
+        getFunctionType(arguments.getTypes(),
+                        result ? TypeRange(result) : TypeRange()));
     callee.setPrivate();
     symbols.insert(callee);
   }
@@ -258,7 +293,8 @@ Value Emitter::callExternal(StringRef name, ValueRange arguments, Type result) {
 
 func::FuncOp Emitter::define(StringRef name, TypeRange parameters,
                              function_ref<Value(ValueRange)> body) {
-  auto function = func::FuncOp::create(getLoc(), name, getFunctionType(parameters, {}));
+  auto function =
+      func::FuncOp::create(getLoc(), name, getFunctionType(parameters, {}));
   InsertionGuard guard(*this);
   setInsertionPointToStart(function.addEntryBlock());
   Values results;
@@ -274,22 +310,24 @@ func::FuncOp Emitter::define(StringRef name, TypeRange parameters,
 static bool isRebuiltInside(Value value) {
   Operation *op = value.getDefiningOp();
   return op && (op->hasTrait<OpTrait::ConstantLike>() ||
-                (isa<MemRefType, LLVM::LLVMStructType>(value.getType()) && isPure(op)));
+                (isa<MemRefType, LLVM::LLVMStructType>(value.getType()) &&
+                 isPure(op)));
 }
 
 func::FuncOp Emitter::shareOrInsert(func::FuncOp function) {
   llvm::hash_code hash = hash_value(function.getFunctionType());
   function.getBody().walk([&](Operation *op) {
-    hash = llvm::hash_combine(
-        hash, OperationEquivalence::computeHash(
-                  op, OperationEquivalence::ignoreHashValue,
-                  OperationEquivalence::ignoreHashValue,
-                  OperationEquivalence::IgnoreLocations));
+    hash =
+        llvm::hash_combine(hash, OperationEquivalence::computeHash(
+                                     op, OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::IgnoreLocations));
   });
   auto &similar = outlined[size_t(hash) >> 1];
   for (func::FuncOp known : similar) {
     if (OperationEquivalence::isRegionEquivalentTo(
-            &known.getBody(), &function.getBody(), OperationEquivalence::IgnoreLocations)) {
+            &known.getBody(), &function.getBody(),
+            OperationEquivalence::IgnoreLocations)) {
       function.erase();
       return known;
     }
@@ -300,9 +338,11 @@ func::FuncOp Emitter::shareOrInsert(func::FuncOp function) {
 
 func::CallOp Emitter::outline(StringRef name, ValueRange arguments,
                               function_ref<void(ValueRange)> body) {
-  auto function = func::FuncOp::create(getLoc(), name, getFunctionType(arguments.getTypes(), {}));
+  auto function = func::FuncOp::create(
+      getLoc(), name, getFunctionType(arguments.getTypes(), {}));
   function.setPrivate();
-  function.setNoInline(true);
+  // The lowering to LLVM drops `no_inline`, but hands this on.
+  function->setAttr("passthrough", getStrArrayAttr({"noinline"}));
   Block *block = function.addEntryBlock();
   Values passed(arguments);
   {

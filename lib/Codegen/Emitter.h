@@ -42,7 +42,14 @@ mlir::Value atMost(Operand a, Operand b);
 mlir::Value equal(Operand a, Operand b);
 
 /// The arguments of @rnnc_main; see Runtime/Context.cpp.
-enum MainArgument { ContextArg, SizesArg, TensorsArg, ArenaArg, WeightsArg, ThreadsArg };
+enum MainArgument {
+  ContextArg,
+  SizesArg,
+  TensorsArg,
+  ArenaArg,
+  WeightsArg,
+  ThreadsArg
+};
 constexpr llvm::StringLiteral mainName = "rnnc_main";
 
 /// Marks a call that the whole team makes. It starts with the thread's number,
@@ -81,6 +88,7 @@ public:
   mlir::Value load(mlir::Type type, mlir::Value pointer, Operand index = 0);
   void store(mlir::Value value, mlir::Value pointer, Operand index = 0);
   void copyFloats(mlir::Value to, mlir::Value from, Operand count);
+  void prefetchFloats(mlir::Value from, Operand count, bool forWriting);
   void zeroBytes(mlir::Value to, Operand count);
   mlir::Value pointerTo(mlir::Value memref);
   mlir::Value memrefAt(mlir::Value pointer, mlir::MemRefType type,
@@ -89,14 +97,16 @@ public:
   void forLoop(Operand begin, Operand end, Operand step,
                llvm::function_ref<void(Int)> body);
   /// Carries values round. LLVM may unroll it `unroll` times, and no further.
-  Values forLoop(Operand begin, Operand end, Operand step, mlir::ValueRange initial,
+  Values forLoop(Operand begin, Operand end, Operand step,
+                 mlir::ValueRange initial,
                  llvm::function_ref<Values(Int, mlir::ValueRange)> body,
                  int unroll = 1);
   Values whileLoop(mlir::ValueRange initial,
                    llvm::function_ref<mlir::Value(mlir::ValueRange)> condition,
                    llvm::function_ref<Values(mlir::ValueRange)> body);
   void ifThen(mlir::Value condition, Body then, Body otherwise = nullptr);
-  mlir::Value ifElse(mlir::Value condition, llvm::function_ref<mlir::Value()> then,
+  mlir::Value ifElse(mlir::Value condition,
+                     llvm::function_ref<mlir::Value()> then,
                      llvm::function_ref<mlir::Value()> otherwise);
 
   /// Calls a function of the runtime or of libomp, and declares it.

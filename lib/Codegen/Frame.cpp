@@ -7,15 +7,18 @@ using namespace rnnc;
 using namespace rnnc::codegen;
 
 bool Input::isContiguous(rnn::InputOp op) {
-  return rnn::widthOf(op) == 1 || hasAdjacentChannels(op.getMap(), op.getSource().getType().getShape());
+  return rnn::widthOf(op) == 1 ||
+         hasAdjacentChannels(op.getMap(), op.getSource().getType().getShape());
 }
 
-Value Input::locate(Emitter &e, ArrayRef<Int> steps, Int row, Value spare) const {
+Value Input::locate(Emitter &e, ArrayRef<Int> steps, Int row,
+                    Value spare) const {
   auto element = [&](Int channel) {
     SmallVector<Int> dims(steps);
     dims.append({row, channel});
     Int offset = e(0);
-    for (auto [index, extent] : llvm::zip(rnn::InputOp(op).getMap().getResults(), shape))
+    for (auto [index, extent] :
+         llvm::zip(rnn::InputOp(op).getMap().getResults(), shape))
       offset = offset * extent + e.evaluate(index, dims, symbols);
     return e.floatsAfter(data, offset);
   };
@@ -32,22 +35,49 @@ Value Input::locate(Emitter &e, ArrayRef<Int> steps, Int row, Value spare) const
 }
 
 static bool isReadByCells(Value result) {
-  return llvm::any_of(result.getUsers(), llvm::IsaPred<rnn::CellOp, rnn::ShiftOp>);
+  return llvm::any_of(result.getUsers(),
+                      llvm::IsaPred<rnn::CellOp, rnn::ShiftOp>);
+}
+
+static bool travels(Value sequence, sched::TileOp writer,
+                    const llvm::StringMap<sched::TileOp> &tiles) {
+  bool isSplit = int64_t(writer.getChannels()) < rnn::widthOf(sequence);
+  return llvm::any_of(sequence.getUses(), [&](OpOperand &use) {
+    if (isa<rnn::ShiftOp>(use.getOwner()))
+      return writer.getResidues() > 1 ||
+             travels(use.getOwner()->getResult(0), writer, tiles);
+    auto reader = dyn_cast<rnn::CellOp>(use.getOwner());
+    if (!reader)
+      return false;
+    auto users =
+        reader.getBody()->getArgument(use.getOperandNumber()).getUsers();
+    return tiles.lookup(reader.getName()).getWorker() != writer.getWorker() ||
+           (isSplit && llvm::any_of(users, [](Operation *user) {
+              return mixesChannels(user) || isa<tensor::ExtractSliceOp>(user);
+            }));
+  });
 }
 
 Storage::Storage(rnn::SystemOp system, sched::ScheduleOp schedule) {
+  llvm::StringMap<sched::TileOp> tiles;
+  for (auto tile : schedule.getOps<sched::TileOp>())
+    tiles[tile.getStatement()] = tile;
   llvm::StringMap<int64_t> rings;
   for (auto ring : schedule.getOps<sched::RingOp>())
     rings[ring.getVariable()] = ring.getSteps();
   for (auto cell : system.getOps<rnn::CellOp>()) {
-    for (OpResult result : llvm::make_filter_range(cell.getResults(), isReadByCells)) {
+    for (OpResult result :
+         llvm::make_filter_range(cell.getResults(), isReadByCells)) {
       int64_t stride = llvm::alignTo(rnn::widthOf(result), sched::channelGrain);
       // Rows a multiple of 1 KiB apart would crowd into a few cache sets.
       if (stride % 256 == 0)
         stride += sched::channelGrain;
-      int64_t steps = rings.lookup(sched::variableName(cell.getName(), result.getResultNumber()));
-      variables[result] = {steps, stride, ringFloats, wholeFloats};
-      (steps ? ringFloats : wholeFloats) += std::max<int64_t>(steps, 1) * stride;
+      int64_t steps = rings.lookup(
+          sched::variableName(cell.getName(), result.getResultNumber()));
+      variables[result] = {steps, stride, ringFloats, wholeFloats,
+                           travels(result, tiles[cell.getName()], tiles)};
+      (steps ? ringFloats : wholeFloats) +=
+          std::max<int64_t>(steps, 1) * stride;
     }
   }
 }
@@ -55,13 +85,15 @@ Storage::Storage(rnn::SystemOp system, sched::ScheduleOp schedule) {
 Value codegen::bufferOf(Emitter &e, Value tensor) {
   auto type = cast<RankedTensorType>(tensor.getType());
   return bufferization::ToBufferOp::create(
-      e, MemRefType::get(type.getShape(), type.getElementType()), tensor, /*read_only=*/true);
+      e, MemRefType::get(type.getShape(), type.getElementType()), tensor,
+      /*read_only=*/true);
 }
 
 /// The caller's own buffer if the result goes there unchanged, or a new one.
 static Value bufferFor(Emitter &e, Value result, ArrayRef<Int> extents) {
   for (Operation *user : result.getUsers()) {
-    if (auto output = dyn_cast<bufferization::MaterializeInDestinationOp>(user)) {
+    if (auto output =
+            dyn_cast<bufferization::MaterializeInDestinationOp>(user)) {
       Value buffer = output.getDest();
       output.erase();
       return buffer;
@@ -73,7 +105,8 @@ static Value bufferFor(Emitter &e, Value result, ArrayRef<Int> extents) {
        llvm::zip(type.getShape(), extents.take_back(type.getRank() - 1)))
     if (ShapedType::isDynamic(size))
       open.push_back(e.toIndex(extent));
-  return memref::AllocOp::create(e, MemRefType::get(type.getShape(), e.getF32Type()), open);
+  return memref::AllocOp::create(
+      e, MemRefType::get(type.getShape(), e.getF32Type()), open);
 }
 
 void Frame::bindTensors(Emitter &e) {
@@ -81,7 +114,8 @@ void Frame::bindTensors(Emitter &e) {
     Value buffer = bufferOf(e, op.getSource());
     Input &input = inputs[op] = {op, e.pointerTo(buffer)};
     for (int64_t axis = 0; axis < op.getSource().getType().getRank(); ++axis)
-      input.shape.push_back(e.toInt(e.createOrFold<memref::DimOp>(buffer, axis)));
+      input.shape.push_back(
+          e.toInt(e.createOrFold<memref::DimOp>(buffer, axis)));
     for (Value symbol : op.getSymbols())
       input.symbols.push_back(e.toInt(symbol));
   }
@@ -103,12 +137,14 @@ static void findStores(Statement &statement, rnn::SystemOp system) {
     kernel.destinations.push_back(cast<OpResult>(source).getResultNumber());
     statement.stores.push_back(store);
   };
-  for (Value result : llvm::make_filter_range(kernel.cell.getResults(), isReadByCells))
+  for (Value result :
+       llvm::make_filter_range(kernel.cell.getResults(), isReadByCells))
     add(result, {});
   for (auto [index, yielded] : llvm::enumerate(system.getYielded())) {
     Operation *op = yielded.getDefiningOp();
     int64_t channel = 0;
-    for (Value source : op->getOperands().take_front(isa<rnn::FinalOp>(op) ? 1 : op->getNumOperands())) {
+    for (Value source : op->getOperands().take_front(
+             isa<rnn::FinalOp>(op) ? 1 : op->getNumOperands())) {
       add(source, {op, static_cast<unsigned>(index), channel});
       channel += rnn::widthOf(source);
     }
@@ -125,7 +161,8 @@ static int64_t mostRows(const Frame &frame, StringRef name, int64_t widest) {
         continue;
       int64_t rows = std::min(frame.rows.constant().value_or(block), block);
       for (auto [size, extent] : llvm::zip(tile.getSteps(), frame.steps))
-        rows = std::min(block, rows * std::min(size, extent.constant().value_or(size)));
+        rows = std::min(
+            block, rows * std::min(size, extent.constant().value_or(size)));
       most = std::max(most, rows);
     }
   }
@@ -142,16 +179,19 @@ static void layOutScratch(Statement &statement) {
   statement.table = take(8 * kernel.maxRows * kernel.tableStride());
   statement.sums = take(4 * kernel.maxRows * kernel.sumsPerRow());
   for (rnn::Read read : kernel.cell.getReads()) {
-    bool gathers = llvm::any_of(ArrayRef{read.source, read.init}, [](Value value) {
-      auto input = value ? value.getDefiningOp<rnn::InputOp>() : nullptr;
-      return input && !Input::isContiguous(input);
-    });
-    statement.spares.push_back(take(gathers ? 4 * kernel.maxRows * rnn::widthOf(read.source) : 0));
+    bool gathers =
+        llvm::any_of(ArrayRef{read.source, read.init}, [](Value value) {
+          auto input = value ? value.getDefiningOp<rnn::InputOp>() : nullptr;
+          return input && !Input::isContiguous(input);
+        });
+    statement.spares.push_back(
+        take(gathers ? 4 * kernel.maxRows * rnn::widthOf(read.source) : 0));
   }
   statement.scratchBytes = bytes;
 }
 
-int64_t Frame::planStatements(const LowerSystemsPassOptions &target, WeightPool &pool) {
+int64_t Frame::planStatements(const LowerSystemsPassOptions &target,
+                              WeightPool &pool) {
   int64_t packedBytes = 0;
   for (auto cell : system.getOps<rnn::CellOp>()) {
     if (cell.getNumResults() == 0)
@@ -161,14 +201,16 @@ int64_t Frame::planStatements(const LowerSystemsPassOptions &target, WeightPool 
     int64_t depth = 1;
     for (const GateGroup &group : statement.kernel.groups) {
       std::optional<int64_t> offset = pool.pack(group, target.oneDnn);
-      statement.weights.emplace_back(offset.has_value(), offset.value_or(packedBytes));
+      statement.weights.emplace_back(offset.has_value(),
+                                     offset.value_or(packedBytes));
       packedBytes += offset ? 0 : 4 * group.packedFloats();
       depth = std::max(depth, group.depth());
     }
     statement.kernel.maxRows = mostRows(*this, cell.getName(), depth);
     findStores(statement, system);
     layOutScratch(statement);
-    scratchBytes = std::max(scratchBytes, statement.scratchBytes + counterStride);
+    scratchBytes =
+        std::max(scratchBytes, statement.scratchBytes + counterStride);
   }
   return packedBytes;
 }
@@ -177,9 +219,12 @@ void Frame::layOutWorkspace(Emitter &e, int64_t packedBytes, Int threads) {
   Int variableFloats = e(0);
   bool isParallel = false;
   for (auto [schedule, storage] : llvm::zip(schedules, storages)) {
-    variableFloats = max(variableFloats, storage.ringFloats + storage.wholeFloats * steps[0]);
-    int64_t numCounters = (*schedule.getOps<sched::LoopsOp>().begin()).getCounters();
-    counterBytes = std::max(counterBytes, numCounters * (schedule.getTasks() ? 1 : counterStride));
+    variableFloats = max(variableFloats,
+                         storage.ringFloats + storage.wholeFloats * steps[0]);
+    int64_t numCounters =
+        (*schedule.getOps<sched::LoopsOp>().begin()).getCounters();
+    counterBytes = std::max(
+        counterBytes, numCounters * (schedule.getTasks() ? 1 : counterStride));
     isParallel |= schedule.getWorkers() > 1 || schedule.getTasks();
   }
 
@@ -199,9 +244,11 @@ void Frame::layOutWorkspace(Emitter &e, int64_t packedBytes, Int threads) {
   }
   for (Value &part : lengths)
     add(part, rows * 4);
-  add(variables, variableFloats * 4 * rows * (steps.size() == 2 ? steps[1] : e(1)));
+  add(variables,
+      variableFloats * 4 * rows * (steps.size() == 2 ? steps[1] : e(1)));
   Value workspace = e.pointerTo(memref::AllocOp::create(
-      e, MemRefType::get({ShapedType::kDynamic}, e.getI8Type()), e.toIndex(bytes)));
+      e, MemRefType::get({ShapedType::kDynamic}, e.getI8Type()),
+      e.toIndex(bytes)));
   for (auto [part, offset] : parts)
     *part = e.bytesAfter(workspace, offset);
 }
@@ -226,9 +273,11 @@ Frame::Frame(Emitter &e, rnn::SystemOp system, sched::PlanOp plan,
 }
 
 Int Frame::lengthOf(Emitter &e, unsigned axis, Int row) const {
-  return lengths.empty() ? steps[axis] : e.toInt(e.load(e.getI32Type(), lengths[axis], row));
+  return lengths.empty() ? steps[axis]
+                         : e.toInt(e.load(e.getI32Type(), lengths[axis], row));
 }
 
 Int Frame::positionOf(ArrayRef<Int> step, Int row) const {
-  return (step.size() == 2 ? step[0] * steps[1] + step[1] : step[0]) * rows + row;
+  return (step.size() == 2 ? step[0] * steps[1] + step[1] : step[0]) * rows +
+         row;
 }

@@ -46,6 +46,8 @@ struct Storage {
     int64_t rowStride;
     /// The floats before it, for each row: these, plus `wholeBefore` a step.
     int64_t ringsBefore, wholeBefore;
+    /// Whether it goes from one core's cache to another's.
+    bool travels;
   };
 
   Storage(rnn::SystemOp system, sched::ScheduleOp schedule);
@@ -85,7 +87,8 @@ struct Frame {
 
 private:
   void bindTensors(Emitter &e);
-  int64_t planStatements(const LowerSystemsPassOptions &target, WeightPool &pool);
+  int64_t planStatements(const LowerSystemsPassOptions &target,
+                         WeightPool &pool);
   void layOutWorkspace(Emitter &e, int64_t packedBytes, Int threads);
 };
 

@@ -31,7 +31,8 @@ static void addTerms(Gate &gate, Value value) {
   if (auto add = value.getDefiningOp<arith::AddFOp>(); add && isOwn) {
     addTerms(gate, add.getLhs());
     addTerms(gate, add.getRhs());
-  } else if (auto matvec = value.getDefiningOp<rnn::MatvecOp>(); matvec && isOwn) {
+  } else if (auto matvec = value.getDefiningOp<rnn::MatvecOp>();
+             matvec && isOwn) {
     gate.products.push_back(matvec);
   } else {
     gate.otherTerms.push_back(value);
@@ -39,14 +40,15 @@ static void addTerms(Gate &gate, Value value) {
 }
 
 static auto keyOf(const Window &window) {
-  return std::tuple(cast<BlockArgument>(window.base).getArgNumber(), window.offset,
-                    window.width);
+  return std::tuple(cast<BlockArgument>(window.base).getArgNumber(),
+                    window.offset, window.width);
 }
 
 SmallVector<GateGroup> codegen::mergeGates(rnn::CellOp cell) {
   SmallVector<GateGroup> groups;
   for (Operation &op : *cell.getBody()) {
-    if (!isa<arith::AddFOp, rnn::MatvecOp>(op) || isPartOfLargerSum(op.getResult(0)))
+    if (!isa<arith::AddFOp, rnn::MatvecOp>(op) ||
+        isPartOfLargerSum(op.getResult(0)))
       continue;
     Gate gate{op.getResult(0)};
     addTerms(gate, gate.sum);
@@ -55,12 +57,15 @@ SmallVector<GateGroup> codegen::mergeGates(rnn::CellOp cell) {
     llvm::stable_sort(gate.products, [](rnn::MatvecOp a, rnn::MatvecOp b) {
       return keyOf(Window(a.getVector())) < keyOf(Window(b.getVector()));
     });
-    auto operands = llvm::map_to_vector(
-        gate.products, [](rnn::MatvecOp matvec) { return Window(matvec.getVector()); });
+    auto operands =
+        llvm::map_to_vector(gate.products, [](rnn::MatvecOp matvec) {
+          return Window(matvec.getVector());
+        });
     GateGroup *group = llvm::find_if(groups, [&](const GateGroup &known) {
-      return llvm::equal(known.operands, operands, [](const Window &a, const Window &b) {
-        return keyOf(a) == keyOf(b);
-      });
+      return llvm::equal(known.operands, operands,
+                         [](const Window &a, const Window &b) {
+                           return keyOf(a) == keyOf(b);
+                         });
     });
     if (group == groups.end())
       group = &groups.emplace_back(GateGroup{operands});
@@ -83,7 +88,8 @@ SmallVector<PackJob> codegen::packJobs(const GateGroup &group, bool forOneDnn) {
       jobs.push_back({matvec.getMatrix(),
                       offset,
                       int64_t(matvec.getRow() * rowStride + matvec.getColumn()),
-                      {rowStride, group.width(), depth, panelStride, laneStride, depthStride}});
+                      {rowStride, group.width(), depth, panelStride, laneStride,
+                       depthStride}});
       offset += depth * depthStride;
     }
   }
@@ -96,7 +102,8 @@ int64_t WeightPool::allocate(int64_t count) {
   return offset;
 }
 
-std::optional<int64_t> WeightPool::pack(const GateGroup &group, bool forOneDnn) {
+std::optional<int64_t> WeightPool::pack(const GateGroup &group,
+                                        bool forOneDnn) {
   SmallVector<PackJob> jobs = packJobs(group, forOneDnn);
   std::vector<intptr_t> key;
   for (const PackJob &job : jobs) {
@@ -104,18 +111,22 @@ std::optional<int64_t> WeightPool::pack(const GateGroup &group, bool forOneDnn) 
       matrices[job.matrix] = readConstant(job.matrix);
     if (!matrices[job.matrix])
       return std::nullopt;
-    key.insert(key.end(), {reinterpret_cast<intptr_t>(job.matrix.getAsOpaquePointer()),
-                           job.packedOffset, job.windowOffset});
+    key.insert(key.end(),
+               {reinterpret_cast<intptr_t>(job.matrix.getAsOpaquePointer()),
+                job.packedOffset, job.windowOffset});
     llvm::append_range(key, job.shape);
   }
   auto [entry, isNew] = packed.try_emplace(key);
   if (isNew) {
     entry->second = allocate(group.packedFloats());
     for (const PackJob &job : jobs) {
-      const auto *matrix = reinterpret_cast<const float *>(matrices[job.matrix]->data.data());
-      std::apply(packPanels, std::tuple_cat(std::tuple(&floats[entry->second + job.packedOffset],
-                                                       matrix + job.windowOffset),
-                                            job.shape));
+      const auto *matrix =
+          reinterpret_cast<const float *>(matrices[job.matrix]->data.data());
+      std::apply(
+          packPanels,
+          std::tuple_cat(std::tuple(&floats[entry->second + job.packedOffset],
+                                    matrix + job.windowOffset),
+                         job.shape));
     }
   }
   return entry->second * sizeof(float);
@@ -131,12 +142,14 @@ void WeightPool::emit(ModuleOp module) {
   zeros(1);
   auto builder = OpBuilder::atBlockEnd(module.getBody());
   // As bytes, which LLVM writes out in one piece.
-  ArrayRef bytes(reinterpret_cast<const char *>(floats.data()), floats.size() * sizeof(float));
+  ArrayRef bytes(reinterpret_cast<const char *>(floats.data()),
+                 floats.size() * sizeof(float));
   auto contents = DenseResourceElementsAttr::get(
       RankedTensorType::get(std::ssize(bytes), builder.getI8Type()), "weights",
       HeapAsmResourceBlob::allocateAndCopyWithAlign(bytes, 8));
-  LLVM::GlobalOp::create(builder, module.getLoc(),
-                         LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
-                         /*isConstant=*/true, LLVM::Linkage::External, "rnnc_weights",
-                         contents, /*alignment=*/64);
+  LLVM::GlobalOp::create(
+      builder, module.getLoc(),
+      LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
+      /*isConstant=*/true, LLVM::Linkage::External, "rnnc_weights", contents,
+      /*alignment=*/64);
 }

@@ -20,8 +20,9 @@ public:
 private:
   Value pointerTo(Value read) {
     Window window(read);
-    return e.floatsAfter(pointers[cast<BlockArgument>(window.base).getArgNumber()],
-                         window.offset);
+    return e.floatsAfter(
+        pointers[cast<BlockArgument>(window.base).getArgNumber()],
+        window.offset);
   }
   Value reduce(rnn::ReduceOp op);
   Value computeAnew(Value value);
@@ -36,15 +37,17 @@ private:
 } // namespace
 
 Value Lanes::reduce(rnn::ReduceOp op) {
-  auto kind = op.getKind() == rnn::Reduction::Sum   ? vector::CombiningKind::ADD
-              : op.getKind() == rnn::Reduction::Max ? vector::CombiningKind::MAXIMUMF
-                                                    : vector::CombiningKind::MINIMUMF;
+  auto kind = op.getKind() == rnn::Reduction::Sum ? vector::CombiningKind::ADD
+              : op.getKind() == rnn::Reduction::Max
+                  ? vector::CombiningKind::MAXIMUMF
+                  : vector::CombiningKind::MINIMUMF;
   Value source = pointerTo(op.getSource()), result;
   auto finish = [&](Value partial) {
-    Value scalar =
-        vector::ReductionOp::create(e, kind, partial, arith::FastMathFlags::reassoc);
-    result = result ? vector::makeArithReduction(e, e.getLoc(), kind, result, scalar)
-                    : scalar;
+    Value scalar = vector::ReductionOp::create(e, kind, partial,
+                                               arith::FastMathFlags::reassoc);
+    result =
+        result ? vector::makeArithReduction(e, e.getLoc(), kind, result, scalar)
+               : scalar;
   };
   // Several registers at once, to hide the latency of the additions.
   constexpr int64_t stride = 2 * panelWidth;
@@ -53,12 +56,14 @@ Value Lanes::reduce(rnn::ReduceOp op) {
     auto wide = VectorType::get(stride, e.getF32Type());
     finish(e.forLoop(stride, whole, stride, e.load(wide, source),
                      [&](Int next, ValueRange partial) -> Emitter::Values {
-                       return {vector::makeArithReduction(e, e.getLoc(), kind, partial[0],
-                                                          e.load(wide, source, next))};
+                       return {vector::makeArithReduction(
+                           e, e.getLoc(), kind, partial[0],
+                           e.load(wide, source, next))};
                      })[0]);
   }
   if (whole < width)
-    finish(e.load(VectorType::get(width - whole, e.getF32Type()), source, whole));
+    finish(
+        e.load(VectorType::get(width - whole, e.getF32Type()), source, whole));
   return vector::BroadcastOp::create(e, type, result);
 }
 
@@ -80,7 +85,8 @@ Value Lanes::computeAnew(Value value) {
   VectorType resultType = type.clone(getElementTypeOrSelf(value));
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return arith::ConstantOp::create(
-        e, cast<SplatElementsAttr>(constant.getValue()).resizeSplat(resultType));
+        e,
+        cast<SplatElementsAttr>(constant.getValue()).resizeSplat(resultType));
   IRMapping operands;
   for (Value operand : op->getOperands())
     operands.map(operand, compute(operand));
@@ -106,8 +112,8 @@ static int64_t blockWidth(const Kernel &kernel, bool manyRows) {
   int64_t whole = llvm::alignTo(widthOf(kernel), panelWidth);
   if (kernel.groups.empty() || kernel.target.oneDnn)
     return whole;
-  // Enough panels to fill the registers. With few rows, as many more as keep the
-  // block small beside the cache: their activations then overlap.
+  // Enough panels to fill the registers. With few rows, as many more as keep
+  // the block small beside the cache: their activations then overlap.
   constexpr int64_t blockBytes = 64 << 10, mostPanels = 16;
   int64_t panels = 1, bytes = 0;
   for (const GateGroup &group : kernel.groups) {
@@ -116,7 +122,8 @@ static int64_t blockWidth(const Kernel &kernel, bool manyRows) {
     bytes += gates * group.depth() * panelWidth * 4;
   }
   if (!manyRows)
-    panels *= std::max<int64_t>(1, std::min(blockBytes / bytes, mostPanels) / panels);
+    panels *=
+        std::max<int64_t>(1, std::min(blockBytes / bytes, mostPanels) / panels);
   return std::min(whole, panels * panelWidth);
 }
 
@@ -136,25 +143,29 @@ int64_t Kernel::tableStride() const {
 static Emitter::Values loadPointers(Emitter &e, const Kernel &kernel,
                                     const Kernel::Call &call, Int row) {
   Emitter::Values pointers;
-  Value line = e.advance(call.table, e.pointerType(), row * kernel.tableStride());
+  Value line =
+      e.advance(call.table, e.pointerType(), row * kernel.tableStride());
   for (int64_t slot = 0; slot < kernel.tableStride(); ++slot)
     pointers.push_back(e.load(e.pointerType(), line, slot));
   return pointers;
 }
 
-static void emitConcat(Emitter &e, const Kernel &kernel, const Kernel::Call &call,
-                       tensor::ConcatOp concat) {
+static void emitConcat(Emitter &e, const Kernel &kernel,
+                       const Kernel::Call &call, tensor::ConcatOp concat) {
   e.forLoop(0, call.rows, 1, [&](Int row) {
     Emitter::Values pointers = loadPointers(e, kernel, call, row);
     int64_t start = 0;
-    for (Window part : llvm::map_range(concat.getInputs(), [](Value v) { return Window(v); })) {
+    for (Window part : llvm::map_range(concat.getInputs(),
+                                       [](Value v) { return Window(v); })) {
       Int begin = max(call.firstChannel, start);
       Int end = min(call.endChannel, start + part.width);
       Value from = pointers[cast<BlockArgument>(part.base).getArgNumber()];
       e.ifThen(less(begin, end), [&] {
-        for (Value to : ArrayRef(pointers).take_back(kernel.destinations.size()))
+        for (Value to :
+             ArrayRef(pointers).take_back(kernel.destinations.size()))
           e.copyFloats(e.floatsAfter(to, begin),
-                       e.floatsAfter(from, begin + (part.offset - start)), end - begin);
+                       e.floatsAfter(from, begin + (part.offset - start)),
+                       end - begin);
       });
       start += part.width;
     }
@@ -163,14 +174,19 @@ static void emitConcat(Emitter &e, const Kernel &kernel, const Kernel::Call &cal
 
 /// Returns where each group's sums start.
 static Emitter::Values emitProducts(Emitter &e, const Kernel &kernel,
-                                    const Kernel::Call &call, Int begin, Int panels) {
+                                    const Kernel::Call &call, Int begin,
+                                    Int panels) {
   Emitter::Values starts;
   Value next = call.sums;
   for (auto [group, weights] : llvm::zip(kernel.groups, call.weights)) {
     int64_t gates = std::ssize(group.gates);
-    Product product{{}, e(kernel.tableStride()), call.rows, panels * gates,
+    Product product{{},
+                    e(kernel.tableStride()),
+                    call.rows,
+                    panels * gates,
                     kernel.maxRows,
-                    e.floatsAfter(weights, begin * (gates * group.depth())), next};
+                    e.floatsAfter(weights, begin * (gates * group.depth())),
+                    next};
     for (const Window &operand : group.operands)
       product.segments.push_back(
           {e.advance(call.table, e.pointerType(),
@@ -186,8 +202,8 @@ static Emitter::Values emitProducts(Emitter &e, const Kernel &kernel,
   return starts;
 }
 
-static void emitBlock(Emitter &e, const Kernel &kernel, const Kernel::Call &call,
-                      Int begin, Int end) {
+static void emitBlock(Emitter &e, const Kernel &kernel,
+                      const Kernel::Call &call, Int begin, Int end) {
   Int panels = divideUp(end - begin, panelWidth);
   Emitter::Values starts = emitProducts(e, kernel, call, begin, panels);
   e.forLoop(0, call.rows, 1, [&](Int row) {
@@ -195,8 +211,9 @@ static void emitBlock(Emitter &e, const Kernel &kernel, const Kernel::Call &call
     auto emitLanes = [&](Int channel, int64_t count) {
       Lanes lanes(e, pointers, channel, count);
       for (auto [group, start] : llvm::zip(kernel.groups, starts)) {
-        Value sums = e.floatsAfter(start, (row * panels * panelWidth + channel - begin) *
-                                              std::ssize(group.gates));
+        Value sums =
+            e.floatsAfter(start, (row * panels * panelWidth + channel - begin) *
+                                     std::ssize(group.gates));
         for (auto [index, gate] : llvm::enumerate(group.gates))
           lanes.bind(gate, e.floatsAfter(sums, int64_t(index) * panelWidth));
       }
@@ -204,7 +221,8 @@ static void emitBlock(Emitter &e, const Kernel &kernel, const Kernel::Call &call
           rnn::CellOp(kernel.cell).getYielded(),
           [&](Value value) { return lanes.compute(value); });
       for (auto [result, pointer] :
-           llvm::zip(kernel.destinations, ArrayRef(pointers).take_back(kernel.destinations.size())))
+           llvm::zip(kernel.destinations,
+                     ArrayRef(pointers).take_back(kernel.destinations.size())))
         e.store(results[result], pointer, channel);
     };
     // The last few channels get narrower vectors, so no buffer needs padding.
@@ -226,10 +244,13 @@ void Kernel::emit(Emitter &e, const Call &call) const {
     Value manyRows = less(registerRows(target), call.rows);
     if (many >= widthOf(*this))
       return emitBlock(e, *this, call, call.firstChannel, call.endChannel);
-    Int block = e.choose(manyRows, many, few), span = call.endChannel - call.firstChannel;
-    Int last = e.choose(manyRows, (span - 1) / many * many, (span - 1) / few * few);
+    Int block = e.choose(manyRows, many, few),
+        span = call.endChannel - call.firstChannel;
+    Int last =
+        e.choose(manyRows, (span - 1) / many * many, (span - 1) / few * few);
     e.forLoop(0, span, block, [&](Int offset) {
-      Int begin = call.firstChannel + e.choose(call.backwards, last - offset, offset);
+      Int begin =
+          call.firstChannel + e.choose(call.backwards, last - offset, offset);
       emitBlock(e, *this, call, begin, min(begin + block, call.endChannel));
     });
   });

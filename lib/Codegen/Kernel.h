@@ -15,7 +15,8 @@ struct Kernel {
 
   struct Call {
     Int rows, firstChannel, endChannel;
-    /// Whether to take the weights from their end, where the cache still has them.
+    /// Whether to take the weights from their end, where the cache still has
+    /// them.
     mlir::Value backwards;
     mlir::Value table, sums, context;
     /// One for each group of gates.

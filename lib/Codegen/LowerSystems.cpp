@@ -17,17 +17,22 @@ static sched::LoopsOp loopsOf(sched::ScheduleOp schedule) {
   return *schedule.getOps<sched::LoopsOp>().begin();
 }
 
-static SmallVector<Operation *> cloneRegion(Emitter &e, const Frame &frame, Region &region,
-                                            Int steps, Int team) {
+static SmallVector<Operation *> cloneRegion(Emitter &e, const Frame &frame,
+                                            Region &region, Int steps,
+                                            Int team) {
   IRMapping mapping;
   Value minor = frame.steps.size() == 2 ? frame.steps[1] : e(1);
-  mapping.map(region.getArguments(), ValueRange{steps, minor, frame.rows, team});
-  return llvm::map_to_vector(region.front(), [&](Operation &op) { return e.clone(op, mapping); });
+  mapping.map(region.getArguments(),
+              ValueRange{steps, minor, frame.rows, team});
+  return llvm::map_to_vector(
+      region.front(), [&](Operation &op) { return e.clone(op, mapping); });
 }
 
-static Value emitCondition(Emitter &e, const Frame &frame, sched::ScheduleOp schedule, Int team) {
-  Operation *choose =
-      cloneRegion(e, frame, loopsOf(schedule).getCondition(), frame.steps[0], team).back();
+static Value emitCondition(Emitter &e, const Frame &frame,
+                           sched::ScheduleOp schedule, Int team) {
+  Operation *choose = cloneRegion(e, frame, loopsOf(schedule).getCondition(),
+                                  frame.steps[0], team)
+                          .back();
   Value condition = choose->getOperand(0);
   choose->erase();
   return condition;
@@ -36,9 +41,10 @@ static Value emitCondition(Emitter &e, const Frame &frame, sched::ScheduleOp sch
 namespace {
 class ScheduleLowering {
 public:
-  ScheduleLowering(Emitter &e, const Frame &frame, size_t index, Int thread, Int team)
-      : e(e), frame(frame), schedule(frame.schedules[index]), storage(frame.storages[index]),
-        thread(thread), team(team) {
+  ScheduleLowering(Emitter &e, const Frame &frame, size_t index, Int thread,
+                   Int team)
+      : e(e), frame(frame), schedule(frame.schedules[index]),
+        storage(frame.storages[index]), thread(thread), team(team) {
     for (auto tile : schedule.getOps<sched::TileOp>())
       tiles[tile.getStatement()] = tile;
   }
@@ -65,8 +71,10 @@ void ScheduleLowering::lowerCounter(StringRef function, ValueRange operands) {
   Int progress = e(0);
   for (Value coordinate : operands.drop_front())
     progress = progress * (2 * bias) + e.toInt(coordinate) + bias;
-  e.callExternal(function, {e.bytesAfter(frame.counters, e.toInt(operands[0]) * Frame::counterStride),
-                            progress});
+  e.callExternal(function,
+                 {e.bytesAfter(frame.counters,
+                               e.toInt(operands[0]) * Frame::counterStride),
+                  progress});
 }
 
 void ScheduleLowering::lowerTask(sched::TaskOp task) {
@@ -74,13 +82,14 @@ void ScheduleLowering::lowerTask(sched::TaskOp task) {
   for (auto [index, token] : llvm::enumerate(task.getOperands())) {
     clauses.dependVars.push_back(e.bytesAfter(frame.counters, e.toInt(token)));
     clauses.dependKinds.push_back(omp::ClauseTaskDependAttr::get(
-        e.getContext(), index < task.getReads().size() ? omp::ClauseTaskDepend::taskdependin
-                                                       : omp::ClauseTaskDepend::taskdependinout));
+        e.getContext(), index < task.getReads().size()
+                            ? omp::ClauseTaskDepend::taskdependin
+                            : omp::ClauseTaskDepend::taskdependinout));
   }
   emitRegion(e, omp::TaskOp::create(e, clauses), [&] {
     e.outline("task", [&] {
-      e.getInsertionBlock()->getOperations().splice(e.getInsertionPoint(),
-                                                    task.getBody()->getOperations());
+      e.getInsertionBlock()->getOperations().splice(
+          e.getInsertionPoint(), task.getBody()->getOperations());
     });
   });
 }
@@ -91,25 +100,32 @@ void ScheduleLowering::lower(Operation *op) {
   if (auto owns = dyn_cast<sched::OwnsOp>(op)) {
     // A full team, the usual case, needs no division.
     Int worker = e.toInt(owns.getWorker());
-    Value owner = e.ifElse(less(worker, team), [&] { return worker; }, [&] { return worker % team; });
+    Value owner = e.ifElse(
+        less(worker, team), [&] { return worker; },
+        [&] { return worker % team; });
     owns.replaceAllUsesWith(equal(e.toInt(owner), thread));
   } else if (auto run = dyn_cast<sched::RunOp>(op)) {
     Int runner = schedule.getTasks() ? threadNumber(e) : thread;
     emitTile(e, frame, storage, tiles[run.getStatement()],
-             llvm::map_to_vector(run.getTile(), [&](Value value) { return e.toInt(value); }),
+             llvm::map_to_vector(run.getTile(),
+                                 [&](Value value) { return e.toInt(value); }),
              e.bytesAfter(frame.scratch, runner * frame.scratchBytes));
   } else if (auto task = dyn_cast<sched::TaskOp>(op)) {
     lowerTask(task);
   } else {
-    lowerCounter(isa<sched::WaitOp>(op) ? "rnnc_wait" : "rnnc_post", op->getOperands());
+    lowerCounter(isa<sched::WaitOp>(op) ? "rnnc_wait" : "rnnc_post",
+                 op->getOperands());
   }
   op->erase();
 }
 
 void ScheduleLowering::emitLoops() {
-  Int steps = frame.lengths.empty() ? frame.steps[0] : e.toInt(e.load(e.getI64Type(), frame.longest));
+  Int steps = frame.lengths.empty()
+                  ? frame.steps[0]
+                  : e.toInt(e.load(e.getI64Type(), frame.longest));
   SmallVector<Operation *> pending;
-  for (Operation *root : cloneRegion(e, frame, loopsOf(schedule).getLoops(), steps, team))
+  for (Operation *root :
+       cloneRegion(e, frame, loopsOf(schedule).getLoops(), steps, team))
     root->walk([&](Operation *op) {
       if (isa<sched::SchedDialect>(op->getDialect()))
         pending.push_back(op);
@@ -119,16 +135,20 @@ void ScheduleLowering::emitLoops() {
 }
 
 void ScheduleLowering::emit() {
-  auto emitFunction = [&] { e.outline(schedule.getKind(), [&] { emitLoops(); }); };
+  auto emitFunction = [&] {
+    e.outline(schedule.getKind(), [&] { emitLoops(); });
+  };
   if (schedule.getTasks())
-    emitRegion(e, omp::SingleOp::create(e, omp::SingleOperands()), emitFunction);
+    emitRegion(e, omp::SingleOp::create(e, omp::SingleOperands()),
+               emitFunction);
   else if (schedule.getWorkers() == 1)
     e.ifThen(equal(thread, 0), emitFunction);
   else
     emitFunction();
 }
 
-static void emitSchedules(Emitter &e, const Frame &frame, size_t first, Int thread, Int team) {
+static void emitSchedules(Emitter &e, const Frame &frame, size_t first,
+                          Int thread, Int team) {
   auto emit = [&] { ScheduleLowering(e, frame, first, thread, team).emit(); };
   if (first + 1 == frame.schedules.size())
     return emit();
@@ -138,44 +158,54 @@ static void emitSchedules(Emitter &e, const Frame &frame, size_t first, Int thre
 
 static void lowerSystem(Emitter &e, Frame frame) {
   emitPreparation(e, frame);
-  Int threads = e.toInt(frame.system->getParentOfType<func::FuncOp>().getArgument(ThreadsArg));
+  Int threads = e.toInt(
+      frame.system->getParentOfType<func::FuncOp>().getArgument(ThreadsArg));
   Int wanted = e(1);
   bool hasTasks = false;
   for (sched::ScheduleOp schedule : llvm::reverse(frame.schedules)) {
-    wanted = e.choose(emitCondition(e, frame, schedule, threads), int64_t(schedule.getWorkers()), wanted);
+    wanted = e.choose(emitCondition(e, frame, schedule, threads),
+                      int64_t(schedule.getWorkers()), wanted);
     hasTasks |= schedule.getTasks();
   }
   if (wanted.constant() == 1 && !hasTasks) {
     emitSchedules(e, frame, 0, e(0), e(1));
   } else {
-    auto call = e.outline("system", {e(0), e(1), min(wanted, threads)}, [&](ValueRange given) {
-      emitSchedules(e, frame, 0, e.toInt(given[0]), e.toInt(given[1]));
-    });
+    auto call = e.outline(
+        "system", {e(0), e(1), min(wanted, threads)}, [&](ValueRange given) {
+          emitSchedules(e, frame, 0, e.toInt(given[0]), e.toInt(given[1]));
+        });
     call->setAttr(parallelAttr, e.getUnitAttr());
     if (hasTasks)
       call->setAttr(tasksAttr, e.getUnitAttr());
   }
-  for (auto [result, buffer] : llvm::zip(frame.system.getResults(), frame.resultBuffers))
-    result.replaceAllUsesWith(bufferization::ToTensorOp::create(e, result.getType(), buffer,
-                                                                /*restrict=*/true, /*writable=*/false));
+  for (auto [result, buffer] :
+       llvm::zip(frame.system.getResults(), frame.resultBuffers))
+    result.replaceAllUsesWith(bufferization::ToTensorOp::create(
+        e, result.getType(), buffer,
+        /*restrict=*/true, /*writable=*/false));
 }
 
 static void lowerRequire(Emitter &e, rnn::RequireOp require) {
-  Value context = require->getParentOfType<func::FuncOp>().getArgument(ContextArg);
+  Value context =
+      require->getParentOfType<func::FuncOp>().getArgument(ContextArg);
   Value flag = e.pointerTo(bufferOf(e, require.getCondition()));
   e.outline("require", [&] {
-    e.ifThen(e.load(e.getI1Type(), flag), [] {}, [&] {
-      Value status = arith::ConstantIntOp::create(e, RNNC_INVALID_DATA, 32);
-      e.callExternal("rnnc_fail", {context, status, e.string(require.getMessage())});
-    });
+    e.ifThen(
+        e.load(e.getI1Type(), flag), [] {},
+        [&] {
+          Value status = arith::ConstantIntOp::create(e, RNNC_INVALID_DATA, 32);
+          e.callExternal("rnnc_fail",
+                         {context, status, e.string(require.getMessage())});
+        });
   });
 }
 
 static bool hasLoops(sched::PlanOp plan) {
   return plan && !plan.getOps<sched::ScheduleOp>().empty() &&
-         llvm::all_of(plan.getOps<sched::ScheduleOp>(), [](sched::ScheduleOp schedule) {
-           return !schedule.getOps<sched::LoopsOp>().empty();
-         });
+         llvm::all_of(plan.getOps<sched::ScheduleOp>(),
+                      [](sched::ScheduleOp schedule) {
+                        return !schedule.getOps<sched::LoopsOp>().empty();
+                      });
 }
 
 namespace {
@@ -187,7 +217,8 @@ struct LowerSystems : rnnc::impl::LowerSystemsPassBase<LowerSystems> {
     Emitter e(module);
     auto main = e.symbols.lookup<func::FuncOp>(mainName);
     if (!main || vectorLanes < 1 || sched::channelGrain % vectorLanes != 0) {
-      emitError(module.getLoc(), "needs rnn-build-entry first, and lanes that divide 16");
+      emitError(module.getLoc(),
+                "needs rnn-build-entry first, and lanes that divide 16");
       return signalPassFailure();
     }
     WeightPool pool;
@@ -200,14 +231,17 @@ struct LowerSystems : rnnc::impl::LowerSystemsPassBase<LowerSystems> {
       }
     }
     for (auto system : llvm::to_vector(main.getOps<rnn::SystemOp>())) {
-      auto plan = e.symbols.lookup<sched::PlanOp>(system.getPlan().value_or(""));
+      auto plan =
+          e.symbols.lookup<sched::PlanOp>(system.getPlan().value_or(""));
       if (!hasLoops(plan)) {
-        system.emitOpError("has no plan with loops; run the sched passes first");
+        system.emitOpError(
+            "has no plan with loops; run the sched passes first");
         return signalPassFailure();
       }
       e.setInsertionPoint(system);
       e.setLoc(system.getLoc());
-      lowerSystem(e, Frame(e, system, plan, {oneDnn, vectorLanes, vectorRegisters}, pool));
+      lowerSystem(e, Frame(e, system, plan,
+                           {oneDnn, vectorLanes, vectorRegisters}, pool));
       system.erase();
     }
     for (auto plan : llvm::make_early_inc_range(module.getOps<sched::PlanOp>()))

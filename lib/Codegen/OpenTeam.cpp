@@ -73,8 +73,10 @@ struct OpenTeam : rnnc::impl::OpenTeamPassBase<OpenTeam> {
         hasTasks ? e.boolean(true) : less(1, wanted),
         [&] {
           omp::ParallelOperands clauses;
-          clauses.numThreads = arith::TruncIOp::create(e, e.getI32Type(), wanted);
-          emitRegion(e, omp::ParallelOp::create(e, clauses), [&] { emitTeamWork(e, ops); });
+          clauses.numThreads =
+              arith::TruncIOp::create(e, e.getI32Type(), wanted);
+          emitRegion(e, omp::ParallelOp::create(e, clauses),
+                     [&] { emitTeamWork(e, ops); });
         },
         [&] {
           for (Operation *op : ops)

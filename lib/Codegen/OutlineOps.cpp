@@ -29,14 +29,16 @@ struct OutlineOps : rnnc::impl::OutlineOpsPassBase<OutlineOps> {
       func::CallOp call = e.outline("op", [&] {
         // A strided memref.copy would call a library that is not there.
         if (auto copy = dyn_cast<memref::CopyOp>(op))
-          linalg::makeMemRefCopyOp(e, op.getLoc(), copy.getSource(), copy.getTarget());
+          linalg::makeMemRefCopyOp(e, op.getLoc(), copy.getSource(),
+                                   copy.getTarget());
         else
           e.clone(op);
       });
       auto function = e.symbols.lookup<func::FuncOp>(call.getCallee());
       for (BlockArgument argument : function.getArguments())
         if (argument.getType() == e.pointerType())
-          function.setArgAttr(argument.getArgNumber(), LLVM::LLVMDialect::getNoAliasAttrName(),
+          function.setArgAttr(argument.getArgNumber(),
+                              LLVM::LLVMDialect::getNoAliasAttrName(),
                               e.getUnitAttr());
       op.erase();
     }

@@ -34,12 +34,15 @@ static void findLifetime(Buffer &buffer, Block &body,
 
 /// A buffer takes the slot that was freed last, which is likeliest in cache.
 static size_t assignSlots(MutableArrayRef<Buffer> buffers) {
-  llvm::stable_sort(buffers, [](const Buffer &a, const Buffer &b) { return a.first < b.first; });
+  llvm::stable_sort(buffers, [](const Buffer &a, const Buffer &b) {
+    return a.first < b.first;
+  });
   SmallVector<int64_t> busyUntil;
   for (Buffer &buffer : buffers) {
     buffer.slot = busyUntil.size();
     for (auto [slot, until] : llvm::enumerate(busyUntil))
-      if (until < buffer.first && (buffer.slot == busyUntil.size() || until > busyUntil[buffer.slot]))
+      if (until < buffer.first &&
+          (buffer.slot == busyUntil.size() || until > busyUntil[buffer.slot]))
         buffer.slot = slot;
     if (buffer.slot == busyUntil.size())
       busyUntil.emplace_back();
@@ -63,8 +66,9 @@ static Value recompute(Emitter &e, Value value, IRMapping &mapping) {
 }
 
 /// The offset of each slot, then the total; nothing if a size needs data.
-static SmallVector<Int> emitOffsets(Emitter &e, ArrayRef<Buffer> buffers, size_t numSlots,
-                                    func::FuncOp main, Value sizes, Value threads) {
+static SmallVector<Int> emitOffsets(Emitter &e, ArrayRef<Buffer> buffers,
+                                    size_t numSlots, func::FuncOp main,
+                                    Value sizes, Value threads) {
   IRMapping mapping;
   mapping.map(main.getArgument(SizesArg), sizes);
   mapping.map(main.getArgument(ThreadsArg), threads);
@@ -77,7 +81,8 @@ static SmallVector<Int> emitOffsets(Emitter &e, ArrayRef<Buffer> buffers, size_t
     for (Value extent : buffer.alloc.getDynamicSizes()) {
       Value own = recompute(e, extent, mapping);
       if (!own) {
-        buffer.alloc.emitError("this buffer's size does not follow from the model's sizes");
+        buffer.alloc.emitError(
+            "this buffer's size does not follow from the model's sizes");
         return {};
       }
       bytes = bytes * e.toInt(own);
@@ -86,7 +91,8 @@ static SmallVector<Int> emitOffsets(Emitter &e, ArrayRef<Buffer> buffers, size_t
   }
   SmallVector<Int> offsets = {e(0)};
   for (Int bytes : slotBytes)
-    offsets.push_back(offsets.back() + divideUp(bytes, 2 * cacheLine) * (2 * cacheLine));
+    offsets.push_back(offsets.back() +
+                      divideUp(bytes, 2 * cacheLine) * (2 * cacheLine));
   return offsets;
 }
 
@@ -102,23 +108,28 @@ struct PlanArena : rnnc::impl::PlanArenaPassBase<PlanArena> {
       positions.try_emplace(&op, positions.size());
     SmallVector<Buffer> buffers;
     main.walk([&](memref::AllocOp alloc) {
-      findLifetime(buffers.emplace_back(Buffer{alloc}), main.front(), positions);
+      findLifetime(buffers.emplace_back(Buffer{alloc}), main.front(),
+                   positions);
     });
     size_t numSlots = assignSlots(buffers);
 
     e.setInsertionPointToStart(&main.front());
-    SmallVector<Int> offsets = emitOffsets(e, buffers, numSlots, main, main.getArgument(SizesArg),
-                                           main.getArgument(ThreadsArg));
+    SmallVector<Int> offsets =
+        emitOffsets(e, buffers, numSlots, main, main.getArgument(SizesArg),
+                    main.getArgument(ThreadsArg));
     if (offsets.empty())
       return signalPassFailure();
-    e.define("rnnc_arena_bytes", {e.pointerType(), e.getI64Type()}, [&](ValueRange given) {
-      return emitOffsets(e, buffers, numSlots, main, given[0], given[1]).back();
-    });
+    e.define("rnnc_arena_bytes", {e.pointerType(), e.getI64Type()},
+             [&](ValueRange given) {
+               return emitOffsets(e, buffers, numSlots, main, given[0],
+                                  given[1])
+                   .back();
+             });
     for (Buffer &buffer : buffers) {
       e.setInsertionPoint(buffer.alloc);
-      buffer.alloc.replaceAllUsesWith(
-          e.memrefAt(e.bytesAfter(main.getArgument(ArenaArg), offsets[buffer.slot]),
-                     buffer.alloc.getType(), buffer.alloc.getDynamicSizes()));
+      buffer.alloc.replaceAllUsesWith(e.memrefAt(
+          e.bytesAfter(main.getArgument(ArenaArg), offsets[buffer.slot]),
+          buffer.alloc.getType(), buffer.alloc.getDynamicSizes()));
       buffer.alloc.erase();
     }
   }

@@ -10,20 +10,23 @@ static std::string nameOf(Location loc) {
 }
 
 static void checkAndSortLengths(Emitter &e, const Frame &frame) {
-  Value message = e.string(nameOf(frame.system->getLoc()) +
-                           "a row's length is negative, or above the number of steps");
+  Value message =
+      e.string(nameOf(frame.system->getLoc()) +
+               "a row's length is negative, or above the number of steps");
   for (size_t axis = 0; axis < frame.lengths.size(); ++axis) {
-    Value longest = e.callExternal("rnnc_check_lengths",
-                                   {frame.context, frame.givenLengths[axis], frame.rows,
-                                    frame.steps[axis], frame.lengths[axis], message},
-                                   e.getI64Type());
+    Value longest =
+        e.callExternal("rnnc_check_lengths",
+                       {frame.context, frame.givenLengths[axis], frame.rows,
+                        frame.steps[axis], frame.lengths[axis], message},
+                       e.getI64Type());
     if (axis == 0)
       e.store(longest, frame.longest);
   }
   e.callExternal("rnnc_sort_rows", {frame.lengths[0], frame.rows, frame.order});
 }
 
-static void zeroPadding(Emitter &e, const Frame &frame, Value result, int64_t width) {
+static void zeroPadding(Emitter &e, const Frame &frame, Value result,
+                        int64_t width) {
   SmallVector<Int> step;
   auto overAxes = [&](auto &self) -> void {
     if (step.size() < frame.steps.size()) {
@@ -37,15 +40,20 @@ static void zeroPadding(Emitter &e, const Frame &frame, Value result, int64_t wi
       Value inside = e.boolean(true);
       for (auto [axis, index] : llvm::enumerate(step))
         inside = e.both(inside, less(index, frame.lengthOf(e, axis, row)));
-      e.ifThen(inside, [] {}, [&] {
-        e.zeroBytes(e.floatsAfter(result, frame.positionOf(step, row) * width), 4 * width);
-      });
+      e.ifThen(
+          inside, [] {},
+          [&] {
+            e.zeroBytes(
+                e.floatsAfter(result, frame.positionOf(step, row) * width),
+                4 * width);
+          });
     });
   };
   overAxes(overAxes);
 }
 
-static void finishEmptyRows(Emitter &e, const Frame &frame, rnn::FinalOp final, Value result) {
+static void finishEmptyRows(Emitter &e, const Frame &frame, rnn::FinalOp final,
+                            Value result) {
   int64_t width = rnn::widthOf(final.getSource());
   e.forLoop(0, frame.rows, 1, [&](Int row) {
     Int shortest = frame.lengthOf(e, 0, row);
@@ -55,8 +63,9 @@ static void finishEmptyRows(Emitter &e, const Frame &frame, rnn::FinalOp final, 
       Value vector = e.floatsAfter(result, row * width);
       if (!final.getFallback())
         return e.zeroBytes(vector, 4 * width);
-      Value fallback = frame.inputs.at(final.getFallback())
-                           .locate(e, SmallVector(frame.steps.size(), e(0)), row, vector);
+      Value fallback =
+          frame.inputs.at(final.getFallback())
+              .locate(e, SmallVector(frame.steps.size(), e(0)), row, vector);
       if (fallback != vector)
         e.copyFloats(vector, fallback, width);
     });
@@ -65,13 +74,16 @@ static void finishEmptyRows(Emitter &e, const Frame &frame, rnn::FinalOp final, 
 
 void codegen::emitPreparation(Emitter &e, const Frame &frame) {
   for (const Statement &statement : llvm::make_second_range(frame.statements)) {
-    for (auto [group, place] : llvm::zip(statement.kernel.groups, statement.weights)) {
+    for (auto [group, place] :
+         llvm::zip(statement.kernel.groups, statement.weights)) {
       if (place.first)
         continue;
-      for (const PackJob &job : packJobs(group, statement.kernel.target.oneDnn)) {
+      for (const PackJob &job :
+           packJobs(group, statement.kernel.target.oneDnn)) {
         Emitter::Values arguments = {
             e.bytesAfter(frame.packed, place.second + 4 * job.packedOffset),
-            e.floatsAfter(e.pointerTo(bufferOf(e, job.matrix)), job.windowOffset)};
+            e.floatsAfter(e.pointerTo(bufferOf(e, job.matrix)),
+                          job.windowOffset)};
         for (int64_t number : job.shape)
           arguments.push_back(e(number));
         e.callExternal("rnnc_pack", arguments);
@@ -82,14 +94,18 @@ void codegen::emitPreparation(Emitter &e, const Frame &frame) {
     e.zeroBytes(frame.counters, frame.counterBytes);
   if (!frame.lengths.empty())
     checkAndSortLengths(e, frame);
-  for (auto [store, result] : llvm::zip(rnn::SystemOp(frame.system).getYielded(), frame.results)) {
+  for (auto [store, result] :
+       llvm::zip(rnn::SystemOp(frame.system).getYielded(), frame.results)) {
     if (auto final = store.getDefiningOp<rnn::FinalOp>()) {
-      if (!frame.lengths.empty() ||
-          llvm::any_of(frame.steps, [](Int size) { return size.constant() <= 0; }))
-        e.outline("finish_empty_rows", [&] { finishEmptyRows(e, frame, final, result); });
+      if (!frame.lengths.empty() || llvm::any_of(frame.steps, [](Int size) {
+            return size.constant() <= 0;
+          }))
+        e.outline("finish_empty_rows",
+                  [&] { finishEmptyRows(e, frame, final, result); });
     } else if (!frame.lengths.empty()) {
       e.outline("zero_padding", [&] {
-        zeroPadding(e, frame, result, cast<ShapedType>(store.getType()).getShape().back());
+        zeroPadding(e, frame, result,
+                    cast<ShapedType>(store.getType()).getShape().back());
       });
     }
   }

@@ -15,8 +15,8 @@ int64_t Product::depth() const {
 
 /// Three quarters of the registers accumulate; the rest hold operands.
 static int64_t panelsInRegisters(const LowerSystemsPassOptions &target) {
-  return std::max<int64_t>(
-      1, target.vectorRegisters * 3 / 4 * target.vectorLanes / panelWidth);
+  return std::max<int64_t>(1, target.vectorRegisters * 3 / 4 *
+                                  target.vectorLanes / panelWidth);
 }
 
 int64_t codegen::registerRows(const LowerSystemsPassOptions &target) {
@@ -56,8 +56,9 @@ static void emitRegisterTile(Emitter &e, const LowerSystemsPassOptions &target,
         int64_t row = rows > columns ? i / columns : i % rows;
         int64_t column = rows > columns ? i % columns : i / rows;
         if (!right[column])
-          right[column] = e.load(type, line, column / perPanel * panelSize +
-                                                 column % perPanel * lanes);
+          right[column] =
+              e.load(type, line,
+                     column / perPanel * panelSize + column % perPanel * lanes);
         if (!left[row])
           left[row] = vector::BroadcastOp::create(
               e, type, e.load(e.getF32Type(), pointers[row], k));
@@ -71,7 +72,8 @@ static void emitRegisterTile(Emitter &e, const LowerSystemsPassOptions &target,
   }
   for (int64_t row = 0; row < rows; ++row) {
     Value line = e.floatsAfter(
-        product.result, ((firstRow + row) * product.panels + firstPanel) * panelWidth);
+        product.result,
+        ((firstRow + row) * product.panels + firstPanel) * panelWidth);
     for (int64_t column = 0; column < columns; ++column)
       e.store(sums[row * columns + column], line, column * lanes);
   }
@@ -94,9 +96,11 @@ static void emitStrip(Emitter &e, const LowerSystemsPassOptions &target,
 static void emitProductBody(Emitter &e, const LowerSystemsPassOptions &target,
                             const Product &product) {
   int64_t tallest = std::min(registerRows(target), product.maxRows);
-  Int numTiles = product.maxRows > tallest ? divideUp(product.rows, tallest) : e(1);
+  Int numTiles =
+      product.maxRows > tallest ? divideUp(product.rows, tallest) : e(1);
   // With many rows, a few panels stay in the cache while all rows pass them.
-  Int group = e.choose(less(1, numTiles), widestTile(target, tallest), product.panels);
+  Int group =
+      e.choose(less(1, numTiles), widestTile(target, tallest), product.panels);
   // Tiles of even height: eight rows are 4 + 4, since 6 + 2 would stall.
   auto narrow = [&](Int value) -> Value {
     return arith::TruncIOp::create(e, e.getI32Type(), value);
@@ -110,7 +114,9 @@ static void emitProductBody(Emitter &e, const LowerSystemsPassOptions &target,
       Int firstRow = tile * shortest + min(tile, numTaller);
       Int height = shortest + e.choose(less(tile, numTaller), 1, 0);
       auto dispatch = [&](int64_t rows, auto &self) -> void {
-        auto strip = [&] { emitStrip(e, target, product, firstRow, rows, begin, end); };
+        auto strip = [&] {
+          emitStrip(e, target, product, firstRow, rows, begin, end);
+        };
         if (rows == tallest)
           strip();
         else
@@ -121,17 +127,19 @@ static void emitProductBody(Emitter &e, const LowerSystemsPassOptions &target,
   });
 }
 
-void codegen::emitNativeProduct(Emitter &e, const LowerSystemsPassOptions &target,
+void codegen::emitNativeProduct(Emitter &e,
+                                const LowerSystemsPassOptions &target,
                                 const Product &product) {
   // All that differs between products of one depth is an argument.
-  Emitter::Values arguments = {product.tableStride, product.rows, product.panels,
-                               product.weights, product.result};
+  Emitter::Values arguments = {product.tableStride, product.rows,
+                               product.panels, product.weights, product.result};
   size_t firstSegment = arguments.size();
   for (const Segment &segment : product.segments)
     arguments.push_back(segment.pointers);
   e.outline("product", arguments, [&](ValueRange given) {
-    Product inner{product.segments, e.toInt(given[0]), e.toInt(given[1]),
-                  e.toInt(given[2]), product.maxRows,  given[3], given[4]};
+    Product inner{product.segments,  e.toInt(given[0]), e.toInt(given[1]),
+                  e.toInt(given[2]), product.maxRows,   given[3],
+                  given[4]};
     for (auto [segment, pointers] :
          llvm::zip(inner.segments, given.drop_front(firstSegment)))
       segment.pointers = pointers;
@@ -139,17 +147,18 @@ void codegen::emitNativeProduct(Emitter &e, const LowerSystemsPassOptions &targe
   });
 }
 
-void codegen::emitOneDnnProduct(Emitter &e, const Product &product, Value context,
-                                Value staging) {
+void codegen::emitOneDnnProduct(Emitter &e, const Product &product,
+                                Value context, Value staging) {
   e.forLoop(0, product.rows, 1, [&](Int row) {
     Int column = row * product.depth();
     for (const Segment &segment : product.segments) {
-      e.copyFloats(e.floatsAfter(staging, column), rowOf(e, product, segment, row),
-                   segment.depth);
+      e.copyFloats(e.floatsAfter(staging, column),
+                   rowOf(e, product, segment, row), segment.depth);
       column = column + segment.depth;
     }
   });
   e.callExternal("rnnc_onednn_product",
                  {context, product.rows, product.panels * panelWidth,
-                  e(product.depth()), staging, product.weights, product.result});
+                  e(product.depth()), staging, product.weights,
+                  product.result});
 }

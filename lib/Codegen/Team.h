@@ -9,11 +9,13 @@ namespace rnnc::codegen {
 // libgomp that PyTorch or oneDNN brought into the process.
 
 inline Int threadNumber(Emitter &e) {
-  return e.toInt(e.callExternal("__kmpc_bound_thread_num", e.null(), e.getI32Type()));
+  return e.toInt(
+      e.callExternal("__kmpc_bound_thread_num", e.null(), e.getI32Type()));
 }
 
 inline Int teamSize(Emitter &e) {
-  return e.toInt(e.callExternal("__kmpc_bound_num_threads", e.null(), e.getI32Type()));
+  return e.toInt(
+      e.callExternal("__kmpc_bound_num_threads", e.null(), e.getI32Type()));
 }
 
 /// Fills the region of an OpenMP op.

@@ -16,8 +16,8 @@ struct Span {
 
 class TileEmitter {
 public:
-  TileEmitter(Emitter &e, const Frame &frame, const Storage &storage, sched::TileOp tile,
-              Value scratch);
+  TileEmitter(Emitter &e, const Frame &frame, const Storage &storage,
+              sched::TileOp tile, Value scratch);
   void emit(ArrayRef<Int> coordinates);
 
 private:
@@ -39,6 +39,7 @@ private:
 
   /// The steps on each axis, then the rows.
   SmallVector<Span> spans;
+  Int firstChannel, endChannel;
   /// Of the candidate being listed.
   SmallVector<Int> step, lengths;
   Int row;
@@ -55,15 +56,18 @@ TileEmitter::TileEmitter(Emitter &e, const Frame &frame, const Storage &storage,
     auto found = storage.variables.find(sequence);
     if (found == storage.variables.end() || bases.contains(sequence))
       return;
-    Int before = found->second.ringsBefore + found->second.wholeBefore * frame.steps[0];
+    Int before =
+        found->second.ringsBefore + found->second.wholeBefore * frame.steps[0];
     bases[sequence] = e.floatsAfter(
-        frame.variables, before * frame.rows * (frame.steps.size() == 2 ? frame.steps[1] : e(1)));
+        frame.variables, before * frame.rows *
+                             (frame.steps.size() == 2 ? frame.steps[1] : e(1)));
   };
   for (rnn::Read read : cell.getReads())
     findBase(read.source);
   llvm::for_each(cell.getResults(), findBase);
   for (auto [isConstant, offset] : statement.weights)
-    weights.push_back(e.bytesAfter(isConstant ? frame.weights : frame.packed, offset));
+    weights.push_back(
+        e.bytesAfter(isConstant ? frame.weights : frame.packed, offset));
 }
 
 void TileEmitter::findSpans(ArrayRef<Int> coordinates) {
@@ -82,7 +86,8 @@ void TileEmitter::findSpans(ArrayRef<Int> coordinates) {
     spans.push_back({first, divideUp(max(end - first, 0), stride), stride});
   }
   Int firstRow = rowParts == 1 ? e(0) : part % rowParts;
-  spans.push_back({firstRow, divideUp(frame.rows - firstRow, rowParts), rowParts});
+  spans.push_back(
+      {firstRow, divideUp(frame.rows - firstRow, rowParts), rowParts});
 }
 
 Value TileEmitter::locate(Value sequence, ArrayRef<Int> at, Value spare) {
@@ -91,8 +96,10 @@ Value TileEmitter::locate(Value sequence, ArrayRef<Int> at, Value spare) {
   const Storage::Variable &variable = storage.variables.at(sequence);
   SmallVector<Int> slot(at);
   if (variable.ringSteps > 0)
-    slot[0] = e.toInt(e.createOrFold<arith::RemUIOp>(slot[0], e(variable.ringSteps)));
-  return e.floatsAfter(bases[sequence], frame.positionOf(slot, row) * variable.rowStride);
+    slot[0] =
+        e.toInt(e.createOrFold<arith::RemUIOp>(slot[0], e(variable.ringSteps)));
+  return e.floatsAfter(bases[sequence],
+                       frame.positionOf(slot, row) * variable.rowStride);
 }
 
 Value TileEmitter::locateRead(rnn::Read read, Value spare) {
@@ -101,7 +108,8 @@ Value TileEmitter::locateRead(rnn::Read read, Value spare) {
   for (auto [index, offset, length] : llvm::zip(step, read.offsets, lengths)) {
     source.push_back(index + offset);
     if (offset != 0)
-      inside = e.both(inside, offset < 0 ? atMost(0, source.back()) : less(source.back(), length));
+      inside = e.both(inside, offset < 0 ? atMost(0, source.back())
+                                         : less(source.back(), length));
   }
   return e.ifElse(
       inside, [&] { return locate(read.source, source, spare); },
@@ -111,15 +119,20 @@ Value TileEmitter::locateRead(rnn::Read read, Value spare) {
 Value TileEmitter::locateStore(unsigned destination) {
   const Store &store = statement.stores[destination];
   if (!store.op)
-    return locate(cell.getResult(statement.kernel.destinations[destination]), step, nullptr);
-  int64_t width = cast<ShapedType>(store.op->getResult(0).getType()).getShape().back();
+    return locate(cell.getResult(statement.kernel.destinations[destination]),
+                  step, nullptr);
+  int64_t width =
+      cast<ShapedType>(store.op->getResult(0).getType()).getShape().back();
   Value result = frame.results[store.resultIndex];
   auto final = dyn_cast<rnn::FinalOp>(store.op);
   if (!final)
-    return e.floatsAfter(result, frame.positionOf(step, row) * width + store.channel);
+    return e.floatsAfter(result,
+                         frame.positionOf(step, row) * width + store.channel);
   Value atEnd = e.boolean(true);
   for (auto [index, length] : llvm::zip(step, lengths))
-    atEnd = e.both(atEnd, equal(index, final.getEnd() == rnn::End::Last ? length - 1 : e(0)));
+    atEnd =
+        e.both(atEnd, equal(index, final.getEnd() == rnn::End::Last ? length - 1
+                                                                    : e(0)));
   // Other steps store too, to keep branches out of the kernel.
   return e.select(atEnd, e.floatsAfter(result, row * width),
                   e.bytesAfter(scratch, statement.sink));
@@ -130,10 +143,13 @@ Int TileEmitter::addCandidate(Int candidate, Int filled) {
   SmallVector<Int> point(spans.size());
   for (size_t i = spans.size(); i-- > 0;) {
     Int index = candidate;
-    bool isOutermost = llvm::all_of(ArrayRef(spans).take_front(i),
-                                    [](const Span &span) { return span.count.constant() == 1; });
+    bool isOutermost =
+        llvm::all_of(ArrayRef(spans).take_front(i), [](const Span &span) {
+          return span.count.constant() == 1;
+        });
     candidate = isOutermost ? e(0) : candidate / spans[i].count;
-    point[i] = spans[i].first + (index - candidate * spans[i].count) * spans[i].stride;
+    point[i] =
+        spans[i].first + (index - candidate * spans[i].count) * spans[i].stride;
   }
   row = point.pop_back_val();
   if (!frame.lengths.empty())
@@ -149,11 +165,25 @@ Int TileEmitter::addCandidate(Int candidate, Int filled) {
     Value table = e.bytesAfter(scratch, statement.table);
     Int slot = filled * statement.kernel.tableStride();
     for (auto [read, spare] : llvm::zip(cell.getReads(), statement.spares)) {
-      Value own = e.bytesAfter(scratch, spare + filled * (4 * rnn::widthOf(read)));
-      e.store(locateRead(read, own), table, std::exchange(slot, slot + 1));
+      Value own =
+          e.bytesAfter(scratch, spare + filled * (4 * rnn::widthOf(read)));
+      Value vector = locateRead(read, own);
+      e.store(vector, table, std::exchange(slot, slot + 1));
+      // A kernel would meet another core's lines one by one, and wait for each.
+      if (storage.variables.lookup(rnn::Read(read).source).travels)
+        e.prefetchFloats(vector, rnn::widthOf(read), /*forWriting=*/false);
     }
-    for (unsigned destination = 0; destination < statement.stores.size(); ++destination)
-      e.store(locateStore(destination), table, std::exchange(slot, slot + 1));
+    for (auto [destination, result] :
+         llvm::enumerate(statement.kernel.destinations)) {
+      Value vector = locateStore(destination);
+      e.store(vector, table, std::exchange(slot, slot + 1));
+      Operation *store = statement.stores[destination].op;
+      if (store ? isa<rnn::CollectOp>(store) && tile.getSteps()[0] == 1 &&
+                      frame.steps[0].constant() != 1
+                : storage.variables.at(cell.getResult(result)).travels)
+        e.prefetchFloats(e.floatsAfter(vector, firstChannel),
+                         endChannel - firstChannel, /*forWriting=*/true);
+    }
   });
   return filled + e.choose(inside, 1, 0);
 }
@@ -161,35 +191,46 @@ Int TileEmitter::addCandidate(Int candidate, Int filled) {
 void TileEmitter::emit(ArrayRef<Int> coordinates) {
   Emitter::Values arguments(coordinates.begin(), coordinates.end());
   e.outline("tile", arguments, [&](ValueRange given) {
-    auto own = llvm::map_to_vector(given, [&](Value value) { return e.toInt(value); });
+    auto own =
+        llvm::map_to_vector(given, [&](Value value) { return e.toInt(value); });
     findSpans(own);
     Int total = e(1);
     for (const Span &span : spans)
       total = total * span.count;
-    int64_t width = rnn::widthOf(cell.getResult(0)), channels = tile.getChannels();
-    Int firstChannel = channels < width ? own.back() * channels : e(0);
-    Kernel::Call call{{}, firstChannel, min(firstChannel + channels, width),
+    int64_t width = rnn::widthOf(cell.getResult(0)),
+            channels = tile.getChannels();
+    firstChannel = channels < width ? own.back() * channels : e(0);
+    endChannel = min(firstChannel + channels, width);
+    Kernel::Call call{{},
+                      firstChannel,
+                      endChannel,
                       equal(own[frame.steps.size() - 1] % 2, 1),
                       e.bytesAfter(scratch, statement.table),
-                      e.bytesAfter(scratch, statement.sums), frame.context, weights};
+                      e.bytesAfter(scratch, statement.sums),
+                      frame.context,
+                      weights};
 
     // Blocks of even size, so that no short one is left over.
     int64_t most = statement.kernel.maxRows;
     Int limit = e.toInt(e.ifElse(
         atMost(total, most), [&] { return e(most); },
         [&] { return divideUp(total, divideUp(total, most)); }));
-    auto remains = [&](Value candidate) { return less(e.toInt(candidate), total); };
+    auto remains = [&](Value candidate) {
+      return less(e.toInt(candidate), total);
+    };
     e.whileLoop(
         e(0).value, [&](ValueRange next) { return remains(next[0]); },
         [&](ValueRange next) -> Emitter::Values {
           Emitter::Values listed = e.whileLoop(
               {next[0], e(0)},
               [&](ValueRange state) {
-                return e.both(remains(state[0]), less(e.toInt(state[1]), limit));
+                return e.both(remains(state[0]),
+                              less(e.toInt(state[1]), limit));
               },
               [&](ValueRange state) -> Emitter::Values {
                 Int candidate = e.toInt(state[0]);
-                return {candidate + 1, addCandidate(candidate, e.toInt(state[1]))};
+                return {candidate + 1,
+                        addCandidate(candidate, e.toInt(state[1]))};
               });
           Int rows = e.toInt(listed[1]);
           e.ifThen(less(0, rows), [&] {
@@ -202,6 +243,7 @@ void TileEmitter::emit(ArrayRef<Int> coordinates) {
 }
 
 void codegen::emitTile(Emitter &e, const Frame &frame, const Storage &storage,
-                       sched::TileOp tile, ArrayRef<Int> coordinates, Value scratch) {
+                       sched::TileOp tile, ArrayRef<Int> coordinates,
+                       Value scratch) {
   TileEmitter(e, frame, storage, tile, scratch).emit(coordinates);
 }

@@ -19,13 +19,17 @@ public:
 
 private:
   Constant *table(Type *element, ArrayRef<Constant *> items);
-  Constant *string(StringRef text) { return builder.CreateGlobalString(text, "", 0, &module); }
+  Constant *string(StringRef text) {
+    return builder.CreateGlobalString(text, "", 0, &module);
+  }
   Constant *describe(const Signature::Tensor &tensor);
   Constant *describeModel();
   bool calls(StringRef prefix) const;
 
-  Function *startFunction(const Twine &name, Type *result, ArrayRef<Type *> parameters);
-  void forward(StringRef name, unsigned numDirect, ArrayRef<std::pair<Type *, size_t>> arrays);
+  Function *startFunction(const Twine &name, Type *result,
+                          ArrayRef<Type *> parameters);
+  void forward(StringRef name, unsigned numDirect,
+               ArrayRef<std::pair<Type *, size_t>> arrays);
   size_t numPublicTensors() const {
     return signature.callOrder().size() - 2 * size_t(signature.numStates());
   }
@@ -38,9 +42,10 @@ private:
 } // namespace
 
 Constant *ApiBuilder::table(Type *element, ArrayRef<Constant *> items) {
-  Constant *contents = ConstantArray::get(ArrayType::get(element, items.size()), items);
-  return new GlobalVariable(module, contents->getType(), true, GlobalValue::PrivateLinkage,
-                            contents);
+  Constant *contents =
+      ConstantArray::get(ArrayType::get(element, items.size()), items);
+  return new GlobalVariable(module, contents->getType(), true,
+                            GlobalValue::PrivateLinkage, contents);
 }
 
 Constant *ApiBuilder::describe(const Signature::Tensor &tensor) {
@@ -60,17 +65,23 @@ Constant *ApiBuilder::describe(const Signature::Tensor &tensor) {
 }
 
 Constant *ApiBuilder::describeModel() {
-  auto tensors = map_to_vector(signature.callOrder(),
-                               [&](unsigned index) { return describe(signature.tensor(index)); });
-  auto sizes = map_to_vector(signature.sizes, [&](StringRef name) { return string(name); });
+  auto tensors = map_to_vector(signature.callOrder(), [&](unsigned index) {
+    return describe(signature.tensor(index));
+  });
+  auto sizes = map_to_vector(signature.sizes,
+                             [&](StringRef name) { return string(name); });
   size_t numInputs = signature.inputs.size() - signature.numStates();
   SmallVector<Constant *> fields = {
-      builder.getInt32(RNNC_ABI_VERSION), builder.getInt32(interface.maxThreads),
-      builder.getInt32(sizes.size()),     builder.getInt32(numInputs),
-      builder.getInt32(numPublicTensors() - numInputs), string(interface.name),
-      table(builder.getPtrTy(), sizes),   table(tensors[0]->getType(), tensors)};
-  for (StringRef name :
-       {"create", "reserve", "run", "reset", "destroy", "message", "workspace_bytes", "shape"})
+      builder.getInt32(RNNC_ABI_VERSION),
+      builder.getInt32(interface.maxThreads),
+      builder.getInt32(sizes.size()),
+      builder.getInt32(numInputs),
+      builder.getInt32(numPublicTensors() - numInputs),
+      string(interface.name),
+      table(builder.getPtrTy(), sizes),
+      table(tensors[0]->getType(), tensors)};
+  for (StringRef name : {"create", "reserve", "run", "reset", "destroy",
+                         "message", "workspace_bytes", "shape"})
     fields.push_back(module.getFunction(("rnnc_" + name).str()));
   return ConstantStruct::getAnon(fields);
 }
@@ -84,12 +95,16 @@ void ApiBuilder::defineProgram(const driver::Target &target) {
   GlobalVariable *weights = module.getNamedGlobal("rnnc_weights");
   Constant *contents = ConstantStruct::getAnon(
       {describeModel(), weights,
-       builder.getInt64(module.getDataLayout().getTypeAllocSize(weights->getValueType())),
-       builder.getInt32(signature.numStates()), builder.getInt32(calls("__kmpc_fork_call")),
+       builder.getInt64(
+           module.getDataLayout().getTypeAllocSize(weights->getValueType())),
+       builder.getInt32(signature.numStates()),
+       builder.getInt32(calls("__kmpc_fork_call")),
        builder.getInt32(calls("rnnc_onednn_product")),
        string("this CPU lacks instructions of '" + target.cpu +
-              "', which the library was compiled for; compile it again with --cpu"),
-       ConstantDataArray::get(module.getContext(), ArrayRef<uint32_t>(target.requiredFeatures()))});
+              "', which the library was compiled for; compile it again with "
+              "--cpu"),
+       ConstantDataArray::get(module.getContext(),
+                              ArrayRef<uint32_t>(target.requiredFeatures()))});
   GlobalVariable *program = module.getNamedGlobal("rnnc_program");
   program->replaceInitializer(contents);
 }
@@ -99,8 +114,9 @@ Function *ApiBuilder::startFunction(const Twine &name, Type *result,
   // Whatever has this name by now is private, and gives it up.
   if (GlobalValue *other = module.getNamedValue(name.str()))
     other->setName(name + ".private");
-  Function *function = Function::Create(FunctionType::get(result, parameters, false),
-                                        GlobalValue::ExternalLinkage, name, module);
+  Function *function =
+      Function::Create(FunctionType::get(result, parameters, false),
+                       GlobalValue::ExternalLinkage, name, module);
   function->setDoesNotThrow();
   builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", function));
   return function;
@@ -111,18 +127,22 @@ Function *ApiBuilder::startFunction(const Twine &name, Type *result,
 void ApiBuilder::forward(StringRef name, unsigned numDirect,
                          ArrayRef<std::pair<Type *, size_t>> arrays) {
   Function *callee = module.getFunction(("rnnc_" + name).str());
-  SmallVector<Type *> parameters(callee->getFunctionType()->params().take_front(numDirect));
+  SmallVector<Type *> parameters(
+      callee->getFunctionType()->params().take_front(numDirect));
   for (auto [element, count] : arrays)
     parameters.append(count, element);
-  Argument *next =
-      startFunction(interface.name + "_" + name, callee->getReturnType(), parameters)->arg_begin();
+  Argument *next = startFunction(interface.name + "_" + name,
+                                 callee->getReturnType(), parameters)
+                       ->arg_begin();
   SmallVector<Value *> arguments;
   while (arguments.size() < numDirect)
     arguments.push_back(next++);
   for (auto [element, count] : arrays) {
-    arguments.push_back(builder.CreateAlloca(element, builder.getInt64(count + 1)));
+    arguments.push_back(
+        builder.CreateAlloca(element, builder.getInt64(count + 1)));
     for (size_t i = 0; i < count; ++i)
-      builder.CreateStore(next++, builder.CreateConstGEP1_64(element, arguments.back(), i));
+      builder.CreateStore(
+          next++, builder.CreateConstGEP1_64(element, arguments.back(), i));
   }
   Value *result = builder.CreateCall(callee, arguments);
   if (result->getType()->isVoidTy())
@@ -132,25 +152,30 @@ void ApiBuilder::forward(StringRef name, unsigned numDirect,
 }
 
 void ApiBuilder::defineFunctions() {
-  std::pair<Type *, size_t> sizes = {builder.getInt64Ty(), signature.sizes.size()};
+  std::pair<Type *, size_t> sizes = {builder.getInt64Ty(),
+                                     signature.sizes.size()};
   forward("create", 2, {sizes});
   forward("run", 1, {sizes, {builder.getPtrTy(), numPublicTensors()}});
   forward("reset", 1, {});
   forward("destroy", 1, {});
   forward("message", 2, {});
   forward("workspace_bytes", 0, {sizes});
-  Function *descriptor = startFunction(interface.name + "_descriptor", builder.getPtrTy(), {});
+  Function *descriptor =
+      startFunction(interface.name + "_descriptor", builder.getPtrTy(), {});
   builder.CreateRet(module.getNamedGlobal("rnnc_program"));
   // For generic loaders. Weak, since two models may be linked into one program.
   if (interface.name != "rnnc")
-    GlobalAlias::create(GlobalValue::WeakAnyLinkage, "rnnc_descriptor", descriptor);
+    GlobalAlias::create(GlobalValue::WeakAnyLinkage, "rnnc_descriptor",
+                        descriptor);
 }
 
-void driver::defineApi(Module &module, const Interface &interface, const Target &target) {
+void driver::defineApi(Module &module, const Interface &interface,
+                       const Target &target) {
   ApiBuilder builder(module, interface);
   builder.defineProgram(target);
   for (GlobalObject &object : module.global_objects()) {
-    if (object.isDeclaration() || object.hasLocalLinkage() || object.hasAppendingLinkage())
+    if (object.isDeclaration() || object.hasLocalLinkage() ||
+        object.hasAppendingLinkage())
       continue;
     object.setLinkage(GlobalValue::InternalLinkage);
     object.setComdat(nullptr);

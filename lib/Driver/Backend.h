@@ -20,12 +20,17 @@ struct Interface {
 };
 
 /// Links in the runtime, adds the C API, and optimises.
-std::unique_ptr<llvm::Module> buildLlvmModule(mlir::ModuleOp module, llvm::LLVMContext &context,
-                                              const Interface &interface, const Target &target);
+std::unique_ptr<llvm::Module> buildLlvmModule(mlir::ModuleOp module,
+                                              llvm::LLVMContext &context,
+                                              const Interface &interface,
+                                              const Target &target);
 /// Defines `rnnc_program` and the exported functions.
-void defineApi(llvm::Module &module, const Interface &interface, const Target &target);
-std::string generateCode(llvm::Module &module, const Target &target, llvm::CodeGenFileType type);
-std::string linkLibrary(llvm::StringRef object, llvm::StringRef soName, const Target &target);
+void defineApi(llvm::Module &module, const Interface &interface,
+               const Target &target);
+std::string generateCode(llvm::Module &module, const Target &target,
+                         llvm::CodeGenFileType type);
+std::string linkLibrary(llvm::StringRef object, llvm::StringRef soName,
+                        const Target &target);
 
 /// Letters, digits and single underscores between them.
 std::string toIdentifier(llvm::StringRef name);
@@ -37,7 +42,9 @@ public:
   ScratchFolder();
   ScratchFolder(const ScratchFolder &) = delete;
   ~ScratchFolder();
-  std::string operator/(const llvm::Twine &name) const { return (path + "/" + name).str(); }
+  std::string operator/(const llvm::Twine &name) const {
+    return (path + "/" + name).str();
+  }
 
 private:
   llvm::SmallString<128> path;

@@ -9,21 +9,25 @@ using namespace llvm;
 using namespace rnnc;
 using namespace rnnc::driver;
 
-void driver::chooseSizes(std::vector<int64_t> &sizes, ArrayRef<std::string> names,
-                         const std::map<std::string, int64_t> &given, Filling filling) {
+void driver::chooseSizes(std::vector<int64_t> &sizes,
+                         ArrayRef<std::string> names,
+                         const std::map<std::string, int64_t> &given,
+                         Filling filling) {
   for (const auto &[name, value] : given) {
     size_t index = find(names, name) - names.begin();
     if (index == names.size())
       refuse("the model has no size '{0}'; it has {1}", name,
              names.empty() ? "none" : join(names, ", "));
     if (sizes[index] >= 0 && sizes[index] != value)
-      refuse("size '{0}' is {1} in an input, but --size makes it {2}", name, sizes[index], value);
+      refuse("size '{0}' is {1} in an input, but --size makes it {2}", name,
+             sizes[index], value);
     sizes[index] = value;
   }
   for (auto [size, name] : zip(sizes, names)) {
     bool isBatch = name == "N" || StringRef(name).contains_insensitive("batch");
     if (size < 0)
-      size = filling == Filling::ForTiming ? (isBatch ? 1 : 100) : (isBatch ? 3 : 13);
+      size = filling == Filling::ForTiming ? (isBatch ? 1 : 100)
+                                           : (isBatch ? 3 : 13);
   }
 }
 
@@ -33,8 +37,10 @@ static Array convert(Array array, const rnnc_tensor &tensor) {
   if (array.type == type)
     return array;
   bool isReal = type == float32;
-  if ((array.type->kind == ElementType::Float) != isReal || (array.type == boolean) != (type == boolean))
-    refuse("input '{0}': has type {1}, the model expects {2}", tensor.name, array.type->name, type->name);
+  if ((array.type->kind == ElementType::Float) != isReal ||
+      (array.type == boolean) != (type == boolean))
+    refuse("input '{0}': has type {1}, the model expects {2}", tensor.name,
+           array.type->name, type->name);
   Array converted(type, array.shape);
   for (int64_t i = 0; i < array.size(); ++i) {
     if (isReal)
@@ -42,44 +48,55 @@ static Array convert(Array array, const rnnc_tensor &tensor) {
     else
       converted.setInt(i, array.getInt(i));
     if (!isReal && converted.getFloat(i) != array.getFloat(i))
-      refuse("input '{0}': has {1} values that do not fit in {2}", tensor.name, array.type->name, type->name);
+      refuse("input '{0}': has {1} values that do not fit in {2}", tensor.name,
+             array.type->name, type->name);
   }
   return converted;
 }
 
 static Array allocate(const rnnc_tensor &tensor, ArrayRef<int64_t> shape) {
   if (!countElements(shape))
-    refuse("'{0}' would have the shape {1}, which is too large", tensor.name, describeShape(shape));
+    refuse("'{0}' would have the shape {1}, which is too large", tensor.name,
+           describeShape(shape));
   return {ElementType::fromCode(tensor.type), shape};
 }
 
-static void fill(Array &array, const rnnc_tensor &tensor, ArrayRef<int64_t> sizes,
-                 Filling filling, std::mt19937_64 &random) {
-  int64_t maxLength = tensor.max_length_size >= 0 ? sizes[tensor.max_length_size] : tensor.max_length;
+static void fill(Array &array, const rnnc_tensor &tensor,
+                 ArrayRef<int64_t> sizes, Filling filling,
+                 std::mt19937_64 &random) {
+  int64_t maxLength = tensor.max_length_size >= 0
+                          ? sizes[tensor.max_length_size]
+                          : tensor.max_length;
   for (int64_t i = 0; i < array.size(); ++i) {
     if (array.type == float32)
       array.setFloat(i, std::uniform_real_distribution<>(-1, 1)(random));
     else if (maxLength >= 0 && (filling == Filling::ForTiming || i == 0))
       array.setInt(i, maxLength);
     else // Any table has the indices 0 and 1.
-      array.setInt(i, std::uniform_int_distribution<int64_t>(0, maxLength < 0 ? 1 : maxLength)(random));
+      array.setInt(i, std::uniform_int_distribution<int64_t>(
+                          0, maxLength < 0 ? 1 : maxLength)(random));
   }
 }
 
 Call::Call(Library &library, const CallOptions &options, Filling filling)
-    : sizes(library.unknownSizes()), inputs(library.inputs().size()), outputs(library.outputs().size()), library(library),
-      sizeNames(library.descriptor().size_names, library.descriptor().size_names + sizes.size()) {
+    : sizes(library.unknownSizes()), inputs(library.inputs().size()),
+      outputs(library.outputs().size()), library(library),
+      sizeNames(library.descriptor().size_names,
+                library.descriptor().size_names + sizes.size()) {
   for (const auto &[name, path] : options.inputs) {
     size_t index = library.inputIndex(name);
     Expected<Array> array = readNpy(path);
     if (!array)
       refuse("input '{0}' ({1}): {2}", name,
-             ElementType::fromCode(library.inputs()[index].type)->name, toString(array.takeError()));
+             ElementType::fromCode(library.inputs()[index].type)->name,
+             toString(array.takeError()));
     inputs[index] = convert(std::move(*array), library.inputs()[index]);
   }
   for (auto [index, tensor] : enumerate(library.inputs())) {
     if (options.inputs.contains(tensor.name))
-      library.bindShape(index, {inputs[index].shape.data(), inputs[index].shape.size()}, sizes);
+      library.bindShape(
+          index, {inputs[index].shape.data(), inputs[index].shape.size()},
+          sizes);
     else if (filling == Filling::None)
       refuse("input '{0}' is missing; pass --input {0}=FILE.npy", tensor.name);
   }
@@ -111,13 +128,15 @@ std::string Call::describeSizes() const {
 static std::string toFileName(StringRef name) {
   std::string file;
   for (char letter : name)
-    file += letter == '/' || letter == '%' || (isASCII(letter) && !isPrint(letter))
-                ? "%" + toHex(StringRef(&letter, 1))
-                : std::string(1, letter);
+    file +=
+        letter == '/' || letter == '%' || (isASCII(letter) && !isPrint(letter))
+            ? "%" + toHex(StringRef(&letter, 1))
+            : std::string(1, letter);
   return file + ".npy";
 }
 
-void driver::saveOutputs(const Library &library, ArrayRef<Array> outputs, const std::string &folder) {
+void driver::saveOutputs(const Library &library, ArrayRef<Array> outputs,
+                         const std::string &folder) {
   if (std::error_code code = sys::fs::create_directories(folder))
     refuse("cannot make the folder '{0}': {1}", folder, code.message());
   std::vector<OutputFile> files;

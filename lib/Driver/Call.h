@@ -37,7 +37,8 @@ private:
 };
 
 /// Writes FOLDER/NAME.npy for each of a library's outputs.
-void saveOutputs(const Library &library, llvm::ArrayRef<Array> outputs, const std::string &folder);
+void saveOutputs(const Library &library, llvm::ArrayRef<Array> outputs,
+                 const std::string &folder);
 
 } // namespace rnnc::driver
 

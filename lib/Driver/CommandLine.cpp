@@ -18,11 +18,15 @@ struct Flags {
   Request toRequest() const;
 
   cl::OptionCategory category{"Options"};
-  cl::SubCommand compile{"compile", "Compile a .onnx, .rnn or .mlir model into a library and a header"};
+  cl::SubCommand compile{
+      "compile",
+      "Compile a .onnx, .rnn or .mlir model into a library and a header"};
   cl::SubCommand run{"run", "Run a compiled library on .npy files"};
-  cl::SubCommand check{"check", "Compare a model's compiled code with the float64 interpreter"};
+  cl::SubCommand check{
+      "check", "Compare a model's compiled code with the float64 interpreter"};
   cl::SubCommand bench{"bench", "Time a compiled library"};
-  cl::SubCommand explain{"explain", "Show a model's dependences, slices and schedule"};
+  cl::SubCommand explain{"explain",
+                         "Show a model's dependences, slices and schedule"};
   cl::SubCommandGroup all{&compile, &run, &check, &bench, &explain};
   cl::SubCommandGroup onModels{&compile, &check, &explain};
   cl::SubCommandGroup writing{&compile, &run, &check, &explain};
@@ -30,47 +34,91 @@ struct Flags {
   cl::SubCommandGroup sizing{&check, &bench, &explain};
   cl::cat listed{category};
 
-  cl::opt<bool> listsOperators{"onnx-operators", cl::desc("List the ONNX operators that rnnc imports"), listed};
-  cl::opt<std::string> path{cl::Positional, cl::Required, cl::desc("MODEL or LIBRARY"), cl::sub(all), listed};
-  cl::opt<std::string> output{"o", cl::desc("Where the results go"), cl::value_desc("path"), cl::sub(writing), listed};
-  cl::opt<unsigned> threads{"threads", cl::desc("The most threads to use (default: all)"), cl::sub(all), listed};
+  cl::opt<bool> listsOperators{
+      "onnx-operators", cl::desc("List the ONNX operators that rnnc imports"),
+      listed};
+  cl::opt<std::string> path{cl::Positional, cl::Required,
+                            cl::desc("MODEL or LIBRARY"), cl::sub(all), listed};
+  cl::opt<std::string> output{"o", cl::desc("Where the results go"),
+                              cl::value_desc("path"), cl::sub(writing), listed};
+  cl::opt<unsigned> threads{"threads",
+                            cl::desc("The most threads to use (default: all)"),
+                            cl::sub(all), listed};
   cl::opt<std::string> schedule{"schedule", cl::init("auto"),
-      cl::desc("auto, sequential, hidden, slices, wavefront, bidirectional or tasks"), cl::sub(onModels), listed};
-  cl::opt<std::string> gemm{"gemm", cl::init("auto"), cl::desc("Who runs matrix products: auto, native or onednn"), cl::sub(onModels), listed};
-  cl::opt<std::string> precision{"precision", cl::init("f32"), cl::desc("How weights are stored: f32"), cl::sub(onModels), listed};
-  cl::opt<std::string> weights{"weights", cl::desc("A .rnn model's parameters"), cl::value_desc("FILE.safetensors"), cl::sub(onModels), listed};
-  cl::opt<uint64_t> seed{"seed", cl::desc("Draw a .rnn model's parameters at random"), cl::sub(onModels), listed};
-  cl::list<std::string> shapes{"shape", cl::desc("Fix an input's shape"), cl::value_desc("x=1x576"), cl::sub(onModels), listed};
-  cl::list<std::string> constants{"const", cl::desc("Fix an input's value"), cl::value_desc("sr=16000"), cl::sub(onModels), listed};
-  cl::list<std::string> states{"state", cl::desc("Feed an output back as an input"), cl::value_desc("IN=OUT"), cl::sub(onModels), listed};
-  cl::opt<std::string> triple{"target", cl::desc("x86_64-linux-gnu or aarch64-linux-gnu"), cl::value_desc("triple"), cl::sub(onModels), listed};
-  cl::opt<std::string> cpu{"cpu", cl::desc("A CPU as LLVM names it (default: this one)"), cl::value_desc("name"), cl::sub(onModels), listed};
-  cl::opt<Form> form{"emit", cl::init(Form::Lib), cl::desc("What to write; \"-o -\" prints a text form"),
-      cl::values(clEnumValN(Form::Rnn, "rnn", "The model as imported"),
-                 clEnumValN(Form::Sched, "sched", "With its dependences and schedules"),
-                 clEnumValN(Form::Loops, "loops", "Loops, vectors and OpenMP"),
-                 clEnumValN(Form::Llvm, "llvm", "Optimised LLVM IR"),
-                 clEnumValN(Form::Asm, "asm", "Assembly"),
-                 clEnumValN(Form::Obj, "obj", "An object file and its header"),
-                 clEnumValN(Form::Lib, "lib", "A shared library and its header")),
-      cl::sub(compile), listed};
-  cl::list<std::string> inputs{"input", cl::desc("An input's array"), cl::value_desc("x=x.npy"), cl::sub(calling), listed};
-  cl::list<std::string> sizes{"size", cl::desc("An open size's value"), cl::value_desc("T=100"), cl::sub(sizing), listed};
+                                cl::desc("auto, sequential, hidden, slices, "
+                                         "wavefront, bidirectional or tasks"),
+                                cl::sub(onModels), listed};
+  cl::opt<std::string> gemm{
+      "gemm", cl::init("auto"),
+      cl::desc("Who runs matrix products: auto, native or onednn"),
+      cl::sub(onModels), listed};
+  cl::opt<std::string> precision{"precision", cl::init("f32"),
+                                 cl::desc("How weights are stored: f32"),
+                                 cl::sub(onModels), listed};
+  cl::opt<std::string> weights{"weights", cl::desc("A .rnn model's parameters"),
+                               cl::value_desc("FILE.safetensors"),
+                               cl::sub(onModels), listed};
+  cl::opt<uint64_t> seed{"seed",
+                         cl::desc("Draw a .rnn model's parameters at random"),
+                         cl::sub(onModels), listed};
+  cl::list<std::string> shapes{"shape", cl::desc("Fix an input's shape"),
+                               cl::value_desc("x=1x576"), cl::sub(onModels),
+                               listed};
+  cl::list<std::string> constants{"const", cl::desc("Fix an input's value"),
+                                  cl::value_desc("sr=16000"), cl::sub(onModels),
+                                  listed};
+  cl::list<std::string> states{
+      "state", cl::desc("Feed an output back as an input"),
+      cl::value_desc("IN=OUT"), cl::sub(onModels), listed};
+  cl::opt<bool> stream{
+      "stream",
+      cl::desc("Let each call continue the sequence of the one before"),
+      cl::sub(onModels), listed};
+  cl::opt<std::string> triple{
+      "target", cl::desc("x86_64-linux-gnu or aarch64-linux-gnu"),
+      cl::value_desc("triple"), cl::sub(onModels), listed};
+  cl::opt<std::string> cpu{
+      "cpu", cl::desc("A CPU as LLVM names it (default: this one)"),
+      cl::value_desc("name"), cl::sub(onModels), listed};
+  cl::opt<Form> form{
+      "emit",
+      cl::init(Form::Lib),
+      cl::desc("What to write; \"-o -\" prints a text form"),
+      cl::values(
+          clEnumValN(Form::Rnn, "rnn", "The model as imported"),
+          clEnumValN(Form::Sched, "sched",
+                     "With its dependences and schedules"),
+          clEnumValN(Form::Loops, "loops", "Loops, vectors and OpenMP"),
+          clEnumValN(Form::Llvm, "llvm", "Optimised LLVM IR"),
+          clEnumValN(Form::Asm, "asm", "Assembly"),
+          clEnumValN(Form::Obj, "obj", "An object file and its header"),
+          clEnumValN(Form::Lib, "lib", "A shared library and its header")),
+      cl::sub(compile),
+      listed};
+  cl::list<std::string> inputs{"input", cl::desc("An input's array"),
+                               cl::value_desc("x=x.npy"), cl::sub(calling),
+                               listed};
+  cl::list<std::string> sizes{"size", cl::desc("An open size's value"),
+                              cl::value_desc("T=100"), cl::sub(sizing), listed};
 };
 } // namespace
 
-static std::string oneOf(const cl::opt<std::string> &flag, ArrayRef<StringRef> choices) {
+static std::string oneOf(const cl::opt<std::string> &flag,
+                         ArrayRef<StringRef> choices) {
   if (!is_contained(choices, flag))
-    throw UsageError("--" + flag.ArgStr + " is one of " + join(choices, ", ") + ", not '" + flag + "'");
+    throw UsageError("--" + flag.ArgStr + " is one of " + join(choices, ", ") +
+                     ", not '" + flag + "'");
   return flag;
 }
 
-static std::map<std::string, std::string> splitPairs(const cl::list<std::string> &flag) {
+static std::map<std::string, std::string>
+splitPairs(const cl::list<std::string> &flag) {
   std::map<std::string, std::string> pairs;
   for (StringRef pair : flag) {
     auto [name, value] = pair.split('=');
     if (name.empty() || !pair.contains('='))
-      throw UsageError("--" + flag.ArgStr + " takes the form " + flag.ValueStr + ", not '" + pair + "'");
+      throw UsageError("--" + flag.ArgStr + " takes the form " + flag.ValueStr +
+                       ", not '" + pair + "'");
     if (!pairs.try_emplace(name.str(), value).second)
       throw UsageError("--" + flag.ArgStr + " names '" + name + "' twice");
   }
@@ -80,7 +128,8 @@ static std::map<std::string, std::string> splitPairs(const cl::list<std::string>
 static int64_t toExtent(const cl::Option &flag, StringRef text) {
   int64_t extent = 0;
   if (text.getAsInteger(10, extent) || extent < 0)
-    throw UsageError("--" + flag.ArgStr + " takes the form " + flag.ValueStr + "; '" + text + "' is no size");
+    throw UsageError("--" + flag.ArgStr + " takes the form " + flag.ValueStr +
+                     "; '" + text + "' is no size");
   return extent;
 }
 
@@ -99,14 +148,21 @@ Request Flags::toRequest() const {
   request.threads = static_cast<int>(threads);
   CompileOptions &options = request.compile;
   options.pipeline.threads = static_cast<int>(
-      threads ? threads : std::min(mostThreads, heavyweight_hardware_concurrency().compute_thread_count()));
-  options.pipeline.schedule = oneOf(schedule, {"auto", "sequential", "hidden", "slices", "wavefront", "bidirectional", "tasks"});
-  options.pipeline.oneDnn = oneOf(gemm, {"auto", "native", "onednn"}) == "onednn";
+      threads ? threads
+              : std::min(
+                    mostThreads,
+                    heavyweight_hardware_concurrency().compute_thread_count()));
+  options.pipeline.schedule =
+      oneOf(schedule, {"auto", "sequential", "hidden", "slices", "wavefront",
+                       "bidirectional", "tasks"});
+  options.pipeline.oneDnn =
+      oneOf(gemm, {"auto", "native", "onednn"}) == "onednn";
   oneOf(precision, {"f32"});
   options.weights.file = weights;
   if (seed.getNumOccurrences() > 0)
     options.weights.seed = seed;
   options.maySeed = !compile;
+  options.stream = stream;
   options.triple = triple;
   options.cpu = cpu;
   options.inputs.constants = splitPairs(constants);
@@ -126,11 +182,16 @@ Request Flags::toRequest() const {
 int rnnc::runCommandLine(int argc, char **argv) try {
   Flags flags;
   std::pair<cl::SubCommand *, void (*)(const Request &)> commands[] = {
-      {&flags.compile, compileModel}, {&flags.run, runLibrary}, {&flags.check, checkModel},
-      {&flags.bench, benchLibrary}, {&flags.explain, explainModel}};
+      {&flags.compile, compileModel},
+      {&flags.run, runLibrary},
+      {&flags.check, checkModel},
+      {&flags.bench, benchLibrary},
+      {&flags.explain, explainModel}};
   cl::HideUnrelatedOptions(flags.category);
-  cl::SetVersionPrinter([](raw_ostream &out) { out << "rnnc " RNNC_VERSION "\n"; });
-  if (!cl::ParseCommandLineOptions(argc, argv, "A compiler for recurrent neural networks\n", &errs()))
+  cl::SetVersionPrinter(
+      [](raw_ostream &out) { out << "rnnc " RNNC_VERSION "\n"; });
+  if (!cl::ParseCommandLineOptions(
+          argc, argv, "A compiler for recurrent neural networks\n", &errs()))
     return 2;
   if (flags.listsOperators) {
     for (const auto &[family, names] : listOnnxOperators())

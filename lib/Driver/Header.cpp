@@ -90,18 +90,22 @@ std::string driver::generateHeader(const Interface &interface) {
 
   std::string notes;
   SmallVector<unsigned> order = signature.callOrder();
-  for (unsigned index : ArrayRef(order).drop_back(2 * size_t(signature.numStates()))) {
+  for (unsigned index :
+       ArrayRef(order).drop_back(2 * size_t(signature.numStates()))) {
     const Signature::Tensor &tensor = signature.tensor(index);
     bool isInput = index < signature.inputs.size();
     std::string name = declare(isInput ? "in" : "out", tensor.name);
-    run.push_back(formatv("{0}{1} *{2}", isInput ? "const " : "", tensor.type->cName, name));
-    auto shape = map_to_vector(
-        tensor.shape, [&](mlir::AffineExpr extent) { return describeExtent(extent, sizes); });
-    notes += formatv(" *   {0}: {1} [{2}]\n", name, quoteForComment(tensor.name), join(shape, ", "));
+    run.push_back(formatv("{0}{1} *{2}", isInput ? "const " : "",
+                          tensor.type->cName, name));
+    auto shape = map_to_vector(tensor.shape, [&](mlir::AffineExpr extent) {
+      return describeExtent(extent, sizes);
+    });
+    notes += formatv(" *   {0}: {1} [{2}]\n", name,
+                     quoteForComment(tensor.name), join(shape, ", "));
   }
   auto list = [](ArrayRef<std::string> parameters) {
     return parameters.empty() ? "void" : "\n    " + join(parameters, ",\n    ");
   };
-  return formatv(headerFormat, interface.name, sharedDeclarations, list(create), list(run),
-                 list(sizeParameters), notes, interface.maxThreads);
+  return formatv(headerFormat, interface.name, sharedDeclarations, list(create),
+                 list(run), list(sizeParameters), notes, interface.maxThreads);
 }

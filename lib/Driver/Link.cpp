@@ -23,21 +23,25 @@ ScratchFolder::ScratchFolder() {
     refuse("cannot make a temporary folder: {0}", code.message());
 }
 
-ScratchFolder::~ScratchFolder() { std::ignore = sys::fs::remove_directories(path); }
+ScratchFolder::~ScratchFolder() {
+  std::ignore = sys::fs::remove_directories(path);
+}
 
 static StringRef libraryOf(StringRef symbol) {
   if (symbol.starts_with("__kmpc_"))
     return "libomp.so.5";
   if (symbol.starts_with("dnnl_"))
     return RNNC_LIBDNNL;
-  if (is_contained({"calloc", "free", "mmap", "munmap", "madvise", "snprintf", "sched_yield",
-                    "usleep", "dlopen", "dlsym", "dlclose", "getauxval", "memcpy", "memmove",
-                    "memset"},
+  if (is_contained({"calloc", "free", "mmap", "munmap", "madvise", "snprintf",
+                    "sched_yield", "usleep", "dlopen", "dlsym", "dlclose",
+                    "getauxval", "memcpy", "memmove", "memset"},
                    symbol))
     return "libc.so.6";
-  if (is_contained({"sinf", "cosf", "sincosf", "tanf", "asinf", "acosf", "atanf", "sinhf", "coshf",
-                    "asinhf", "acoshf", "atanhf", "powf", "exp2f", "exp10f", "ldexpf", "fmodf",
-                    "floorf", "ceilf", "roundevenf", "fmaf"},
+  if (is_contained({"sinf",   "cosf",   "sincosf", "tanf",  "asinf",
+                    "acosf",  "atanf",  "sinhf",   "coshf", "asinhf",
+                    "acoshf", "atanhf", "powf",    "exp2f", "exp10f",
+                    "ldexpf", "fmodf",  "floorf",  "ceilf", "roundevenf",
+                    "fmaf"},
                    symbol))
     return "libm.so.6";
   refuse("internal error: the generated code calls '{0}'", symbol);
@@ -48,38 +52,43 @@ static std::map<StringRef, ifs::IFSStub> buildStubs(StringRef code) {
   std::map<StringRef, ifs::IFSStub> stubs;
   for (const object::SymbolRef &symbol : file->symbols()) {
     StringRef name = orRefuse(symbol.getName());
-    if (!(orRefuse(symbol.getFlags()) & object::SymbolRef::SF_Undefined) || name.empty())
+    if (!(orRefuse(symbol.getFlags()) & object::SymbolRef::SF_Undefined) ||
+        name.empty())
       continue;
-    ifs::IFSSymbol &entry = stubs[libraryOf(name)].Symbols.emplace_back(name.str());
+    ifs::IFSSymbol &entry =
+        stubs[libraryOf(name)].Symbols.emplace_back(name.str());
     entry.Type = ifs::IFSSymbolType::Func;
     entry.Undefined = entry.Weak = false;
   }
   return stubs;
 }
 
-std::string driver::linkLibrary(StringRef object, StringRef soName, const Target &target) {
+std::string driver::linkLibrary(StringRef object, StringRef soName,
+                                const Target &target) {
   ScratchFolder folder;
   orRefuse(writeFiles(OutputFile{folder / "model.o", object.str()}));
-  std::vector<std::string> arguments = {"ld.lld",         "--shared",
-                                        "--no-undefined", "--gc-sections",
-                                        "--eh-frame-hdr", "--threads=1",
-                                        "-znow",          "--soname=" + soName.str(),
-                                        "--rpath=$ORIGIN", "--output=" + folder / "model.so",
-                                        folder / "model.o"};
+  std::vector<std::string> arguments = {
+      "ld.lld",          "--shared",
+      "--no-undefined",  "--gc-sections",
+      "--eh-frame-hdr",  "--threads=1",
+      "-znow",           "--soname=" + soName.str(),
+      "--rpath=$ORIGIN", "--output=" + folder / "model.so",
+      folder / "model.o"};
   for (auto &[name, stub] : buildStubs(object)) {
     stub.SoName = name;
     stub.Target.Arch = target.isX86() ? ELF::EM_X86_64 : ELF::EM_AARCH64;
     stub.Target.BitWidth = ifs::IFSBitWidthType::IFS64;
     stub.Target.Endianness = ifs::IFSEndiannessType::Little;
     // libomp goes first, so that it also serves oneDNN's calls.
-    arguments.insert(name.starts_with("libomp") ? arguments.begin() + 1 : arguments.end(),
+    arguments.insert(name.starts_with("libomp") ? arguments.begin() + 1
+                                                : arguments.end(),
                      folder / name);
     orRefuse(ifs::writeBinaryStub(folder / name, stub));
   }
   std::string log;
   raw_string_ostream stream(log);
-  if (lld::lldMain(map_to_vector(arguments, std::mem_fn(&std::string::c_str)), stream, stream,
-                   {{lld::Gnu, &lld::elf::link}})
+  if (lld::lldMain(map_to_vector(arguments, std::mem_fn(&std::string::c_str)),
+                   stream, stream, {{lld::Gnu, &lld::elf::link}})
           .retCode != 0)
     refuse("linking failed: {0}", log);
   return orRefuse(readFile(folder / "model.so"))->getBuffer().str();

@@ -21,9 +21,11 @@ static constexpr char armRuntime[] =
     ;
 
 static void linkRuntime(Module &module, const driver::Target &target) {
-  StringRef bitcode = target.isX86() ? StringRef(x86Runtime, sizeof x86Runtime - 1)
-                                     : StringRef(armRuntime, sizeof armRuntime - 1);
-  auto runtime = orRefuse(parseBitcodeFile({bitcode, "runtime"}, module.getContext()));
+  StringRef bitcode = target.isX86()
+                          ? StringRef(x86Runtime, sizeof x86Runtime - 1)
+                          : StringRef(armRuntime, sizeof armRuntime - 1);
+  auto runtime =
+      orRefuse(parseBitcodeFile({bitcode, "runtime"}, module.getContext()));
   if (Linker::linkModules(module, std::move(runtime)))
     refuse("internal error: the runtime does not link");
 }
@@ -41,13 +43,16 @@ static void optimize(Module &module, TargetMachine *machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, callGraphs, modules);
-  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2).run(module, modules);
+  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
+      .run(module, modules);
 }
 
-std::unique_ptr<Module> driver::buildLlvmModule(mlir::ModuleOp source, LLVMContext &context,
+std::unique_ptr<Module> driver::buildLlvmModule(mlir::ModuleOp source,
+                                                LLVMContext &context,
                                                 const Interface &interface,
                                                 const Target &target) {
-  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(source, context, interface.name);
+  std::unique_ptr<Module> module =
+      mlir::translateModuleToLLVMIR(source, context, interface.name);
   if (!module)
     refuse("internal error: the model does not translate to LLVM IR");
   module->setTargetTriple(target.machine->getTargetTriple());
@@ -67,7 +72,8 @@ std::unique_ptr<Module> driver::buildLlvmModule(mlir::ModuleOp source, LLVMConte
   return module;
 }
 
-std::string driver::generateCode(Module &module, const Target &target, CodeGenFileType type) {
+std::string driver::generateCode(Module &module, const Target &target,
+                                 CodeGenFileType type) {
   SmallString<0> code;
   raw_svector_ostream stream(code);
   legacy::PassManager passes;

@@ -25,8 +25,10 @@ void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &) {
   passes.addPass(createExtractPlanPass());
 }
 
-void rnnc::addScheduleStage(OpPassManager &passes, const PipelineOptions &options) {
-  passes.addPass(createSchedulePass({options.schedule, options.threads, 0, options.macsPerCycle}));
+void rnnc::addScheduleStage(OpPassManager &passes,
+                            const PipelineOptions &options) {
+  passes.addPass(createSchedulePass(
+      {options.schedule, options.threads, 0, options.macsPerCycle}));
   passes.addPass(createStoragePass());
   passes.addPass(createVerifySchedulePass());
 }
@@ -35,8 +37,8 @@ void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createGenerateLoopsPass());
   passes.addPass(createFuseOpsPass());
   passes.addPass(createBuildEntryPass());
-  passes.addPass(
-      createLowerSystemsPass({options.oneDnn, options.vectorLanes, options.vectorRegisters}));
+  passes.addPass(createLowerSystemsPass(
+      {options.oneDnn, options.vectorLanes, options.vectorRegisters}));
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
   passes.addPass(bufferization::createOneShotBufferizePass());
   passes.addPass(createCanonicalizerPass());
@@ -86,11 +88,14 @@ void rnnc::registerPassesAndStages() {
   auto add = [](StringRef name, StringRef summary, auto addStage) {
     PassPipelineRegistration<StageOptions>(
         name, summary, [=](OpPassManager &passes, const StageOptions &given) {
-          addStage(passes, PipelineOptions{given.schedule, given.threads, given.oneDnn});
+          addStage(passes, PipelineOptions{given.schedule, given.threads,
+                                           given.oneDnn});
         });
   };
-  add("rnnc-plan", "Stage 1: from systems to their scheduling problems", addPlanStage);
-  add("rnnc-schedule", "Stage 2: choose, store and check schedules", addScheduleStage);
+  add("rnnc-plan", "Stage 1: from systems to their scheduling problems",
+      addPlanStage);
+  add("rnnc-schedule", "Stage 2: choose, store and check schedules",
+      addScheduleStage);
   add("rnnc-loops", "Stage 3: to loops, vectors and OpenMP", addLoopStage);
   add("rnnc-llvm", "Stage 4: to the LLVM dialect", addLlvmStage);
 }

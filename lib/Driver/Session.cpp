@@ -19,23 +19,28 @@ static StringRef textOf(const llvm::MemoryBuffer &file) {
 
 /// Like LLVM's own, but its column and caret count characters, not bytes.
 void Session::report(const Diagnostic &diagnostic) const {
-  StringRef severity = diagnostic.getSeverity() == DiagnosticSeverity::Error ? "error" : "remark";
+  StringRef severity = diagnostic.getSeverity() == DiagnosticSeverity::Error
+                           ? "error"
+                           : "remark";
   StringRef name = file->getBufferIdentifier();
   auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
   if (!place || place.getFilename() != name || place.getLine() == 0) {
-    llvm::errs() << llvm::formatv("{0}: {1}: {2}\n", name, severity, diagnostic.str());
+    llvm::errs() << llvm::formatv("{0}: {1}: {2}\n", name, severity,
+                                  diagnostic.str());
     return;
   }
   StringRef line = textOf(*file);
   for (unsigned skipped = 1; skipped < place.getLine(); ++skipped)
     line = line.split('\n').second;
-  line = line.take_until([](char c) { return c == '\n' || c == '\r' || c == 0; });
+  line =
+      line.take_until([](char c) { return c == '\n' || c == '\r' || c == 0; });
   std::string indent;
   for (char byte : line.take_front(place.getColumn() - 1))
     if ((byte & 0xC0) != 0x80)
       indent += byte == '\t' ? '\t' : ' ';
-  llvm::errs() << llvm::formatv("{0}:{1}:{2}: {3}: {4}\n", name, place.getLine(),
-                                indent.size() + 1, severity, diagnostic.str());
+  llvm::errs() << llvm::formatv("{0}:{1}:{2}: {3}: {4}\n", name,
+                                place.getLine(), indent.size() + 1, severity,
+                                diagnostic.str());
   constexpr size_t longestQuoted = 1000;
   if (line.size() <= longestQuoted)
     llvm::errs() << line << "\n" << indent << "^\n";
@@ -48,12 +53,15 @@ OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
     refuse("'{0}' is not a .onnx, .rnn or .mlir file", path);
   const InputChoices &inputs = options.inputs;
   if (extension != ".onnx" &&
-      !(inputs.shapes.empty() && inputs.constants.empty() && inputs.states.empty()))
+      !(inputs.shapes.empty() && inputs.constants.empty() &&
+        inputs.states.empty()))
     refuse("--shape, --const and --state are for ONNX models, not '{0}'", path);
   WeightSource weights = options.weights;
   bool hasWeights = weights.seed || !weights.file.empty();
   if (extension != ".rnn" && hasWeights)
-    refuse("--weights and --seed are for .rnn models; '{0}' has its own weights", path);
+    refuse(
+        "--weights and --seed are for .rnn models; '{0}' has its own weights",
+        path);
   if (!hasWeights && options.maySeed)
     weights.seed = 0;
 
@@ -66,15 +74,22 @@ OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
 
 Session::Session(const std::string &path, const CompileOptions &options)
     : pipeline(options.pipeline), target(options.triple, options.cpu),
-      file(orRefuse(readFile(path))), context(allDialects(), MLIRContext::Threading::DISABLED) {
+      file(orRefuse(readFile(path))),
+      context(allDialects(), MLIRContext::Threading::DISABLED) {
   target.describeTo(pipeline);
   context.printOpOnDiagnostic(false);
-  context.loadDialect<rnn::RnnDialect, func::FuncDialect, linalg::LinalgDialect,
-                      math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
-  context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) { report(diagnostic); });
+  context
+      .loadDialect<rnn::RnnDialect, func::FuncDialect, linalg::LinalgDialect,
+                   math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
+  context.getDiagEngine().registerHandler(
+      [this](Diagnostic &diagnostic) { report(diagnostic); });
   owned = import(options);
   if (!owned)
     throw Reported();
+  if (options.stream)
+    run([](OpPassManager &passes, const PipelineOptions &) {
+      passes.addPass(createStreamPass());
+    });
   FailureOr<Signature> signature = Signature::read(*owned);
   if (failed(signature))
     throw Reported();
@@ -121,7 +136,8 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
     return llvm::to_string(*code);
   if (form == Form::Asm)
     return generateCode(*code, target, llvm::CodeGenFileType::AssemblyFile);
-  std::string object = generateCode(*code, target, llvm::CodeGenFileType::ObjectFile);
+  std::string object =
+      generateCode(*code, target, llvm::CodeGenFileType::ObjectFile);
   return form == Form::Obj ? object : linkLibrary(object, fileName, target);
 }
 
@@ -132,7 +148,9 @@ std::vector<OutputFile> Session::emit(Form form, const std::string &output) {
   if (form == Form::Lib && stem.size() > 3)
     stem.consume_front("lib");
   std::string name = toIdentifier(stem);
-  interface.name = name.empty() || llvm::isDigit(name[0]) ? toIdentifier("model_" + name) : name;
+  interface.name = name.empty() || llvm::isDigit(name[0])
+                       ? toIdentifier("model_" + name)
+                       : name;
 
   std::vector<OutputFile> files = {{output, lowerTo(form, fileName)}};
   if (form >= Form::Obj && output != "/dev/null") {

@@ -14,6 +14,7 @@ struct CompileOptions {
   /// Whether a .rnn model without weights takes seed 0.
   bool maySeed = false;
   InputChoices inputs;
+  bool stream = false;
   std::string triple, cpu;
 };
 

@@ -111,18 +111,23 @@ void Machine::executeGeneric(linalg::GenericOp op) {
 }
 
 Tensor Machine::take(Value value, Operation *user) {
-  bool isLastUse = value.getParentBlock() == user->getBlock() && isa<scf::ForOp>(user->getParentOp()) &&
+  bool isLastUse = value.getParentBlock() == user->getBlock() &&
+                   isa<scf::ForOp>(user->getParentOp()) &&
                    llvm::none_of(value.getUsers(), [&](Operation *other) {
-                     return user->isBeforeInBlock(user->getBlock()->findAncestorOpInBlock(*other));
+                     return user->isBeforeInBlock(
+                         user->getBlock()->findAncestorOpInBlock(*other));
                    });
-  return isLastUse && !value.getDefiningOp<arith::ConstantOp>() ? std::move((*this)[value]) : (*this)[value];
+  return isLastUse && !value.getDefiningOp<arith::ConstantOp>()
+             ? std::move((*this)[value])
+             : (*this)[value];
 }
 
 void Machine::executeLoop(scf::ForOp loop) {
   auto takeAll = [&](ValueRange values, Operation *user) {
     std::vector<Tensor> tensors;
     for (Value value : values)
-      tensors.push_back(llvm::count(values, value) == 1 ? take(value, user) : (*this)[value]);
+      tensors.push_back(llvm::count(values, value) == 1 ? take(value, user)
+                                                        : (*this)[value]);
     return tensors;
   };
   std::vector<Tensor> carried = takeAll(loop.getInitArgs(), loop);
@@ -168,14 +173,17 @@ bool Machine::executeTensorOp(Operation *op) {
   } else if (auto fill = dyn_cast<linalg::FillOp>(op)) {
     Tensor &result = self[fill.getResult(0)] = self[fill.output()];
     llvm::fill(result.elements, self[fill.value()].elements[0]);
-  } else if (isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op)) {
+  } else if (isa<tensor::CastOp, tensor::CollapseShapeOp,
+                 tensor::ExpandShapeOp>(op)) {
     Tensor &result = self[op->getResult(0)] = self[op->getOperand(0)];
     if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
       result.shape = integers(expand.getMixedOutputShape());
     else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-      result.shape = llvm::map_to_vector(collapse.getReassociationIndices(), [&](ArrayRef<int64_t> axes) {
-        return *countElements(ArrayRef(self[collapse.getSrc()].shape).slice(axes.front(), axes.size()));
-      });
+      result.shape = llvm::map_to_vector(
+          collapse.getReassociationIndices(), [&](ArrayRef<int64_t> axes) {
+            return *countElements(ArrayRef(self[collapse.getSrc()].shape)
+                                      .slice(axes.front(), axes.size()));
+          });
   } else if (auto list = dyn_cast<tensor::FromElementsOp>(op)) {
     Tensor &result = self[list] = Tensor(list.getType().getShape());
     for (auto [element, value] : llvm::zip(result.elements, list.getElements()))
@@ -213,7 +221,8 @@ bool Machine::executeTensorOp(Operation *op) {
 bool Machine::executeCellOp(Operation *op) {
   Machine &self = *this;
   if (auto matvec = dyn_cast<rnn::MatvecOp>(op)) {
-    Tensor &matrix = self[matvec.getMatrix()], &vector = self[matvec.getVector()];
+    Tensor &matrix = self[matvec.getMatrix()],
+           &vector = self[matvec.getVector()];
     Tensor &result = self[matvec] = Tensor({rnn::widthOf(matvec)});
     for (auto [i, element] : llvm::enumerate(result.elements)) {
       const Scalar *row =
@@ -274,6 +283,14 @@ void Machine::execute(Operation *op) {
     executeGeneric(generic);
   } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
     executeLoop(loop);
+  } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    for (Block &taken :
+         op->getRegion(integers(branch.getCondition())[0] ? 0 : 1)) {
+      execute(taken);
+      for (auto [result, yielded] :
+           llvm::zip(op->getResults(), taken.back().getOperands()))
+        (*this)[result] = (*this)[yielded];
+    }
   } else if (auto system = dyn_cast<rnn::SystemOp>(op)) {
     executeSystem(*this, system);
   } else if (auto require = dyn_cast<rnn::RequireOp>(op)) {

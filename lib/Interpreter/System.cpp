@@ -26,8 +26,8 @@ private:
   Tensor &slot(Value result, Step step);
   void compute(rnn::CellOp cell, Step step);
   Tensor valueAt(Value sequence, Step step);
-  Tensor initial(Value init, int64_t width) {
-    return init ? valueAt(init, {0, 0}) : Tensor({width});
+  Tensor initial(Value init, Step step, int64_t width) {
+    return init ? valueAt(init, step) : Tensor({width});
   }
   SmallVector<int64_t> indexOf(Step step, int64_t channel) const;
 
@@ -88,7 +88,7 @@ void Row::compute(rnn::CellOp wanted, Step wantedStep) {
       rnn::Read read(operand);
       machine[argument] = contains(shifted(step, read))
                               ? valueAt(read.source, shifted(step, read))
-                              : initial(read.init, rnn::widthOf(operand));
+                              : initial(read.init, step, rnn::widthOf(operand));
     }
     machine.execute(*cell.getBody());
     for (auto [result, value] : llvm::zip(cell.getResults(), cell.getYielded()))
@@ -131,8 +131,9 @@ void Row::store(rnn::FinalOp final, Tensor &result) {
   Step step = {0, 0};
   if (final.getEnd() == rnn::End::Last)
     step = {lengths[0] - 1, lengths[1] - 1};
-  Tensor vector = contains(step) ? valueAt(final.getSource(), step)
-                                 : initial(final.getFallback(), result.shape[1]);
+  Tensor vector = contains(step)
+                      ? valueAt(final.getSource(), step)
+                      : initial(final.getFallback(), {0, 0}, result.shape[1]);
   llvm::copy(vector.elements, &result.at({row, 0}));
 }
 

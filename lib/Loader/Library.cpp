@@ -41,8 +41,9 @@ Library::Library(const std::string &path, int threads)
   if (!handle) {
     std::string reason = dlerror();
     std::string name = nameForThisVersion(path) + ": ";
-    throw LibraryError("cannot load '" + path + "': " +
-                       reason.substr(reason.starts_with(name) ? name.size() : 0));
+    throw LibraryError(
+        "cannot load '" + path +
+        "': " + reason.substr(reason.starts_with(name) ? name.size() : 0));
   }
   auto *descriptor = reinterpret_cast<const rnnc_model *(*)()>(
       dlsym(handle.get(), "rnnc_descriptor"));

@@ -77,7 +77,8 @@ Value AstEmitter::emitOperation(const isl::ast_expr_op &op) {
   case isl_ast_expr_op_select: {
     Value condition = emitCondition(op.arg(0));
     Value then = emit(op.arg(1)), otherwise = emit(op.arg(2));
-    return builder.createOrFold<arith::SelectOp>(loc, condition, then, otherwise);
+    return builder.createOrFold<arith::SelectOp>(loc, condition, then,
+                                                 otherwise);
   }
   case isl_ast_expr_op_eq:
     return compare(arith::CmpIPredicate::eq);
@@ -156,8 +157,9 @@ static isl::schedule buildTree(ArrayRef<isl::map> times, unsigned depth) {
     isl::schedule sequence;
     for (auto &[value, branch] : branches) {
       isl::schedule tree = buildTree(branch, depth + 1);
-      sequence =
-          sequence.is_null() ? tree : call(isl_schedule_sequence, sequence, tree);
+      sequence = sequence.is_null()
+                     ? tree
+                     : call(isl_schedule_sequence, sequence, tree);
     }
     return sequence;
   }
@@ -198,5 +200,6 @@ Value AstEmitter::evaluate(const isl::pw_aff &function,
 }
 
 Value AstEmitter::test(const isl::set &condition, const isl::set &context) {
-  return emitCondition(isl::ast_build::from_context(context).expr_from(condition));
+  return emitCondition(
+      isl::ast_build::from_context(context).expr_from(condition));
 }

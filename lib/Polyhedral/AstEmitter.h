@@ -19,7 +19,9 @@ public:
       : builder(builder), loc(loc) {}
 
   /// Gives a parameter its value.
-  void bind(const std::string &name, mlir::Value value) { values[name] = value; }
+  void bind(const std::string &name, mlir::Value value) {
+    values[name] = value;
+  }
 
   /// Scans the domains of `times`, all together, in lexicographic order of
   /// their ranges. `context` is what is known of the parameters.

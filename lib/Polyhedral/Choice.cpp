@@ -36,9 +36,10 @@ Choice::Choice(const Problem &problem, const SchedulePassOptions &options)
   for (auto [strategy, row] : llvm::zip(strategies, logCycles))
     for (Range steps : stepRanges)
       for (Range rows : rowRanges)
-        row.push_back(std::log(1 + simulate(problem, strategy, machine,
-                                        {steps.sample, minorSteps, rows.sample})
-                                   .cycles));
+        row.push_back(
+            std::log(1 + simulate(problem, strategy, machine,
+                                  {steps.sample, minorSteps, rows.sample})
+                             .cycles));
   select(logCycles, options.kind == "auto");
 }
 
@@ -62,7 +63,8 @@ void Choice::select(const std::vector<std::vector<double>> &logCycles,
       }
       if (total > winnerTotal + 1e-9 &&
           (!forOneThread || strategies[index].workers == 1))
-        std::tie(winner, winnerTotal, winnerLargest) = std::tuple(index, total, largest);
+        std::tie(winner, winnerTotal, winnerLargest) =
+            std::tuple(index, total, largest);
     }
     if (winnerLargest < leastGain)
       break;

@@ -18,12 +18,16 @@ public:
   Explanation finish();
 
 private:
-  double secondsOf(const Problem &problem, const Strategy &strategy, Sizes sizes) const {
-    return simulate(problem, strategy, machine, sizes).cycles / Machine::cyclesPerSecond;
+  double secondsOf(const Problem &problem, const Strategy &strategy,
+                   Sizes sizes) const {
+    return simulate(problem, strategy, machine, sizes).cycles /
+           Machine::cyclesPerSecond;
   }
   void describeSlices(const Problem &problem);
-  void describeRivals(const Problem &problem, const Choice &choice, Sizes sizes);
-  void draw(const Problem &problem, const Strategy &strategy, ArrayRef<Span> spans);
+  void describeRivals(const Problem &problem, const Choice &choice,
+                      Sizes sizes);
+  void draw(const Problem &problem, const Strategy &strategy,
+            ArrayRef<Span> spans);
 
   SchedulePassOptions options;
   Machine machine;
@@ -52,12 +56,14 @@ void Explainer::describeSlices(const Problem &problem) {
     out << "  " << nameOf(component.groups.front());
     if (component.groups.size() > 1)
       out << " to " << nameOf(component.groups.back());
-    out << llvm::formatv(": steps {0}; rows {1}; channels {2}\n", describeAxis(component.steps),
-                         describeAxis(component.rows), describeAxis(component.channels));
+    out << llvm::formatv(
+        ": steps {0}; rows {1}; channels {2}\n", describeAxis(component.steps),
+        describeAxis(component.rows), describeAxis(component.channels));
   }
 }
 
-void Explainer::describeRivals(const Problem &problem, const Choice &choice, Sizes sizes) {
+void Explainer::describeRivals(const Problem &problem, const Choice &choice,
+                               Sizes sizes) {
   llvm::MapVector<StringRef, double> best;
   for (const Strategy &strategy : choice.candidates()) {
     double seconds = secondsOf(problem, strategy, sizes);
@@ -70,13 +76,16 @@ void Explainer::describeRivals(const Problem &problem, const Choice &choice, Siz
   else if (options.kind != "auto")
     out << "it was asked for\n";
   else
-    out << llvm::formatv("of {0} candidates, it does best at sizes near these\n",
-                         choice.candidates().size());
+    out << llvm::formatv(
+        "of {0} candidates, it does best at sizes near these\n",
+        choice.candidates().size());
   for (auto [kind, seconds] : best)
-    out << llvm::formatv("  best {0,-14} {1}\n", kind.str() + ":", describeTime(seconds));
+    out << llvm::formatv("  best {0,-14} {1}\n", kind.str() + ":",
+                         describeTime(seconds));
 }
 
-void Explainer::draw(const Problem &problem, const Strategy &strategy, ArrayRef<Span> spans) {
+void Explainer::draw(const Problem &problem, const Strategy &strategy,
+                     ArrayRef<Span> spans) {
   std::map<unsigned, size_t> layers;
   for (const Slot &slot : strategy.order.slots) {
     if (layers.try_emplace(slot.layer, picture.layers.size()).second)
@@ -84,7 +93,8 @@ void Explainer::draw(const Problem &problem, const Strategy &strategy, ArrayRef<
           problem.statements[problem.groups[slot.layer].members.back()].name);
   }
   for (const Span &span : spans)
-    picture.bars.push_back({span.worker, chosen + span.begin / Machine::cyclesPerSecond,
+    picture.bars.push_back({span.worker,
+                            chosen + span.begin / Machine::cyclesPerSecond,
                             chosen + span.end / Machine::cyclesPerSecond,
                             layers[strategy.order.slots[span.group].layer],
                             problem.groups[span.group].isRecurrent()});
@@ -94,8 +104,8 @@ void Explainer::draw(const Problem &problem, const Strategy &strategy, ArrayRef<
 
 void Explainer::add(const Problem &problem, Sizes sizes) {
   out << llvm::formatv("system {0}: {1} statements, T = {2}, N = {3}\n",
-                       sched::PlanOp(problem.plan).getName(), problem.statements.size(),
-                       sizes.steps, sizes.rows);
+                       sched::PlanOp(problem.plan).getName(),
+                       problem.statements.size(), sizes.steps, sizes.rows);
   out << "dependences\n";
   for (const Flow &flow : problem.flows)
     out << "  " << problem.describe(flow) << "\n";
@@ -103,22 +113,25 @@ void Explainer::add(const Problem &problem, Sizes sizes) {
 
   Choice choice(problem, options);
   const Strategy &strategy = choice.chosenFor(sizes);
-  out << llvm::formatv("schedule: {0} on {1} of {2} threads; {3}; chunks of {4} steps\n",
-                       strategy.kind, strategy.workers, options.threads, strategy.summary,
-                       strategy.order.chunk);
+  out << llvm::formatv(
+      "schedule: {0} on {1} of {2} threads; {3}; chunks of {4} steps\n",
+      strategy.kind, strategy.workers, options.threads, strategy.summary,
+      strategy.order.chunk);
   describeRivals(problem, choice, sizes);
   std::vector<Span> spans;
   Timeline timeline = simulate(problem, strategy, machine, sizes, &spans);
-  out << llvm::formatv("critical path: {0} of {1}\n\n",
-                       describeTime(timeline.criticalPath / Machine::cyclesPerSecond),
-                       describeTime(timeline.cycles / Machine::cyclesPerSecond));
+  out << llvm::formatv(
+      "critical path: {0} of {1}\n\n",
+      describeTime(timeline.criticalPath / Machine::cyclesPerSecond),
+      describeTime(timeline.cycles / Machine::cyclesPerSecond));
   draw(problem, strategy, spans);
 
   chosen += timeline.cycles / Machine::cyclesPerSecond;
   Choice alone(problem, {"sequential", 1, options.chunk, options.macsPerCycle});
   sequential += secondsOf(problem, alone.chosenFor(sizes), sizes);
-  layerByLayer +=
-      secondsOf(problem, Proposer(problem, options.threads, options.chunk).layerByLayer(), sizes);
+  layerByLayer += secondsOf(
+      problem, Proposer(problem, options.threads, options.chunk).layerByLayer(),
+      sizes);
 }
 
 Explanation Explainer::finish() {
@@ -126,11 +139,12 @@ Explanation Explainer::finish() {
     out << "the model has no recurrence or product to schedule\n";
     return {text, picture.toSvg()};
   }
-  out << llvm::formatv("predicted speed-up: {0:f2}x over one thread, {1:f2}x over layer by "
-                       "layer with each step split in {2} (simulated)\n",
-                       sequential / chosen, layerByLayer / chosen, options.threads);
-  picture.title += llvm::formatv(": {0}, {1:f2}× as fast as one thread", describeTime(chosen),
-                                 sequential / chosen);
+  out << llvm::formatv(
+      "predicted speed-up: {0:f2}x over one thread, {1:f2}x over layer by "
+      "layer with each step split in {2} (simulated)\n",
+      sequential / chosen, layerByLayer / chosen, options.threads);
+  picture.title += llvm::formatv(": {0}, {1:f2}× as fast as one thread",
+                                 describeTime(chosen), sequential / chosen);
   return {text, picture.toSvg()};
 }
 
@@ -140,7 +154,8 @@ static Sizes sizesOf(rnn::SystemOp system, ArrayRef<int64_t> sizes) {
     int64_t value = expr ? evaluate(expr, {}, sizes) : 0;
     constexpr int64_t most = 100'000;
     if (value < 1 || value > most)
-      refuse("the simulator takes 1 to {0} steps and rows, not {1}", most, value);
+      refuse("the simulator takes 1 to {0} steps and rows, not {1}", most,
+             value);
     return value;
   };
   return {valueOf(system.getSteps()[0]),
@@ -148,7 +163,8 @@ static Sizes sizesOf(rnn::SystemOp system, ArrayRef<int64_t> sizes) {
           valueOf(system.getRows())};
 }
 
-FailureOr<Explanation> rnnc::explain(ModuleOp module, const SchedulePassOptions &options,
+FailureOr<Explanation> rnnc::explain(ModuleOp module,
+                                     const SchedulePassOptions &options,
                                      ArrayRef<int64_t> sizes) {
   Explainer explainer(options);
   for (auto system : Signature::findFunction(module).getOps<rnn::SystemOp>()) {

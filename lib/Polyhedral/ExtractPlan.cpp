@@ -15,10 +15,10 @@ namespace rnnc {
 
 /// Makes the cells' names distinct identifiers that isl can parse.
 static void nameCells(rnn::SystemOp system) {
-  llvm::StringSet<> taken = {"and",   "or",     "not",  "min",      "max",
-                             "mod",   "floor",  "ceil", "floord",   "ceild",
-                             "true",  "false",  "rat",  "infinity", "infty",
-                             "exists", "implies", "nan", "domain"};
+  llvm::StringSet<> taken = {"and",    "or",      "not",  "min",      "max",
+                             "mod",    "floor",   "ceil", "floord",   "ceild",
+                             "true",   "false",   "rat",  "infinity", "infty",
+                             "exists", "implies", "nan",  "domain"};
   for (auto cell : system.getBody()->getOps<rnn::CellOp>()) {
     std::string base;
     for (char letter : cell.getName())
@@ -98,7 +98,8 @@ static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
           cast<ShapedType>(use.get().getType()).getRank() != 1)
         continue;
       // Canonicalisation may have moved it out of the cell.
-      if (SplatElementsAttr splat; !mixesChannels(&op) && matchPattern(use.get(), m_Constant(&splat)))
+      if (SplatElementsAttr splat;
+          !mixesChannels(&op) && matchPattern(use.get(), m_Constant(&splat)))
         continue;
       Value base = Window(use.get()).base;
       auto argument = dyn_cast<BlockArgument>(base);
@@ -116,14 +117,16 @@ static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
         steps += ", " + plus("u", read.offsets[1]);
       ChannelAccess access = accessOf(use);
       reads.insert(builder.getStringAttr(llvm::formatv(
-          "{{ [{0}, n, c] -> {1}[{2}, n, {3}]{4} }", numAxes == 2 ? "t, u" : "t",
+          "{{ [{0}, n, c] -> {1}[{2}, n, {3}]{4} }",
+          numAxes == 2 ? "t, u" : "t",
           sched::variableName(writer.getName(),
                               cast<OpResult>(read.source).getResultNumber()),
           steps, access.channel, access.condition)));
     }
   }
   if (!isKernel)
-    return cell.emitOpError("is not a single kernel; run rnn-split-cells first");
+    return cell.emitOpError(
+        "is not a single kernel; run rnn-split-cells first");
   SmallVector<Attribute> writes;
   for (unsigned result = 0; result < cell.getNumResults(); ++result)
     writes.push_back(

@@ -42,7 +42,9 @@ private:
   /// Token 0 is never written. A chain has one token that orders its tasks, and
   /// one for each of so many recent waves; sharing one only adds order.
   static constexpr int64_t wavesPerChain = 64;
-  static int64_t tokenOf(size_t chain) { return 1 + chain * (wavesPerChain + 1); }
+  static int64_t tokenOf(size_t chain) {
+    return 1 + chain * (wavesPerChain + 1);
+  }
 
   Tiling &tiling;
   isl::ctx ctx;
@@ -67,7 +69,8 @@ void LoopGenerator::emitRun(unsigned statement, ValueRange tile) {
 void LoopGenerator::emitOwnedTile(const Waits &waits, unsigned statement,
                                   ValueRange tile) {
   // The tile's coordinates become parameters of the sets that it scans.
-  isl::multi_id names(ctx, tile.size() == 4 ? "{ [k, j, r, p] }" : "{ [k, r, p] }");
+  isl::multi_id names(ctx,
+                      tile.size() == 4 ? "{ [k, j, r, p] }" : "{ [k, r, p] }");
   for (auto [index, value] : llvm::enumerate(tile))
     emitter.bind(names.at(static_cast<int>(index)).name(), value);
   const TiledStatement &tiled = tiling.statements[statement];
@@ -83,19 +86,22 @@ void LoopGenerator::emitOwnedTile(const Waits &waits, unsigned statement,
   }
   emitter.scan(waits.before[statement].bind_domain(names), context,
                [&](ValueRange point) {
-                 sched::WaitOp::create(builder, loc, point[0], point.drop_front());
+                 sched::WaitOp::create(builder, loc, point[0],
+                                       point.drop_front());
                });
   emitRun(statement, tile);
   emitter.scan(waits.after[statement].bind_domain(names), context,
                [&](ValueRange point) {
-                 sched::PostOp::create(builder, loc, point[0], point.drop_front());
+                 sched::PostOp::create(builder, loc, point[0],
+                                       point.drop_front());
                });
 }
 
 int64_t LoopGenerator::emitWorkers() {
   Waits waits(tiling);
   SmallVector<std::pair<unsigned, isl::map>> times;
-  for (unsigned statement = 0; statement < tiling.statements.size(); ++statement)
+  for (unsigned statement = 0; statement < tiling.statements.size();
+       ++statement)
     times.emplace_back(statement, totalOrder(tiling, statement));
   emitter.scan(times, anySizes, [&](unsigned statement, ValueRange tile) {
     emitOwnedTile(waits, statement, tile);
@@ -130,8 +136,10 @@ std::vector<LoopGenerator::Chain> LoopGenerator::findChains() {
       continue;
     isl::map waves =
         constraint.tiles.reverse()
-            .apply_domain(keepRange(tiling.statements[constraint.second].time, 1, 1))
-            .apply_range(keepRange(tiling.statements[constraint.first].time, 1, 1));
+            .apply_domain(
+                keepRange(tiling.statements[constraint.second].time, 1, 1))
+            .apply_range(
+                keepRange(tiling.statements[constraint.first].time, 1, 1));
     isl::map &known =
         chains[chainOf[constraint.second]].needs[chainOf[constraint.first]];
     known = known.is_null() ? waves : known.unite(waves).coalesce();
@@ -147,10 +155,12 @@ void LoopGenerator::emitTask(const Chain &chain, unsigned index, Value wave) {
     isl::map tokens = latest.apply_range(
         isl::map(ctx, llvm::formatv("{{ [w] -> [{0} + (w mod {1})] }",
                                     tokenOf(owner) + 1, wavesPerChain)));
-    tokens = tokens.unite(
-        call(isl_map_subtract_domain, isl::map(ctx, "{ [w] -> [0] }"), tokens.domain()));
+    tokens =
+        tokens.unite(call(isl_map_subtract_domain,
+                          isl::map(ctx, "{ [w] -> [0] }"), tokens.domain()));
     return emitter.evaluate(
-        tokens.intersect_domain(waves).bind_domain(name).as_pw_multi_aff().at(0),
+        tokens.intersect_domain(waves).bind_domain(name).as_pw_multi_aff().at(
+            0),
         context);
   };
   SmallVector<Value> reads;
@@ -166,12 +176,12 @@ void LoopGenerator::emitTask(const Chain &chain, unsigned index, Value wave) {
   SmallVector<std::pair<unsigned, isl::map>> times;
   isl::set thisWave(ctx, "[wave] -> { [wave] }");
   for (unsigned statement : chain.statements)
-    times.emplace_back(statement,
-                       totalOrder(tiling, statement)
-                           .intersect_domain(
-                               keepRange(tiling.statements[statement].time, 1, 1)
-                                   .intersect_range(thisWave)
-                                   .domain()));
+    times.emplace_back(
+        statement,
+        totalOrder(tiling, statement)
+            .intersect_domain(keepRange(tiling.statements[statement].time, 1, 1)
+                                  .intersect_range(thisWave)
+                                  .domain()));
   emitter.scan(times, context, [&](unsigned statement, ValueRange tile) {
     emitRun(statement, tile);
   });
@@ -191,8 +201,8 @@ int64_t LoopGenerator::emitTasks() {
 void LoopGenerator::generate() {
   auto loops = sched::LoopsOp::create(builder, loc, 0);
   startRegion(loops.getCondition());
-  auto when =
-      parseGiven<isl::set>(ctx, loc, tiling.schedule.getWhen().value_or("{ : }"));
+  auto when = parseGiven<isl::set>(ctx, loc,
+                                   tiling.schedule.getWhen().value_or("{ : }"));
   if (!isl_set_is_params(when.get()))
     throw LocatedRefusal(loc, "a condition is on T, U, N and P alone");
   sched::ChooseOp::create(builder, loc, emitter.test(when, anySizes));

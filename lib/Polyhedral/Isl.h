@@ -56,16 +56,18 @@ template <typename T> std::string print(const T &object) {
 /// Parses `format`, in which T, U, N and P are parameters.
 template <typename T, typename... Arguments>
 T parse(isl::ctx ctx, const char *format, Arguments &&...arguments) {
-  return T(ctx, "[T, U, N, P] -> " +
-                    llvm::formatv(format, std::forward<Arguments>(arguments)...)
-                        .str());
+  return T(
+      ctx,
+      "[T, U, N, P] -> " +
+          llvm::formatv(format, std::forward<Arguments>(arguments)...).str());
 }
 
 /// Parses what a person may have written; its own parameters are optional.
 template <typename T>
 T parseGiven(isl::ctx ctx, mlir::Location loc, llvm::StringRef text) {
   try {
-    return parse<T>(ctx, "{0}", text.drop_until([](char c) { return c == '{'; }));
+    return parse<T>(ctx, "{0}",
+                    text.drop_until([](char c) { return c == '{'; }));
   } catch (const isl::exception &) {
     throw LocatedRefusal(loc, "isl cannot parse \"" + text + "\"");
   }

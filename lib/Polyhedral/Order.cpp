@@ -4,8 +4,9 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::polyhedral;
 
-std::pair<int64_t, int64_t>
-polyhedral::chunkReach(const Problem &problem, const Flow &flow, int64_t chunk) {
+std::pair<int64_t, int64_t> polyhedral::chunkReach(const Problem &problem,
+                                                   const Flow &flow,
+                                                   int64_t chunk) {
   auto shiftOf = [&](unsigned index) {
     const Statement &statement = problem.statements[index];
     return problem.groups[statement.group].directions[0] * statement.shifts[0];
@@ -82,8 +83,9 @@ Order polyhedral::orderByPhase(const Problem &problem, int64_t chunk,
   }
   for (auto [position, index] : llvm::enumerate(sequence)) {
     Slot &slot = slots[index];
-    slot.phase = 3 * depths[slot.layer] +
-                 (slot.fromMiddle ? 0 : slot.direction > 0 ? 1 : 2);
+    slot.phase = 3 * depths[slot.layer] + (slot.fromMiddle      ? 0
+                                           : slot.direction > 0 ? 1
+                                                                : 2);
     slot.perChunk = slot.direction;
     slot.position = static_cast<int64_t>(position);
     // A reader that looks ahead lags behind its writer.

@@ -7,15 +7,15 @@ using namespace rnnc;
 using namespace rnnc::polyhedral;
 
 int64_t Placement::channelsPerPart(int64_t width) const {
-  return std::min<int64_t>(
-      width, llvm::alignTo(llvm::divideCeil(width, channelParts),
-                           sched::channelGrain));
+  return std::min<int64_t>(width,
+                           llvm::alignTo(llvm::divideCeil(width, channelParts),
+                                         sched::channelGrain));
 }
 
 ArrayRef<StringLiteral> Proposer::kinds() {
-  static constexpr StringLiteral all[] = {"auto",      "sequential",    "hidden",
-                                          "slices",    "wavefront",
-                                          "bidirectional", "tasks"};
+  static constexpr StringLiteral all[] = {
+      "auto",      "sequential",    "hidden", "slices",
+      "wavefront", "bidirectional", "tasks"};
   return all;
 }
 
@@ -37,7 +37,8 @@ static int64_t loadOf(const Problem &problem, unsigned group) {
   return load;
 }
 
-/// Keeps a strategy if it has work for more than one worker, or only one may be.
+/// Keeps a strategy if it has work for more than one worker, or only one may
+/// be.
 void Proposer::add(StringRef kind, const std::string &summary,
                    const Order &order, std::vector<Placement> placements) {
   int64_t workers = 1;

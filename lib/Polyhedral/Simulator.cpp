@@ -7,10 +7,10 @@ using namespace rnnc;
 using namespace rnnc::polyhedral;
 
 // In cycles.
-static constexpr double tileOverhead = 120, handOff = 350, lineTransfer = 12,
+static constexpr double tileOverhead = 100, handOff = 700, lineTransfer = 12,
                         forkAndJoin = 7000, taskOverhead = 5000;
 // In bytes a cycle, for one core.
-static constexpr double coreCacheRate = 28, sharedCacheRate = 19,
+static constexpr double coreCacheRate = 28, sharedCacheRate = 21,
                         memoryRate = 7;
 
 Machine::Machine(int macsPerCycle) : macsPerCycle(macsPerCycle) {
@@ -20,14 +20,15 @@ Machine::Machine(int macsPerCycle) : macsPerCycle(macsPerCycle) {
   };
   coreCacheBytes = bytes(_SC_LEVEL2_CACHE_SIZE, 1 << 20);
   // Some report the sum over all chiplets, of which a core reaches one.
-  sharedCacheBytes = std::min<double>(bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20), 32 << 20);
+  sharedCacheBytes =
+      std::min<double>(bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20), 32 << 20);
 }
 
 namespace {
 class Costs {
 public:
-  Costs(const Problem &problem, const Strategy &strategy, const Machine &machine,
-        Sizes sizes);
+  Costs(const Problem &problem, const Strategy &strategy,
+        const Machine &machine, Sizes sizes);
   /// For one worker's share of `steps` steps of a group.
   double ofChunk(unsigned group, int64_t steps) const;
   double ofTransfer(const Flow &flow, int64_t steps) const;
@@ -64,8 +65,9 @@ double Costs::shareOf(const Statement &statement) const {
   int64_t channels =
       strategy.placements[statement.group].channelsPerPart(statement.width);
   return static_cast<double>(llvm::alignTo(channels, sched::channelGrain)) /
-         (statement.macs > 0 ? statement.width
-                             : llvm::alignTo(statement.width, sched::channelGrain));
+         (statement.macs > 0
+              ? statement.width
+              : llvm::alignTo(statement.width, sched::channelGrain));
 }
 
 double Costs::weightBytes(unsigned group) const {
@@ -80,9 +82,10 @@ double Costs::weightBytes(unsigned group) const {
 /// serves its own size.
 double Costs::cyclesPerByte(double ownBytes, double allBytes) const {
   constexpr double usable = 0.75;
-  double inCore = std::min(1.0, usable * machine.coreCacheBytes / (ownBytes + 1));
-  double inShared = std::clamp(usable * machine.sharedCacheBytes / (allBytes + 1),
-                               inCore, 1.0);
+  double inCore =
+      std::min(1.0, usable * machine.coreCacheBytes / (ownBytes + 1));
+  double inShared = std::clamp(
+      usable * machine.sharedCacheBytes / (allBytes + 1), inCore, 1.0);
   return inCore / coreCacheRate + (inShared - inCore) / sharedCacheRate +
          (1 - inShared) / memoryRate;
 }
@@ -100,26 +103,37 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
   double tiles = group.isRecurrent() ? points : 1;
   double rows = rowsOf(index) * points / tiles;
 
-  double arithmetic = 0, other = 0;
+  double arithmetic = 0, other = 0, straggling = 1;
   for (unsigned member : group.members) {
     const Statement &statement = problem.statements[member];
     double share = shareOf(statement);
     arithmetic += rows * share * statement.macs / (0.9 * machine.macsPerCycle);
-    other += tileOverhead + rows * (10 + share * statement.work / machine.macsPerCycle);
+    other += tileOverhead +
+             rows * (10 + share * statement.work / machine.macsPerCycle);
     // Results that outgrow the cache go out and come back.
     double stored = 4 * rows * share * statement.width * statement.numResults;
-    other += 2 * std::max(0.0, stored - machine.coreCacheBytes / 4) / sharedCacheRate;
-    if (group.mixesChannels && placement.channelsPerPart(statement.width) < statement.width)
-      other += handOff + lineTransfer * rows * statement.width / sched::channelGrain;
+    other += 2 * std::max(0.0, stored - machine.coreCacheBytes / 4) /
+             sharedCacheRate;
+    if (group.mixesChannels &&
+        placement.channelsPerPart(statement.width) < statement.width) {
+      other += handOff * std::log2(placement.channelParts) +
+               lineTransfer * rows * statement.width / sched::channelGrain;
+      // Every step waits for whichever thread happens to be slowest.
+      straggling = 1.12;
+    }
   }
   // Loads and arithmetic overlap, but not perfectly.
   auto overlapped = [&](double loading) {
     return std::max(arithmetic, loading) + 0.3 * std::min(arithmetic, loading);
   };
   double bytes = weightBytes(index);
-  double warm = cyclesPerByte(bytes, bytes * static_cast<double>(strategy.workers / (placement.rowParts * placement.residues)));
-  return overlapped(bytes * std::max(warm, coldCyclesPerByte)) +
-         std::max(tiles - 1, 0.0) * overlapped(bytes * warm) + tiles * other;
+  double warm = cyclesPerByte(
+      bytes,
+      bytes * static_cast<double>(strategy.workers /
+                                  (placement.rowParts * placement.residues)));
+  return straggling *
+         (overlapped(bytes * std::max(warm, coldCyclesPerByte)) +
+          std::max(tiles - 1, 0.0) * overlapped(bytes * warm) + tiles * other);
 }
 
 double Costs::ofTransfer(const Flow &flow, int64_t steps) const {
@@ -131,9 +145,11 @@ double Costs::ofTransfer(const Flow &flow, int64_t steps) const {
                   (from.channelParts == 1 || flow.keepsChannel);
   if (sameCore && !strategy.tasks)
     return 0;
-  return handOff + lineTransfer * rowsOf(reader.group) *
-                       static_cast<double>(steps * sizes.minorSteps * writer.width * flow.variables.size()) /
-                       sched::channelGrain;
+  return handOff +
+         lineTransfer * rowsOf(reader.group) *
+             static_cast<double>(steps * sizes.minorSteps * writer.width *
+                                 flow.variables.size()) /
+             sched::channelGrain;
 }
 
 SmallVector<int64_t> Costs::workersOf(unsigned group, bool lowerHalf) const {
@@ -153,7 +169,9 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
   Costs costs(problem, strategy, machine, sizes);
   int64_t chunk = strategy.order.chunk;
   int64_t numChunks = llvm::divideCeilSigned(sizes.steps, chunk);
-  auto stepsOf = [&](int64_t k) { return std::min(chunk, sizes.steps - k * chunk); };
+  auto stepsOf = [&](int64_t k) {
+    return std::min(chunk, sizes.steps - k * chunk);
+  };
 
   struct Job {
     std::array<int64_t, 3> time;
@@ -170,21 +188,25 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
   for (auto [group, slot] : llvm::enumerate(strategy.order.slots)) {
     for (int64_t k = 0; k < numChunks; ++k)
       jobs.push_back({{slot.phase, slot.wave(k, numChunks), slot.position},
-                      static_cast<unsigned>(group), k});
+                      static_cast<unsigned>(group),
+                      k});
     auto cyclesOf = [&](int64_t steps) {
       double cycles = costs.ofChunk(group, steps);
       for (unsigned flow : problem.groups[group].incoming)
         cycles += costs.ofTransfer(problem.flows[flow], steps);
       return cycles + (strategy.tasks ? taskOverhead : 0);
     };
-    states.push_back({{costs.workersOf(group, false), costs.workersOf(group, true)},
-                      {cyclesOf(chunk), cyclesOf(stepsOf(numChunks - 1))},
-                      std::vector<double>(numChunks), std::vector<double>(numChunks)});
+    states.push_back(
+        {{costs.workersOf(group, false), costs.workersOf(group, true)},
+         {cyclesOf(chunk), cyclesOf(stepsOf(numChunks - 1))},
+         std::vector<double>(numChunks),
+         std::vector<double>(numChunks)});
   }
   llvm::sort(jobs, [](const Job &a, const Job &b) { return a.time < b.time; });
 
   Timeline timeline;
-  std::vector<double> freeAt(strategy.workers, strategy.workers > 1 ? forkAndJoin : 0);
+  std::vector<double> freeAt(strategy.workers,
+                             strategy.workers > 1 ? forkAndJoin : 0);
   for (const Job &job : jobs) {
     GroupState &state = states[job.group];
     double begin = 0, chain = 0;

@@ -22,8 +22,9 @@ static isl::map timesOfSteps(const TiledStatement &tiled) {
 static std::optional<int64_t> lead(const isl::map &useTimes,
                                    const isl::map &writeTimes, int direction) {
   isl::map written = call(isl_map_lex_ge_map, useTimes, writeTimes);
-  isl::set distances =
-      (direction > 0 ? written : written.reverse()).project_out_all_params().deltas();
+  isl::set distances = (direction > 0 ? written : written.reverse())
+                           .project_out_all_params()
+                           .deltas();
   return distances.is_empty() ? 0 : largest(distances, 0);
 }
 
@@ -37,7 +38,8 @@ static void addRings(Tiling &tiling) {
   auto times = llvm::map_to_vector(tiling.statements, timesOfSteps);
   for (auto [index, statement] : llvm::enumerate(problem.statements)) {
     int direction = 1;
-    std::optional<int64_t> ownLead = lead(times[index], times[index], direction);
+    std::optional<int64_t> ownLead =
+        lead(times[index], times[index], direction);
     if (!ownLead)
       ownLead = lead(times[index], times[index], direction = -1);
     if (!ownLead)
@@ -48,13 +50,15 @@ static void addRings(Tiling &tiling) {
     for (const Flow &flow : problem.flows) {
       if (flow.writer != index)
         continue;
-      isl::map readTimes = times[flow.reader].apply_domain(
-          parse<isl::map>(problem.ctx, "{{ [t] -> [t + {0}] }", flow.offsets[0]));
+      isl::map readTimes = times[flow.reader].apply_domain(parse<isl::map>(
+          problem.ctx, "{{ [t] -> [t + {0}] }", flow.offsets[0]));
       int64_t needed =
           lead(readTimes, times[index], direction).value_or(whole) + 1;
       // Room for a writer on another thread to run ahead of its reader.
       if (tiling.schedule.getTasks() ||
-          !tiling.acrossWorkers(tiling.constrain(index, flow.reader, flow.relation))
+          !tiling
+               .acrossWorkers(
+                   tiling.constrain(index, flow.reader, flow.relation))
                .is_empty())
         needed *= 2;
       for (const std::string &variable : flow.variables)
@@ -63,11 +67,13 @@ static void addRings(Tiling &tiling) {
     sched::StatementOp op = statement.op;
     for (StringRef variable : op.getWrites().getAsValueRange<StringAttr>()) {
       // A slot then stays with one residue, and its reuse needs no wait.
-      int64_t size = llvm::alignTo(std::max(steps.lookup(variable), *ownLead + 1),
-                                   tiling.statements[index].op.getResidues());
+      int64_t size =
+          llvm::alignTo(std::max(steps.lookup(variable), *ownLead + 1),
+                        tiling.statements[index].op.getResidues());
       if (steps.contains(variable) &&
           size < (problem.sizes[0] < 0 ? whole : problem.sizes[0]))
-        sched::RingOp::create(builder, op.getLoc(), variable, size, direction < 0);
+        sched::RingOp::create(builder, op.getLoc(), variable, size,
+                              direction < 0);
     }
   }
 }

@@ -14,7 +14,8 @@ static std::string sum(ArrayRef<std::pair<int64_t, std::string>> terms) {
   for (const auto &[factor, name] : terms) {
     if (factor == 0)
       continue;
-    text += factor < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
+    text +=
+        factor < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
     if (name.empty() || std::abs(factor) != 1)
       text += std::to_string(std::abs(factor)) + (name.empty() ? "" : "*");
     text += name;
@@ -41,10 +42,11 @@ static void buildTile(OpBuilder &builder, const Problem &problem,
                           index == "k" ? index : "(" + index + ")", chunk);
   }
   std::string count = llvm::formatv("ceil(T/{0})", chunk);
-  std::string wave =
-      slot.fromMiddle
-          ? llvm::formatv("max(k, {0} - 1 - k)", count).str()
-          : sum({{slot.perChunk, index}, {slot.perCount, count}, {slot.constant, ""}});
+  std::string wave = slot.fromMiddle
+                         ? llvm::formatv("max(k, {0} - 1 - k)", count).str()
+                         : sum({{slot.perChunk, index},
+                                {slot.perCount, count},
+                                {slot.constant, ""}});
   std::string inner = sum({{major, "k"}, {statement.shifts[0], ""}});
   if (problem.numAxes == 2)
     inner += ", " + sum({{major ? minor : 1, "j"}, {statement.shifts[1], ""}});
@@ -64,13 +66,13 @@ static void buildTile(OpBuilder &builder, const Problem &problem,
     worker += llvm::formatv(" : 2k >= {0}; {1} : 2k < {0}", count,
                             workerFrom(placement.firstOfLowerHalf));
 
-  sched::TileOp::create(
-      builder, statement.op->getLoc(), statement.name, steps, placement.residues,
-      placement.rowParts, channels,
-      llvm::formatv("{{ {0} -> [{1}, {2}, {3}, {4}, {5}] }", tile, slot.phase,
-                    wave, slot.position, inner, statement.shifts[2])
-          .str(),
-      "{ " + worker + " }");
+  sched::TileOp::create(builder, statement.op->getLoc(), statement.name, steps,
+                        placement.residues, placement.rowParts, channels,
+                        llvm::formatv("{{ {0} -> [{1}, {2}, {3}, {4}, {5}] }",
+                                      tile, slot.phase, wave, slot.position,
+                                      inner, statement.shifts[2])
+                            .str(),
+                        "{ " + worker + " }");
 }
 
 void polyhedral::buildSchedule(const Problem &problem, const Strategy &strategy,

@@ -37,12 +37,12 @@ static TiledStatement readTile(const Problem &problem,
       tiled.channelParts == 1
           ? "0"
           : llvm::formatv("floor(c/{0})", op.getChannels()).str();
-  tiled.tileOf =
-      parse<isl::map>(problem.ctx,
-                      "{{ [{0}, n, c] -> [{1}, {2} * (t mod {3}) + (n mod {2}), "
-                      "{4}] }",
-                      problem.steps(), steps, rows, residues, channels)
-          .intersect_domain(statement.domain);
+  tiled.tileOf = parse<isl::map>(
+                     problem.ctx,
+                     "{{ [{0}, n, c] -> [{1}, {2} * (t mod {3}) + (n mod {2}), "
+                     "{4}] }",
+                     problem.steps(), steps, rows, residues, channels)
+                     .intersect_domain(statement.domain);
   tiled.tiles = dropParameter(dropParameter(tiled.tileOf, "N"), "P")
                     .range()
                     .detect_equalities()
@@ -85,7 +85,8 @@ isl::map Tiling::acrossWorkers(const Constraint &constraint) const {
   const isl::map &first = statements[constraint.first].worker;
   const isl::map &second = statements[constraint.second].worker;
   return constraint.tiles.intersect(call(isl_map_lex_lt_map, first, second))
-      .unite(constraint.tiles.intersect(call(isl_map_lex_gt_map, first, second)));
+      .unite(
+          constraint.tiles.intersect(call(isl_map_lex_gt_map, first, second)));
 }
 
 std::vector<Constraint> Tiling::constraints() const {
@@ -106,8 +107,8 @@ std::vector<Constraint> Tiling::constraints() const {
       if (turn == 0 || !seen.insert(turn).second)
         continue;
       auto later = parse<isl::map>(
-          problem.ctx, "{{ [{0}, n, c] -> [t + {1}, {2}n, c] }", problem.steps(),
-          turn, problem.numAxes == 2 ? "u, " : "");
+          problem.ctx, "{{ [{0}, n, c] -> [t + {1}, {2}n, c] }",
+          problem.steps(), turn, problem.numAxes == 2 ? "u, " : "");
       all.push_back(constrain(user, writer,
                               wrote.apply_range(later).intersect_range(
                                   problem.statements[writer].domain)));

@@ -24,14 +24,16 @@ static isl::map progressOf(const Tiling &tiling, unsigned statement,
                           .project_out_all_params()
                           .is_single_valued();
   int64_t workers =
-      hasOneWorker ? 1 : int64_t(sched::ScheduleOp(tiling.schedule).getWorkers());
+      hasOneWorker ? 1
+                   : int64_t(sched::ScheduleOp(tiling.schedule).getWorkers());
   isl::map counter =
       call(isl_map_flat_range_product, tiled.tiles.identity(), tiled.worker)
           .apply_range(isl::map(
-              ctx, llvm::formatv("{{ [{0}, r, p, w] -> [{1} + {2}r + {3}p + {4}w] }",
-                                 problem.steps(), numCounters,
-                                 tiled.channelParts * workers, workers,
-                                 hasOneWorker ? 0 : 1)));
+              ctx,
+              llvm::formatv("{{ [{0}, r, p, w] -> [{1} + {2}r + {3}p + {4}w] }",
+                            problem.steps(), numCounters,
+                            tiled.channelParts * workers, workers,
+                            hasOneWorker ? 0 : 1)));
   numCounters += tiled.rowParts * tiled.channelParts * workers;
 
   isl::map order = totalOrder(tiling, statement);
@@ -52,10 +54,12 @@ static isl::map progressOf(const Tiling &tiling, unsigned statement,
                            "statement's tiles in one direction");
     isl::map position = keepRange(tiled.tiles.identity(), axis, 1);
     isl::set negated = counter.intersect_range(descending).domain();
-    progress = call(isl_map_flat_range_product, progress,
-                    call(isl_map_subtract_domain, position, negated).unite(
-                        call(isl_map_neg, position.intersect_domain(negated))));
-    inOrder = call(isl_map_equate, inOrder, isl_dim_in, axis, isl_dim_out, axis);
+    progress =
+        call(isl_map_flat_range_product, progress,
+             call(isl_map_subtract_domain, position, negated)
+                 .unite(call(isl_map_neg, position.intersect_domain(negated))));
+    inOrder =
+        call(isl_map_equate, inOrder, isl_dim_in, axis, isl_dim_out, axis);
   }
   return progress.coalesce();
 }
@@ -63,8 +67,8 @@ static isl::map progressOf(const Tiling &tiling, unsigned statement,
 /// Keeps, for each tile and counter, only the furthest progress.
 static isl::map furthest(const isl::map &waits) {
   unsigned rank = waits.domain_tuple_dim();
-  isl::map byCounter = call(isl_map_move_dims, waits.coalesce(), isl_dim_in, rank,
-                            isl_dim_out, 0, 1);
+  isl::map byCounter = call(isl_map_move_dims, waits.coalesce(), isl_dim_in,
+                            rank, isl_dim_out, 0, 1);
   return call(isl_map_move_dims, byCounter.lexmax(), isl_dim_out, 0, isl_dim_in,
               rank, 1)
       .coalesce();
@@ -73,8 +77,9 @@ static isl::map furthest(const isl::map &waits) {
 Waits::Waits(const Tiling &tiling) {
   const Problem &problem = tiling.problem;
   size_t size = tiling.statements.size();
-  isl::map none(problem.ctx, llvm::formatv("{{ [{0}, r, p] -> [i, {0}] : false }",
-                                           problem.steps()));
+  isl::map none(
+      problem.ctx,
+      llvm::formatv("{{ [{0}, r, p] -> [i, {0}] : false }", problem.steps()));
   before.assign(size, none);
   after.assign(size, none);
   if (sched::ScheduleOp(tiling.schedule).getWorkers() == 1)
@@ -96,7 +101,8 @@ Waits::Waits(const Tiling &tiling) {
     isl::map waits = furthest(tiles.apply_range(progress[first]));
     before[second] = before[second].unite(waits);
     // A post that nobody waits for would only take the line from a spinner.
-    after[first] =
-        after[first].unite(progress[first].intersect_range(waits.range())).coalesce();
+    after[first] = after[first]
+                       .unite(progress[first].intersect_range(waits.range()))
+                       .coalesce();
   }
 }

@@ -25,10 +25,12 @@ static ChunkGraph buildChunkGraph(const Problem &problem, const Order &layers) {
                                   llvm::divideCeil(shift, layers.chunk));
     // A common start lines up independent chains. The edge along time keeps
     // isl from running all chunks of a lifted product in the first wave.
-    graph.edges += llvm::formatv("start[] -> G{0}[k]; G{0}[k] -> G{0}[k + {1}]; ",
-                                 index, layers.slots[index].direction);
+    graph.edges +=
+        llvm::formatv("start[] -> G{0}[k]; G{0}[k] -> G{0}[k + {1}]; ", index,
+                      layers.slots[index].direction);
     for (unsigned flow : group.incoming) {
-      auto [first, last] = chunkReach(problem, problem.flows[flow], layers.chunk);
+      auto [first, last] =
+          chunkReach(problem, problem.flows[flow], layers.chunk);
       graph.edges +=
           llvm::formatv("G{0}[j] -> G{1}[k] : k + {2} <= j <= k + {3}; ",
                         problem.writerGroup(flow), index, first, last);
@@ -48,19 +50,19 @@ solve(isl::ctx ctx, const ChunkGraph &graph, std::vector<Slot> slots) {
   isl_options_set_schedule_carry_self_first(ctx.get(), 0);
   isl_options_set_schedule_split_scaled(ctx.get(), 0);
   isl_options_set_schedule_treat_coalescing(ctx.get(), 0);
-  isl::schedule_node outer = isl::schedule_constraints::on_domain(domain)
-                                 .set_context(isl::set(ctx, "[K] -> { : K > 0 }"))
-                                 .set_validity(edges)
-                                 .compute_schedule()
-                                 .root()
-                                 .child(0);
+  isl::schedule_node outer =
+      isl::schedule_constraints::on_domain(domain)
+          .set_context(isl::set(ctx, "[K] -> { : K > 0 }"))
+          .set_validity(edges)
+          .compute_schedule()
+          .root()
+          .child(0);
   if (!outer.isa<isl::schedule_node_band>())
     return std::nullopt;
   isl::union_pw_aff wave =
       outer.as<isl::schedule_node_band>().partial_schedule().at(0);
-  if (!edges.is_subset(
-          call(isl_union_map_lex_lt_at_multi_union_pw_aff, edges,
-               isl::multi_union_pw_aff(wave))))
+  if (!edges.is_subset(call(isl_union_map_lex_lt_at_multi_union_pw_aff, edges,
+                            isl::multi_union_pw_aff(wave))))
     return std::nullopt;
 
   for (auto [index, slot] : llvm::enumerate(slots)) {

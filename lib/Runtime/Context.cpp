@@ -64,7 +64,8 @@ static int64_t tensorBytes(const int64_t *sizes, int tensor) {
   constexpr char elementBytes[] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 0, 0, 4, 8};
   int64_t shape[maxRank];
   rnnc_shape(sizes, tensor, shape);
-  int64_t bytes = static_cast<uint8_t>(elementBytes[model.tensors[tensor].type]);
+  int64_t bytes =
+      static_cast<uint8_t>(elementBytes[model.tensors[tensor].type]);
   for (int axis = 0; axis < model.tensors[tensor].rank; ++axis)
     bytes *= shape[axis];
   return bytes;
@@ -112,7 +113,8 @@ extern "C" rnnc_status rnnc_reserve(void *opaque, const int64_t *maxSizes) {
                 grow(context->states[i].next, bytes, false);
   }
   if (!allocated)
-    return fail(context, RNNC_OUT_OF_MEMORY, "cannot allocate %ld bytes", bytes);
+    return fail(context, RNNC_OUT_OF_MEMORY, "cannot allocate %ld bytes",
+                bytes);
   for (int i = 0; i < model.num_sizes; ++i)
     context->maxSizes[i] = maxSizes[i];
   return RNNC_OK;

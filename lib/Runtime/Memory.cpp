@@ -17,8 +17,9 @@ bool Pages::allocate(int64_t size) {
   bool huge = size >= hugePage / 4;
   int64_t alignment = huge ? hugePage : page;
   int64_t length = roundUp(size > 0 ? size : 1, alignment);
-  auto *mapping = static_cast<char *>(mmap(
-      nullptr, length + alignment, protectReadWrite, mapPrivateAnonymous, -1, 0));
+  auto *mapping =
+      static_cast<char *>(mmap(nullptr, length + alignment, protectReadWrite,
+                               mapPrivateAnonymous, -1, 0));
   auto address = reinterpret_cast<intptr_t>(mapping);
   if (address == -1)
     return false;

@@ -86,7 +86,8 @@ extern "C" void rnnc_onednn_product(void *context, int64_t rows,
   }
   if (dnnl_sgemm('N', 'T', rows, columns, depth, 1, vectors, depth, weights,
                  depth, 0, result, columns) != 0)
-    rnnc_fail(context, RNNC_OUT_OF_MEMORY, "oneDNN could not run a matrix product");
+    rnnc_fail(context, RNNC_OUT_OF_MEMORY,
+              "oneDNN could not run a matrix product");
   for (int i = numControls - 1; i >= 0; --i)
     if (saved[i] != 0)
       controls[i].set(saved[i]);

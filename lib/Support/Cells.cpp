@@ -88,8 +88,8 @@ Value rnnc::buildUniformInput(Builder &builder, Value vector,
                               unsigned numAxes) {
   return rnn::InputOp::create(
       builder,
-      rnn::SequenceType::get(builder.getContext(), rnn::widthOf(vector)), vector,
-      ValueRange(),
+      rnn::SequenceType::get(builder.getContext(), rnn::widthOf(vector)),
+      vector, ValueRange(),
       AffineMap::get(numAxes + 2, 0, builder.getAffineDimExpr(numAxes + 1)));
 }
 
@@ -111,14 +111,17 @@ bool rnnc::hasAdjacentChannels(AffineMap map, ArrayRef<int64_t> shape) {
   unsigned channel = map.getNumDims() - 1;
   AffineExpr excess = -getAffineDimExpr(channel, map.getContext());
   int64_t stride = 1;
-  for (auto [index, extent] : llvm::reverse(llvm::zip(map.getResults(), shape))) {
+  for (auto [index, extent] :
+       llvm::reverse(llvm::zip(map.getResults(), shape))) {
     if (index.isFunctionOfDim(channel)) {
       if (ShapedType::isDynamic(stride) || !index.isPureAffine())
         return false;
       excess = excess + index * stride;
     }
-    stride = ShapedType::isDynamic(stride) || ShapedType::isDynamic(extent) ? ShapedType::kDynamic
-                                                                            : stride * extent;
+    stride = ShapedType::isDynamic(stride) || ShapedType::isDynamic(extent)
+                 ? ShapedType::kDynamic
+                 : stride * extent;
   }
-  return !simplifyAffineExpr(excess, map.getNumDims(), map.getNumSymbols()).isFunctionOfDim(channel);
+  return !simplifyAffineExpr(excess, map.getNumDims(), map.getNumSymbols())
+              .isFunctionOfDim(channel);
 }

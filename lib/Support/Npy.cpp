@@ -58,9 +58,10 @@ Expected<Array> rnnc::readNpy(StringRef path) {
   std::optional<int64_t> count = countElements(shape);
   StringRef data = rest.substr(headerSize);
   if (!count || data.size() != static_cast<size_t>(*count * type->bytes))
-    return makeError("'{0}' has {1} bytes of data, which does not fit its shape "
-                     "{2}",
-                     path, data.size(), describeShape(shape));
+    return makeError(
+        "'{0}' has {1} bytes of data, which does not fit its shape "
+        "{2}",
+        path, data.size(), describeShape(shape));
   Array array(type, shape);
   copy(data, array.data.begin());
   if (Regex("'fortran_order': *True").match(header))
@@ -75,7 +76,8 @@ std::string rnnc::encodeNpy(const Array &array) {
     header += std::to_string(extent) + ",";
   header += ")}";
   std::string file = magic.str() + std::string("\1\0\0\0", 4);
-  header.resize(alignTo(file.size() + header.size() + 1, 64) - file.size(), ' ');
+  header.resize(alignTo(file.size() + header.size() + 1, 64) - file.size(),
+                ' ');
   header.back() = '\n';
   support::endian::write16le(&file[file.size() - 2], header.size());
   return file + header + std::string(array.data.begin(), array.data.end());

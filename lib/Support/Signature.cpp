@@ -39,24 +39,30 @@ int64_t rnnc::evaluate(AffineExpr expr, ArrayRef<int64_t> dims,
                                                : quotient;
 }
 
-std::string rnnc::describeExtent(AffineExpr extent, ArrayRef<std::string> sizes) {
+std::string rnnc::describeExtent(AffineExpr extent,
+                                 ArrayRef<std::string> sizes) {
   if (auto size = dyn_cast<AffineSymbolExpr>(extent))
-    return size.getPosition() < sizes.size() ? sizes[size.getPosition()] : "step";
+    return size.getPosition() < sizes.size() ? sizes[size.getPosition()]
+                                             : "step";
   auto operation = dyn_cast<AffineBinaryOpExpr>(extent);
   if (!operation)
     return std::to_string(*constantOf(extent));
-  static constexpr const char *formats[] = {"({0} + {1})", "({0} * {1})", "({0} % {1})",
-                                            "floor({0} / {1})", "ceil({0} / {1})"};
+  static constexpr const char *formats[] = {"({0} + {1})", "({0} * {1})",
+                                            "({0} % {1})", "floor({0} / {1})",
+                                            "ceil({0} / {1})"};
   return llvm::formatv(formats[static_cast<int>(extent.getKind())],
-                 describeExtent(operation.getLHS(), sizes),
-                 describeExtent(operation.getRHS(), sizes));
+                       describeExtent(operation.getLHS(), sizes),
+                       describeExtent(operation.getRHS(), sizes));
 }
 
 AffineExpr rnnc::expressionOf(Value extent) {
   if (std::optional<int64_t> constant = getConstantIntValue(extent))
     return getAffineConstantExpr(*constant, extent.getContext());
-  if (auto size = dyn_cast<BlockArgument>(extent))
+  if (auto size = dyn_cast<BlockArgument>(extent);
+      size && isa<func::FuncOp>(size.getOwner()->getParentOp()))
     return getAffineSymbolExpr(size.getArgNumber(), extent.getContext());
+  if (auto loop = extent.getDefiningOp<linalg::IndexOp>())
+    return getAffineDimExpr(loop.getDim(), extent.getContext());
   auto apply = extent.getDefiningOp<affine::AffineApplyOp>();
   if (!apply)
     return nullptr;
@@ -81,8 +87,9 @@ const Signature::Tensor &Signature::tensor(unsigned index) const {
 }
 
 unsigned Signature::numStates() const {
-  return llvm::count_if(
-      inputs, [](const Tensor &input) { return input.carriedFrom.has_value(); });
+  return llvm::count_if(inputs, [](const Tensor &input) {
+    return input.carriedFrom.has_value();
+  });
 }
 
 SmallVector<unsigned> Signature::callOrder() const {
@@ -123,7 +130,8 @@ void Signature::write(func::FuncOp function) const {
       if (!type.hasStaticShape())
         list.append("rnn.shape", mapOf(tensor.shape));
       if (tensor.carriedFrom)
-        list.append("rnn.state", builder.getI64IntegerAttr(*tensor.carriedFrom));
+        list.append("rnn.state",
+                    builder.getI64IntegerAttr(*tensor.carriedFrom));
       types[side].push_back(type);
       attributes[side].push_back(list.getDictionary(builder.getContext()));
     }
@@ -172,7 +180,8 @@ readTensor(Type mlirType, const NamedAttrList &attributes, size_t numSizes) {
 /// Follows the systems' lengths back, through casts, to inputs.
 static void findLengths(func::FuncOp function, Signature &signature) {
   for (auto system : function.getOps<rnn::SystemOp>()) {
-    for (auto [given, steps] : llvm::zip(system.getLengths(), system.getSteps())) {
+    for (auto [given, steps] :
+         llvm::zip(system.getLengths(), system.getSteps())) {
       Value source = given;
       while (auto cast = source.getDefiningOp<linalg::GenericOp>()) {
         if (cast.getInputs().size() != 1)
@@ -180,8 +189,8 @@ static void findLengths(func::FuncOp function, Signature &signature) {
         source = cast.getInputs()[0];
       }
       if (auto input = dyn_cast<BlockArgument>(source))
-        signature.inputs[input.getArgNumber() - signature.sizes.size()].maxLength =
-            expressionOf(steps);
+        signature.inputs[input.getArgNumber() - signature.sizes.size()]
+            .maxLength = expressionOf(steps);
     }
   }
 }

@@ -16,14 +16,16 @@ namespace rnnc {
 /// Fusing must not compute an element more than once.
 static bool isWorthFusing(OpOperand *use) {
   auto consumer = cast<linalg::LinalgOp>(use->getOwner());
-  return use->get().hasOneUse() && consumer.getMatchingIndexingMap(use).isPermutation();
+  return use->get().hasOneUse() &&
+         consumer.getMatchingIndexingMap(use).isPermutation();
 }
 
 /// An op with an empty tensor of its own can be given its final place instead.
 static void unshareEmptyTensors(func::FuncOp function) {
   for (auto empty : llvm::to_vector(function.getOps<tensor::EmptyOp>())) {
     for (OpOperand &use : llvm::make_early_inc_range(empty->getUses())) {
-      Operation *user = empty->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      Operation *user =
+          empty->getBlock()->findAncestorOpInBlock(*use.getOwner());
       use.set(OpBuilder(user).clone(*empty)->getResult(0));
     }
     empty.erase();

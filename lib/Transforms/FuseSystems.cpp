@@ -25,7 +25,8 @@ static rnn::CollectOp collectBehind(rnn::InputOp input) {
   auto system = input.getSource().getDefiningOp<rnn::SystemOp>();
   if (!system)
     return nullptr;
-  return system.getYielded()[cast<OpResult>(input.getSource()).getResultNumber()]
+  return system
+      .getYielded()[cast<OpResult>(input.getSource()).getResultNumber()]
       .getDefiningOp<rnn::CollectOp>();
 }
 
@@ -69,7 +70,8 @@ static bool needsFinished(rnn::SystemOp consumer, rnn::SystemOp producer) {
         if (source == producer)
           found |= !fusable;
         else if (source && source->getBlock() == op->getBlock() &&
-                 producer->isBeforeInBlock(source) && seen.insert(source).second)
+                 producer->isBeforeInBlock(source) &&
+                 seen.insert(source).second)
           pending.push_back(source);
       }
     });
@@ -97,12 +99,12 @@ static rnn::SystemOp fuse(rnn::SystemOp producer, rnn::SystemOp consumer) {
       continue;
     int64_t first = *firstChannelRead(input);
     builder.setInsertionPoint(input);
-    input->replaceAllUsesWith(buildCell(
-        builder, "link", collectBehind(input).getSources(),
-        [&](ValueRange vectors) -> SmallVector<Value> {
-          return {buildSlice(builder, buildConcat(builder, vectors), first,
-                             rnn::widthOf(input))};
-        }));
+    input->replaceAllUsesWith(
+        buildCell(builder, "link", collectBehind(input).getSources(),
+                  [&](ValueRange vectors) -> SmallVector<Value> {
+                    return {buildSlice(builder, buildConcat(builder, vectors),
+                                       first, rnn::widthOf(input))};
+                  }));
     input.erase();
   }
 

@@ -71,7 +71,9 @@ static bool bypassOneUse(rnn::CellOp wiring, OpResult result) {
     }
     auto collect = dyn_cast<rnn::CollectOp>(use.getOwner());
     if (collect && !parts.empty()) {
-      collect.getSourcesMutable().slice(use.getOperandNumber(), 1).assign(parts);
+      collect.getSourcesMutable()
+          .slice(use.getOperandNumber(), 1)
+          .assign(parts);
       return true;
     }
   }
@@ -173,9 +175,9 @@ static LogicalResult hoistSlice(tensor::ExtractSliceOp slice,
       isa<rnn::ReduceOp, arith::ConstantOp>(source))
     return failure();
   // Arithmetic that something else needs whole is not done a second time.
-  bool isFree = isa<tensor::ExtractSliceOp, tensor::ConcatOp, rnn::BroadcastOp>(
-                    source) ||
-                !slice.getType().getElementType().isF32();
+  bool isFree =
+      isa<tensor::ExtractSliceOp, tensor::ConcatOp, rnn::BroadcastOp>(source) ||
+      !slice.getType().getElementType().isF32();
   if (!isFree &&
       !llvm::all_of(source->getUsers(), llvm::IsaPred<tensor::ExtractSliceOp>))
     return failure();
@@ -211,9 +213,9 @@ static LogicalResult splitProductOfConcat(rnn::MatvecOp matvec,
   Value sum;
   int64_t column = matvec.getColumn();
   for (Value part : concat.getInputs()) {
-    Value term = rnn::MatvecOp::create(builder, matvec.getType(),
-                                       matvec.getMatrix(), matvec.getRow(),
-                                       column, part);
+    Value term =
+        rnn::MatvecOp::create(builder, matvec.getType(), matvec.getMatrix(),
+                              matvec.getRow(), column, part);
     sum = sum ? arith::AddFOp::create(builder, sum, term) : term;
     column += rnn::widthOf(part);
   }

@@ -110,8 +110,8 @@ Stage Splitter::stageOf(Operation *op) {
   bool takesWhole = mixesChannels(op) || isa<tensor::ExtractSliceOp>(op);
   for (Value operand : op->getOperands()) {
     Stage given = stages.lookup(operand);
-    bool needsStoring = !isInMemory(operand) &&
-                        (takesWhole || concatNumbers.contains(operand));
+    bool needsStoring =
+        !isInMemory(operand) && (takesWhole || concatNumbers.contains(operand));
     if (given.source == stage.source)
       stage.level = std::max(stage.level, given.level + needsStoring);
   }
@@ -181,7 +181,8 @@ SmallVector<Value> Splitter::split() {
     Value value = pending.pop_back_val();
     compute(kernelOf(value), value);
   }
-  std::erase_if(kernels, [](auto &item) { return item.second.results.empty(); });
+  std::erase_if(kernels,
+                [](auto &item) { return item.second.results.empty(); });
 
   builder.setInsertionPoint(cell);
   bool anyLifted = std::get<Source>(kernels.begin()->first) !=
@@ -239,9 +240,10 @@ struct SplitCells : rnnc::impl::SplitCellsPassBase<SplitCells> {
       // The graph describes the old cells, so they stay until all are split.
       SmallVector<SmallVector<Value>> replacements;
       for (rnn::CellOp cell : graph.cells)
-        replacements.push_back(cell.getNumResults() == 0
-                                   ? SmallVector<Value>()
-                                   : Splitter(cell, graph, hasManySteps).split());
+        replacements.push_back(
+            cell.getNumResults() == 0
+                ? SmallVector<Value>()
+                : Splitter(cell, graph, hasManySteps).split());
       for (auto [cell, sequences] : llvm::zip(graph.cells, replacements))
         cell->replaceAllUsesWith(sequences);
       for (rnn::CellOp cell : graph.cells)

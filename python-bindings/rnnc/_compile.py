@@ -29,6 +29,7 @@ def compile(
     shapes: Mapping[str, Sequence[int]] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
     state: Mapping[str, str] | None = None,
+    stream: bool = False,
     weights: str | os.PathLike[str] | None = None,
     seed: int | None = None,
     cpu: str | None = None,
@@ -50,6 +51,7 @@ def compile(
     flags += [f"--shape={name}={_join('x', shape)}" for name, shape in (shapes or {}).items()]
     flags += [f"--const={name}={_join(',', value)}" for name, value in (constants or {}).items()]
     flags += [f"--state={name}={result}" for name, result in (state or {}).items()]
+    flags += ["--stream"] if stream else []
     if output is not None:
         return _compile_to(Path(output), model, flags)
 

@@ -6,23 +6,30 @@ from pathlib import Path
 import pytest
 
 import rnnc
+from support.audio import read_wav
 from support.cli import ROOT
 from support.graphs import save
 
 
+def find_shared(name):
+    """Others' models and data live outside the project."""
+    path = Path(os.environ.get("RNNC_TEST_DATA", ROOT.parent / "shared")) / name
+    if not path.exists():
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"{path} is missing: set RNNC_TEST_DATA to a folder that holds {name}")
+    return path
+
+
 @pytest.fixture(scope="session")
 def published_model():
-    """Finds a published model, which lives outside the project, by its path under models/."""
-    folder = Path(os.environ.get("RNNC_TEST_DATA", ROOT.parent / "shared"))
+    """Finds a published model by its path under models/."""
+    return lambda name: find_shared(f"models/{name}")
 
-    def find(name):
-        path = folder / "models" / name
-        if not path.is_file():
-            stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-            stop(f"{path} is missing: set RNNC_TEST_DATA to a folder that holds models/{name}")
-        return path
 
-    return find
+@pytest.fixture(scope="session")
+def recording():
+    """Ten seconds of speech in noise, at 16 kHz."""
+    return read_wav(find_shared("models/gtcrn/mix.wav"))
 
 
 @pytest.fixture

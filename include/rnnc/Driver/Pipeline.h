@@ -18,7 +18,8 @@ struct PipelineOptions {
 };
 
 void addPlanStage(mlir::OpPassManager &passes, const PipelineOptions &options);
-void addScheduleStage(mlir::OpPassManager &passes, const PipelineOptions &options);
+void addScheduleStage(mlir::OpPassManager &passes,
+                      const PipelineOptions &options);
 void addLoopStage(mlir::OpPassManager &passes, const PipelineOptions &options);
 void addLlvmStage(mlir::OpPassManager &passes, const PipelineOptions &options);
 

@@ -34,7 +34,8 @@ mlir::OwningOpRef<mlir::ModuleOp> importOnnx(mlir::MLIRContext *context,
                                              const InputChoices &choices);
 
 /// Each family's name, and its operators.
-std::vector<std::pair<llvm::StringRef, std::vector<llvm::StringRef>>> listOnnxOperators();
+std::vector<std::pair<llvm::StringRef, std::vector<llvm::StringRef>>>
+listOnnxOperators();
 
 } // namespace rnnc
 

@@ -9,9 +9,10 @@
 namespace rnnc {
 
 /// Floating-point outputs come back as float64.
-llvm::Expected<std::vector<Array>>
-interpret(mlir::ModuleOp module, const Signature &signature,
-          llvm::ArrayRef<int64_t> sizes, llvm::ArrayRef<Array> inputs);
+llvm::Expected<std::vector<Array>> interpret(mlir::ModuleOp module,
+                                             const Signature &signature,
+                                             llvm::ArrayRef<int64_t> sizes,
+                                             llvm::ArrayRef<Array> inputs);
 
 /// The value of a tensor that is computed from constants alone.
 llvm::Expected<Array> interpretConstant(mlir::Value value,

@@ -23,8 +23,8 @@ struct ElementType {
   llvm::StringLiteral name, cName;
 };
 
-extern const ElementType *const float32, *const float64, *const int32,
-    *const int64, *const boolean;
+extern const ElementType *const float32,
+    *const float64, *const int32, *const int64, *const boolean;
 
 /// No tensor of known shape may have more elements.
 constexpr int64_t maxElements = int64_t(1) << 31;
@@ -34,7 +34,8 @@ std::optional<int64_t> countElements(llvm::ArrayRef<int64_t> shape);
 /// "[2, 3]"
 std::string describeShape(llvm::ArrayRef<int64_t> shape);
 /// Steps a row-major index. Returns false after the last.
-bool advance(llvm::MutableArrayRef<int64_t> index, llvm::ArrayRef<int64_t> shape);
+bool advance(llvm::MutableArrayRef<int64_t> index,
+             llvm::ArrayRef<int64_t> shape);
 
 /// A dense row-major tensor in memory.
 struct Array {
@@ -42,7 +43,9 @@ struct Array {
   /// All zeros.
   Array(const ElementType *type, llvm::ArrayRef<int64_t> shape);
 
-  int64_t size() const { return static_cast<int64_t>(data.size()) / type->bytes; }
+  int64_t size() const {
+    return static_cast<int64_t>(data.size()) / type->bytes;
+  }
   double getFloat(int64_t index) const;
   int64_t getInt(int64_t index) const;
   void setFloat(int64_t index, double value);

@@ -25,9 +25,10 @@ rnn::CellOp buildCell(Builder &builder, const llvm::Twine &name,
                       mlir::ValueRange reads, std::unique_ptr<mlir::Block> body,
                       mlir::ValueRange yielded);
 /// A cell whose results `compute` builds from its arguments.
-rnn::CellOp buildCell(
-    Builder &builder, const llvm::Twine &name, mlir::ValueRange reads,
-    llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange)> compute);
+rnn::CellOp
+buildCell(Builder &builder, const llvm::Twine &name, mlir::ValueRange reads,
+          llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange)>
+              compute);
 
 /// A system with `body`, which has no terminator yet.
 rnn::SystemOp buildSystem(Builder &builder, mlir::ValueRange steps,

@@ -18,7 +18,8 @@ struct Signature {
     llvm::SmallVector<mlir::AffineExpr> shape;
     /// For an input that is carried state, the output that it takes up.
     std::optional<unsigned> carriedFrom;
-    /// For an input that holds lengths, the steps that they count. `read` sets it.
+    /// For an input that holds lengths, the steps that they count. `read` sets
+    /// it.
     mlir::AffineExpr maxLength;
 
     mlir::RankedTensorType toMlir(mlir::MLIRContext *context) const;
@@ -53,8 +54,10 @@ struct Signature {
 int64_t evaluate(mlir::AffineExpr expr, llvm::ArrayRef<int64_t> dims,
                  llvm::ArrayRef<int64_t> symbols);
 std::optional<int64_t> constantOf(mlir::AffineExpr expr);
-std::string describeExtent(mlir::AffineExpr extent, llvm::ArrayRef<std::string> sizes);
-/// An `index` in @model as an expression of the sizes; null if it is none.
+std::string describeExtent(mlir::AffineExpr extent,
+                           llvm::ArrayRef<std::string> sizes);
+/// An `index` in @model as an expression of the sizes, and of the loops around
+/// it; null if it is none.
 mlir::AffineExpr expressionOf(mlir::Value extent);
 
 } // namespace rnnc

@@ -12,7 +12,8 @@ inline std::string describeTime(double seconds) {
                        : seconds >= 0.9995e-3 ? std::pair(1e3, "ms")
                                               : std::pair(1e6, "µs");
   std::string text;
-  llvm::raw_string_ostream(text) << llvm::format("%.3g %s", seconds * scale, unit);
+  llvm::raw_string_ostream(text)
+      << llvm::format("%.3g %s", seconds * scale, unit);
   return text;
 }
 

@@ -77,15 +77,17 @@ static bool mentions(const Expression &expression, StringRef name) {
 
 int64_t language::evaluateOffset(const Expression &index, StringRef axis,
                                  const Constants &constants) {
-  if (index.kind == Expression::Name && index.text == axis && index.indices.empty())
+  if (index.kind == Expression::Name && index.text == axis &&
+      index.indices.empty())
     return 0;
   if ((index.text == "+" || index.text == "-") && index.operands.size() == 2) {
     const Expression *moving = &index.operands[0], *fixed = &index.operands[1];
     if (index.text == "+" && mentions(*fixed, axis))
       std::swap(moving, fixed);
     if (!mentions(*fixed, axis)) {
-      int64_t offset = applyOperator(index.text, evaluateOffset(*moving, axis, constants),
-                                     *evaluateConstant(*fixed, constants));
+      int64_t offset =
+          applyOperator(index.text, evaluateOffset(*moving, axis, constants),
+                        *evaluateConstant(*fixed, constants));
       if (std::abs(offset) > rnn::maxOffset)
         refuseAt(index.text, "an offset is at most {0} steps", rnn::maxOffset);
       return offset;

@@ -11,7 +11,8 @@ namespace rnnc::language {
 class Evaluator {
 public:
   /// Gives a variable at some offsets, or a per-row input at none.
-  using Reader = std::function<Term(const std::string &, llvm::ArrayRef<int64_t>)>;
+  using Reader =
+      std::function<Term(const std::string &, llvm::ArrayRef<int64_t>)>;
 
   Evaluator(const Network &network, Parameters &parameters);
   /// One term for each target.
@@ -37,7 +38,8 @@ private:
                     llvm::ArrayRef<Expression> expressions, const Scope &scope);
   Term evaluateOne(const Expression &expression, const Scope &scope);
   Term lookUp(const Expression &name, const Scope &scope);
-  Term declareParameter(const Declaration &declaration, const Scope &scope, bool forReal);
+  Term declareParameter(const Declaration &declaration, const Scope &scope,
+                        bool forReal);
   void bindArguments(const Expression &call, const Scope &caller, Scope &scope);
   Terms callCell(const Expression &call, const Scope &caller);
 

@@ -12,7 +12,8 @@ using namespace rnnc::language;
 namespace {
 class SystemBuilder {
 public:
-  SystemBuilder(Network &network, const WeightSource &weights, func::FuncOp function,
+  SystemBuilder(Network &network, const WeightSource &weights,
+                func::FuncOp function,
                 function_ref<Location(StringRef)> locate);
   void build();
 
@@ -24,7 +25,8 @@ private:
   Value initOf(const std::string &variable);
   void addEquation(const Equation &equation);
   Value addOutput(const Output &output);
-  Signature::Tensor describe(StringRef name, bool hasSteps, int64_t width) const;
+  Signature::Tensor describe(StringRef name, bool hasSteps,
+                             int64_t width) const;
 
   Network &network;
   func::FuncOp function;
@@ -41,9 +43,11 @@ private:
 } // namespace
 
 SystemBuilder::SystemBuilder(Network &network, const WeightSource &weights,
-                             func::FuncOp function, function_ref<Location(StringRef)> locate)
+                             func::FuncOp function,
+                             function_ref<Location(StringRef)> locate)
     : network(network), function(function), locate(locate),
-      parameters(weights, function.addEntryBlock()), evaluator(network, parameters),
+      parameters(weights, function.addEntryBlock()),
+      evaluator(network, parameters),
       builder(function.getLoc(), function.getContext()) {}
 
 int64_t SystemBuilder::widthOf(const std::string &name) const {
@@ -54,8 +58,10 @@ int64_t SystemBuilder::widthOf(const std::string &name) const {
 bool SystemBuilder::inferWidthsOnce() {
   bool learned = false;
   for (const Equation &equation : network.equations)
-    for (auto [target, term] : llvm::zip(equation.targets, evaluator.evaluate(equation)))
-      if (int64_t &width = network.variables[target].width; width == 0 && term.width > 0)
+    for (auto [target, term] :
+         llvm::zip(equation.targets, evaluator.evaluate(equation)))
+      if (int64_t &width = network.variables[target].width;
+          width == 0 && term.width > 0)
         learned = (width = term.width);
   return learned;
 }
@@ -79,10 +85,14 @@ void SystemBuilder::inferWidths() {
   for (const Equation &equation : network.equations)
     for (const std::string &target : equation.targets)
       if (widthOf(target) == 0)
-        refuseAt(equation.place, "nothing sets the width of '{0}', which lies in or after a cycle", target);
+        refuseAt(
+            equation.place,
+            "nothing sets the width of '{0}', which lies in or after a cycle",
+            target);
 }
 
-Signature::Tensor SystemBuilder::describe(StringRef name, bool hasSteps, int64_t width) const {
+Signature::Tensor SystemBuilder::describe(StringRef name, bool hasSteps,
+                                          int64_t width) const {
   MLIRContext *context = builder.getContext();
   Signature::Tensor tensor{name.str(), width ? float32 : int32};
   unsigned numAxes = network.axes.size();
@@ -100,16 +110,19 @@ void SystemBuilder::addInputs() {
   for (size_t size = 0; size < signature.sizes.size(); ++size)
     function.front().addArgument(builder.getIndexType(), builder.getLoc());
   for (const Input &input : network.inputs) {
-    signature.inputs.push_back(describe(input.name, input.kind == Input::Sequence,
-                                        input.kind == Input::Lengths ? 0 : input.width));
-    RankedTensorType type = signature.inputs.back().toMlir(builder.getContext());
+    signature.inputs.push_back(
+        describe(input.name, input.kind == Input::Sequence,
+                 input.kind == Input::Lengths ? 0 : input.width));
+    RankedTensorType type =
+        signature.inputs.back().toMlir(builder.getContext());
     Value tensor = function.front().addArgument(type, builder.getLoc());
     if (input.kind == Input::Lengths) {
       lengths.push_back(tensor);
       continue;
     }
     sequences[input.name.str()] = rnn::InputOp::create(
-        builder, builder.getType<rnn::SequenceType>(input.width), tensor, ValueRange(),
+        builder, builder.getType<rnn::SequenceType>(input.width), tensor,
+        ValueRange(),
         AffineMap::getMinorIdentityMap(network.axes.size() + 2, type.getRank(),
                                        builder.getContext()));
   }
@@ -127,14 +140,18 @@ Value SystemBuilder::initOf(const std::string &name) {
       array.setFloat(i, *term.number);
     auto outside = OpBuilder::atBlockBegin(&function.front());
     term = {variable.width, buildConstant(outside, builder.getLoc(), array)};
-  } else if (expression->kind != Expression::Name || !expression->indices.empty()) {
-    refuseAt(expression->text, "an init is a per-row input, a parameter vector or a number");
+  } else if (expression->kind != Expression::Name ||
+             !expression->indices.empty()) {
+    refuseAt(expression->text,
+             "an init is a per-row input, a parameter vector or a number");
   }
   if (term.width != variable.width)
-    refuseAt(expression->text, "'{0}' has width {1}, but its init has width {2}", name,
+    refuseAt(expression->text,
+             "'{0}' has width {1}, but its init has width {2}", name,
              variable.width, term.width);
-  return term.value ? buildUniformInput(builder, term.value, network.axes.size())
-                    : sequences.at(expression->text.str());
+  return term.value
+             ? buildUniformInput(builder, term.value, network.axes.size())
+             : sequences.at(expression->text.str());
 }
 
 void SystemBuilder::addEquation(const Equation &equation) {
@@ -150,18 +167,20 @@ void SystemBuilder::addEquation(const Equation &equation) {
       sequence = rnn::ShiftOp::create(builder, sequence, offsets, inits[name]);
     reads.push_back(sequence);
     int64_t width = widthOf(name);
-    return Term{width, block->addArgument(rnn::vectorType(builder.getContext(), width),
-                                          builder.getLoc())};
+    return Term{width,
+                block->addArgument(rnn::vectorType(builder.getContext(), width),
+                                   builder.getLoc())};
   };
   SmallVector<Value> yielded;
-  for (auto [target, term] : llvm::zip(equation.targets, evaluator.evaluate(equation))) {
+  for (auto [target, term] :
+       llvm::zip(equation.targets, evaluator.evaluate(equation))) {
     if (term.width != widthOf(target))
-      refuseAt(equation.place, "'{0}' cannot have both width {1} and width {2}", target,
-               widthOf(target), term.width);
+      refuseAt(equation.place, "'{0}' cannot have both width {1} and width {2}",
+               target, widthOf(target), term.width);
     yielded.push_back(evaluator.algebra.materialize(term, term.width));
   }
-  rnn::CellOp cell =
-      buildCell(builder, llvm::join(equation.targets, ", "), reads, std::move(block), yielded);
+  rnn::CellOp cell = buildCell(builder, llvm::join(equation.targets, ", "),
+                               reads, std::move(block), yielded);
   for (auto [target, result] : llvm::zip(equation.targets, cell.getResults())) {
     Value placeholder = std::exchange(sequences[target], result);
     placeholder.replaceAllUsesWith(result);
@@ -170,14 +189,15 @@ void SystemBuilder::addEquation(const Equation &equation) {
 }
 
 Value SystemBuilder::addOutput(const Output &output) {
-  signature.outputs.push_back(
-      describe(output.name, output.kind == Output::EachStep, widthOf(output.variable)));
+  signature.outputs.push_back(describe(
+      output.name, output.kind == Output::EachStep, widthOf(output.variable)));
   Type type = signature.outputs.back().toMlir(builder.getContext());
   Value sequence = sequences.at(output.variable);
   if (output.kind == Output::EachStep)
     return rnn::CollectOp::create(builder, type, sequence);
   return rnn::FinalOp::create(builder, type,
-                              output.kind == Output::Last ? rnn::End::Last : rnn::End::First,
+                              output.kind == Output::Last ? rnn::End::Last
+                                                          : rnn::End::First,
                               sequence, inits[output.variable]);
 }
 
@@ -189,33 +209,37 @@ void SystemBuilder::build() {
     inits[name] = initOf(name);
     // Equations refer to each other in any order.
     if (!sequences.contains(name))
-      sequences[name] = UnrealizedConversionCastOp::create(
-                            builder, builder.getType<rnn::SequenceType>(variable.width), ValueRange())
-                            .getResult(0);
+      sequences[name] =
+          UnrealizedConversionCastOp::create(
+              builder, builder.getType<rnn::SequenceType>(variable.width),
+              ValueRange())
+              .getResult(0);
   }
   for (const Equation &equation : network.equations)
     addEquation(equation);
   parameters.checkAllUsed();
 
   builder.setLoc(function.getLoc());
-  auto yielded = llvm::map_to_vector(network.outputs,
-                                     [&](const Output &output) { return addOutput(output); });
+  auto yielded = llvm::map_to_vector(
+      network.outputs, [&](const Output &output) { return addOutput(output); });
   builder.setInsertionPointToEnd(&function.front());
   size_t numAxes = network.axes.size();
-  rnn::SystemOp system =
-      buildSystem(builder, function.getArguments().take_front(numAxes),
-                  function.getArgument(numAxes), lengths, std::move(body), yielded);
+  rnn::SystemOp system = buildSystem(
+      builder, function.getArguments().take_front(numAxes),
+      function.getArgument(numAxes), lengths, std::move(body), yielded);
   func::ReturnOp::create(builder, system.getResults());
   signature.write(function);
 }
 
-OwningOpRef<ModuleOp> rnnc::importLanguage(MLIRContext *context, llvm::MemoryBufferRef file,
+OwningOpRef<ModuleOp> rnnc::importLanguage(MLIRContext *context,
+                                           llvm::MemoryBufferRef file,
                                            const WeightSource &weights) {
   StringRef source = file.getBuffer();
   source.consume_front("\xEF\xBB\xBF");
   auto locate = [&](StringRef place) -> Location {
     StringRef before = source.take_front(place.data() - source.data());
-    return FileLineColLoc::get(context, file.getBufferIdentifier(), before.count('\n') + 1,
+    return FileLineColLoc::get(context, file.getBufferIdentifier(),
+                               before.count('\n') + 1,
                                before.size() - before.rfind('\n'));
   };
   OwningOpRef module = ModuleOp::create(UnknownLoc::get(context));
@@ -223,8 +247,9 @@ OwningOpRef<ModuleOp> rnnc::importLanguage(MLIRContext *context, llvm::MemoryBuf
     std::vector<Statement> statements = parse(source);
     Network network(source, statements);
     auto builder = OpBuilder::atBlockEnd(module->getBody());
-    auto function = func::FuncOp::create(builder, locate(source), Signature::functionName,
-                                         builder.getFunctionType({}, {}));
+    auto function =
+        func::FuncOp::create(builder, locate(source), Signature::functionName,
+                             builder.getFunctionType({}, {}));
     SystemBuilder(network, weights, function, locate).build();
   } catch (const SourceError &error) {
     emitError(locate(error.place), error.what());

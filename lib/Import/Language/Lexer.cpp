@@ -57,7 +57,8 @@ static Token firstToken(StringRef text) {
     return {Token::LineEnd, text.take_front()};
   if (text.starts_with(".."))
     return {Token::Symbol, text.take_front(2)};
-  if (isDigit(text[0]) || (text.size() > 1 && text[0] == '.' && isDigit(text[1])))
+  if (isDigit(text[0]) ||
+      (text.size() > 1 && text[0] == '.' && isDigit(text[1])))
     return {Token::Number, text.take_front(numberLength(text))};
   if (StringRef("()[]{},:=+-*/%^@").contains(text[0]))
     return {Token::Symbol, text.take_front()};

@@ -13,7 +13,8 @@ std::string Network::variableName(const Expression &name, size_t numSteps,
   SmallVector<std::string> indices;
   for (const Expression &index : ArrayRef(name.indices).drop_back(numSteps))
     indices.push_back(std::to_string(*evaluateConstant(index, constants)));
-  return name.text.str() + (indices.empty() ? "" : "[" + join(indices, ", ") + "]");
+  return name.text.str() +
+         (indices.empty() ? "" : "[" + join(indices, ", ") + "]");
 }
 
 SmallVector<int64_t> Network::offsetsOf(const Expression &read,
@@ -24,7 +25,8 @@ SmallVector<int64_t> Network::offsetsOf(const Expression &read,
     refuseAt(read.text, "'{0}' needs its step, as in {0}[{1}]", read.text,
              join(axes, ", "));
   SmallVector<int64_t> offsets;
-  for (auto [index, axis] : zip(ArrayRef(read.indices).take_back(axes.size()), axes))
+  for (auto [index, axis] :
+       zip(ArrayRef(read.indices).take_back(axes.size()), axes))
     offsets.push_back(evaluateOffset(index, axis, constants));
   return offsets;
 }
@@ -50,7 +52,8 @@ private:
   void addAxes(const Statement &statement);
   void addInput(const Declaration &input, const Constants &constants);
   void addOutput(const Declaration &output, const Constants &constants);
-  void addLoop(const Statement &loop, const Constants &loops, const Constants &all);
+  void addLoop(const Statement &loop, const Constants &loops,
+               const Constants &all);
   void declare(const Statement &statement, const Declaration &declaration,
                const Constants &constants);
   std::string refer(const Expression &name, const Constants &constants);
@@ -68,12 +71,16 @@ void Unroller::declareName(StringRef name) {
     refuseAt(name, "'{0}' is already declared", name);
 }
 
-std::string Unroller::define(const Expression &target, const Constants &constants) {
-  if (any_of(network.offsetsOf(target, constants), [](int64_t k) { return k != 0; }))
+std::string Unroller::define(const Expression &target,
+                             const Constants &constants) {
+  if (any_of(network.offsetsOf(target, constants),
+             [](int64_t k) { return k != 0; }))
     refuseAt(target.text, "a definition is at [{0}] itself, without an offset",
              join(network.axes, ", "));
-  std::string name = Network::variableName(target, network.axes.size(), constants);
-  if (network.findInput(name, Input::PerRow) || !network.variables.try_emplace(name).second)
+  std::string name =
+      Network::variableName(target, network.axes.size(), constants);
+  if (network.findInput(name, Input::PerRow) ||
+      !network.variables.try_emplace(name).second)
     refuseAt(target.text, "'{0}' is already defined", name);
   constexpr size_t mostVariables = 4096;
   if (network.variables.size() > mostVariables)
@@ -81,15 +88,19 @@ std::string Unroller::define(const Expression &target, const Constants &constant
   return name;
 }
 
-std::string Unroller::refer(const Expression &name, const Constants &constants) {
+std::string Unroller::refer(const Expression &name,
+                            const Constants &constants) {
   if (name.kind != Expression::Name)
     refuseAt(name.text, "expected a variable, without its step");
-  return references.emplace_back(Network::variableName(name, 0, constants), name.text).first;
+  return references
+      .emplace_back(Network::variableName(name, 0, constants), name.text)
+      .first;
 }
 
 void Unroller::addAxes(const Statement &statement) {
   if (!network.axes.empty() || statement.declared.size() > 2)
-    refuseAt(statement.start, "a model has one 'axis' line, of one or two axes");
+    refuseAt(statement.start,
+             "a model has one 'axis' line, of one or two axes");
   for (const Declaration &axis : statement.declared) {
     StringRef size = axis.value->text;
     if (size == "N")
@@ -103,7 +114,8 @@ void Unroller::addAxes(const Statement &statement) {
 
 static int64_t widthOf(const Declaration &vector, const Constants &constants) {
   if (vector.shape.size() != 1)
-    refuseAt(vector.name.text, "'{0}' is a vector, so it has one extent", vector.name.text);
+    refuseAt(vector.name.text, "'{0}' is a vector, so it has one extent",
+             vector.name.text);
   return *evaluateExtent(vector.shape[0], constants);
 }
 
@@ -114,7 +126,8 @@ void Unroller::addInput(const Declaration &input, const Constants &constants) {
     refuseAt(name.text, "'{0}' is already defined", name.text);
   int64_t width = widthOf(input, constants);
   network.inputs.push_back(
-      {name.indices.empty() ? Input::PerRow : Input::Sequence, name.text, width});
+      {name.indices.empty() ? Input::PerRow : Input::Sequence, name.text,
+       width});
   if (name.indices.empty())
     return;
   if (define(name, constants) != name.text)
@@ -122,16 +135,20 @@ void Unroller::addInput(const Declaration &input, const Constants &constants) {
   network.variables[name.text.str()].width = width;
 }
 
-void Unroller::addOutput(const Declaration &output, const Constants &constants) {
+void Unroller::addOutput(const Declaration &output,
+                         const Constants &constants) {
   StringRef name = output.name.text;
-  if (any_of(network.outputs, [&](const Output &other) { return other.name == name; }))
+  if (any_of(network.outputs,
+             [&](const Output &other) { return other.name == name; }))
     refuseAt(name, "there is already an output '{0}'", name);
   const Expression &value = *output.value;
-  if (value.kind == Expression::Call && (value.text == "last" || value.text == "first")) {
+  if (value.kind == Expression::Call &&
+      (value.text == "last" || value.text == "first")) {
     if (value.operands.size() != 1 || !value.indices.empty())
       refuseAt(value.text, "'{0}' takes one variable", value.text);
-    network.outputs.push_back({value.text == "last" ? Output::Last : Output::First,
-                               name, refer(value.operands[0], constants)});
+    network.outputs.push_back(
+        {value.text == "last" ? Output::Last : Output::First, name,
+         refer(value.operands[0], constants)});
     return;
   }
   // No variable's own name has a space in this place.
@@ -156,14 +173,16 @@ void Unroller::addLoop(const Statement &loop, const Constants &loops,
   for (int64_t value = first; value <= last; ++value) {
     inner[index] = value;
     for (const Statement &statement : loop.body) {
-      if (!is_contained({Statement::Equation, Statement::Init, Statement::For}, statement.kind))
+      if (!is_contained({Statement::Equation, Statement::Init, Statement::For},
+                        statement.kind))
         refuseAt(statement.start, "a loop holds equations, 'init' and loops");
       add(statement, inner);
     }
   }
 }
 
-void Unroller::declare(const Statement &statement, const Declaration &declaration,
+void Unroller::declare(const Statement &statement,
+                       const Declaration &declaration,
                        const Constants &constants) {
   StringRef name = declaration.name.text;
   if (statement.kind == Statement::Input)
@@ -172,7 +191,8 @@ void Unroller::declare(const Statement &statement, const Declaration &declaratio
     return addOutput(declaration, constants);
   if (statement.kind == Statement::Init) {
     std::string variable = refer(declaration.name, constants);
-    if (!inits.try_emplace(variable, Bound{&*declaration.value, constants}).second)
+    if (!inits.try_emplace(variable, Bound{&*declaration.value, constants})
+             .second)
       refuseAt(name, "'{0}' already has an init", variable);
     return;
   }
@@ -210,8 +230,10 @@ void Unroller::add(const Statement &statement, const Constants &loops) {
   }
   case Statement::Lengths:
     if (statement.declared.size() != network.axes.size() ||
-        any_of(network.inputs, [](const Input &input) { return input.kind == Input::Lengths; }))
-      refuseAt(statement.start, "one 'lengths' line follows 'axis', with a name for each axis");
+        any_of(network.inputs,
+               [](const Input &input) { return input.kind == Input::Lengths; }))
+      refuseAt(statement.start,
+               "one 'lengths' line follows 'axis', with a name for each axis");
     [[fallthrough]];
   default:
     for (const Declaration &declaration : statement.declared)
@@ -232,8 +254,10 @@ Network::Network(StringRef source, ArrayRef<Statement> statements) {
   for (const Statement &statement : statements)
     unroller.add(statement, {});
   unroller.finish();
-  if (none_of(inputs, [](const Input &input) { return input.kind == Input::Sequence; }))
-    refuseAt(source, "the model has no input sequence, such as 'input x[t]: [8]'");
+  if (none_of(inputs,
+              [](const Input &input) { return input.kind == Input::Sequence; }))
+    refuseAt(source,
+             "the model has no input sequence, such as 'input x[t]: [8]'");
   if (outputs.empty())
     refuseAt(source, "the model has no output");
 }

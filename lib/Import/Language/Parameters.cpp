@@ -22,15 +22,18 @@ static Array draw(uint64_t seed, StringRef name, ArrayRef<int64_t> shape,
   Array array(float32, shape);
   double bound = 1 / std::sqrt(static_cast<double>(shape.back()));
   for (int64_t i = 0; i < array.size(); ++i)
-    array.setFloat(i, value.value_or(
-                          bound * (static_cast<double>(random() >> 11) * 0x1p-52 - 1)));
+    array.setFloat(
+        i, value.value_or(bound *
+                          (static_cast<double>(random() >> 11) * 0x1p-52 - 1)));
   return array;
 }
 
 Array Parameters::take(const std::string &name, ArrayRef<int64_t> shape,
                        StringRef place) {
   if (source.file.empty())
-    refuseAt(place, "'{0}' needs a value: pass --weights FILE.safetensors or --seed N", name);
+    refuseAt(place,
+             "'{0}' needs a value: pass --weights FILE.safetensors or --seed N",
+             name);
   auto entry = unused.extract(name);
   if (!entry)
     refuseAt(place, "'{0}' has no tensor '{1}'", source.file, name);
@@ -57,8 +60,9 @@ Value Parameters::get(const std::string &name, ArrayRef<int64_t> shape,
   if (numElements > mostElements)
     refuseAt(place, "the parameters are above the limit of 1 GiB");
   return value = buildConstant(builder, builder.getUnknownLoc(),
-                               source.seed ? draw(*source.seed, name, shape, seedValue)
-                                           : take(name, shape, place));
+                               source.seed
+                                   ? draw(*source.seed, name, shape, seedValue)
+                                   : take(name, shape, place));
 }
 
 void Parameters::checkAllUsed() const {

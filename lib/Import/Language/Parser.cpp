@@ -148,7 +148,8 @@ Expression Parser::parseBinary(int level) {
     return parseUnary();
   SaveAndRestore restore(depth);
   Expression left = parseBinary(level + 1);
-  while (peek().kind == Token::Symbol && operators[level].contains(peek().text)) {
+  while (peek().kind == Token::Symbol &&
+         operators[level].contains(peek().text)) {
     deepen();
     Expression operation{Expression::Operator, take()};
     operation.operands.push_back(std::move(left));
@@ -172,7 +173,8 @@ Statement::Kind Parser::takeKeyword() {
                   .Case("output", Statement::Output)
                   .Case("return", Statement::Return)
                   .Default(Statement::Equation);
-  if (kind == Statement::Equation || is_contained({"[", "=", ","}, peek(1).text))
+  if (kind == Statement::Equation ||
+      is_contained({"[", "=", ","}, peek(1).text))
     return Statement::Equation;
   take();
   return kind;
@@ -212,7 +214,8 @@ void Parser::parseCell(Statement &cell) {
   if (cell.body.empty() || cell.body.back().kind != Statement::Return)
     expected("'return' as the cell's last statement");
   for (const Statement &statement : ArrayRef(cell.body).drop_back())
-    if (statement.kind != Statement::Param && statement.kind != Statement::Equation)
+    if (statement.kind != Statement::Param &&
+        statement.kind != Statement::Equation)
       refuseAt(statement.start,
                "a cell holds parameters and assignments, then one 'return'");
   expect("}");
@@ -256,7 +259,9 @@ Statement Parser::parseStatement() {
 }
 
 std::vector<Statement> Parser::parseStatements() {
-  auto atEnd = [&] { return peek().kind == Token::FileEnd || peek().text == "}"; };
+  auto atEnd = [&] {
+    return peek().kind == Token::FileEnd || peek().text == "}";
+  };
   std::vector<Statement> statements;
   for (skipLineEnds(); !atEnd(); skipLineEnds()) {
     statements.push_back(parseStatement());

@@ -13,7 +13,8 @@ template <typename Op> static Value build(rnnc::Builder &builder, Value x) {
 }
 
 static Value buildRelu(rnnc::Builder &builder, Value x) {
-  return arith::MaximumFOp::create(builder, x, buildNumber(builder, x.getType(), 0));
+  return arith::MaximumFOp::create(builder, x,
+                                   buildNumber(builder, x.getType(), 0));
 }
 
 static auto findElementwise(StringRef name) {
@@ -48,11 +49,13 @@ Value Algebra::materialize(const Term &term, int64_t width) {
   auto type = rnn::vectorType(builder->getContext(), width);
   if (term.number)
     return buildNumber(*builder, type, *term.number);
-  return term.width == width ? term.value
-                             : rnn::BroadcastOp::create(*builder, type, term.value);
+  return term.width == width
+             ? term.value
+             : rnn::BroadcastOp::create(*builder, type, term.value);
 }
 
-Term Algebra::multiplyMatrix(StringRef symbol, const Term &matrix, const Term &vector) {
+Term Algebra::multiplyMatrix(StringRef symbol, const Term &matrix,
+                             const Term &vector) {
   if (!matrix.isMatrix)
     refuseAt(symbol, "the left of '@' must be a parameter matrix");
   requireVector(symbol, vector);
@@ -63,8 +66,9 @@ Term Algebra::multiplyMatrix(StringRef symbol, const Term &matrix, const Term &v
     refuseAt(symbol, "the matrix has {0} columns, the vector has width {1}",
              columns, vector.width);
   return {matrix.width,
-          rnn::MatvecOp::create(*builder, rnn::vectorType(builder->getContext(), matrix.width),
-                                matrix.value, 0, 0, materialize(vector, columns))};
+          rnn::MatvecOp::create(
+              *builder, rnn::vectorType(builder->getContext(), matrix.width),
+              matrix.value, 0, 0, materialize(vector, columns))};
 }
 
 static double fold(StringRef name, double a, double b) {
@@ -111,10 +115,12 @@ Term Algebra::reduce(StringRef name, const Term &vector) {
     return {1};
   auto kind = rnn::symbolizeReduction(name).value_or(rnn::Reduction::Sum);
   auto type = rnn::vectorType(builder->getContext(), 1);
-  Value result = rnn::ReduceOp::create(*builder, type, kind, materialize(vector, vector.width));
+  Value result = rnn::ReduceOp::create(*builder, type, kind,
+                                       materialize(vector, vector.width));
   if (name == "mean")
     result = arith::DivFOp::create(
-        *builder, result, buildNumber(*builder, type, static_cast<double>(vector.width)));
+        *builder, result,
+        buildNumber(*builder, type, static_cast<double>(vector.width)));
   return {1, result};
 }
 
@@ -139,7 +145,8 @@ Terms Algebra::split(StringRef place, const Term &vector, int64_t parts) {
   if (parts < 1 || parts > mostParts)
     refuseAt(place, "'split' gives 1 to {0} parts, not {1}", mostParts, parts);
   if (vector.width % parts != 0)
-    refuseAt(place, "a width of {0} does not split into {1} equal parts", vector.width, parts);
+    refuseAt(place, "a width of {0} does not split into {1} equal parts",
+             vector.width, parts);
   int64_t width = vector.width / parts;
   Terms terms(parts, {width});
   if (builder)
@@ -176,5 +183,6 @@ Term Algebra::applyFunction(StringRef name, ArrayRef<Term> operands) {
   if (isReduction(name))
     return reduce(name, x);
   return {x.width,
-          builder ? findElementwise(name)(*builder, materialize(x, x.width)) : nullptr};
+          builder ? findElementwise(name)(*builder, materialize(x, x.width))
+                  : nullptr};
 }

@@ -37,7 +37,8 @@ public:
   bool assumesNarrow = false;
 
 private:
-  Term multiplyMatrix(llvm::StringRef symbol, const Term &matrix, const Term &vector);
+  Term multiplyMatrix(llvm::StringRef symbol, const Term &matrix,
+                      const Term &vector);
   Term combine(llvm::StringRef name, const Term &left, const Term &right);
   Term reduce(llvm::StringRef name, const Term &vector);
   Term concatenate(llvm::StringRef place, llvm::ArrayRef<Term> parts);

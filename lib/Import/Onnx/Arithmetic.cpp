@@ -10,23 +10,28 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
 
-static Tensor apply(Node &node, const ElementType *type, ArrayRef<Tensor> operands,
+static Tensor apply(Node &node, const ElementType *type,
+                    ArrayRef<Tensor> operands,
                     function_ref<Scalar(Point &)> body) {
-  if (std::optional<Tensor> known = foldOnExtents(node.net, node.op(), type, operands))
+  if (std::optional<Tensor> known =
+          foldOnExtents(node.net, node.op(), type, operands))
     return *known;
   return map(node.net, type, operands, body);
 }
 
 template <typename Op> static Tensors importReal(Node &node) {
-  return {map(node.net, float32, node.typed(0, float32), [](Point &p) { return p[0].apply<Op>(); })};
+  return {map(node.net, float32, node.typed(0, float32),
+              [](Point &p) { return p[0].apply<Op>(); })};
 }
 
 template <Scalar (*Function)(Scalar)> static Tensors importUnary(Node &node) {
-  return {apply(node, node[0].type, node.numeric(0), [](Point &p) { return Function(p[0]); })};
+  return {apply(node, node[0].type, node.numeric(0),
+                [](Point &p) { return Function(p[0]); })};
 }
 
 /// Folds any number of operands from the left.
-template <Scalar (*Function)(Operand, Operand)> static Tensors importVariadic(Node &node) {
+template <Scalar (*Function)(Operand, Operand)>
+static Tensors importVariadic(Node &node) {
   Tensor result = node.numeric(0);
   for (size_t next = 1; next < node.inputs.size(); ++next)
     result = apply(node, result.type, {result, node.typed(next, result.type)},
@@ -34,12 +39,14 @@ template <Scalar (*Function)(Operand, Operand)> static Tensors importVariadic(No
   return {result};
 }
 
-template <Scalar (*Function)(Operand, Operand)> static Tensors importBinary(Node &node) {
+template <Scalar (*Function)(Operand, Operand)>
+static Tensors importBinary(Node &node) {
   node.numeric(1);
   return importVariadic<Function>(node);
 }
 
-template <Scalar (*Function)(Operand, Operand), int First = 0> static Tensors importComparison(Node &node) {
+template <Scalar (*Function)(Operand, Operand), int First = 0>
+static Tensors importComparison(Node &node) {
   return {apply(node, boolean, {node[0], node.typed(1, node[0].type)},
                 [](Point &p) { return Function(p[First], p[1 - First]); })};
 }
@@ -50,45 +57,56 @@ template <typename Op> static Tensors importLogic(Node &node) {
 }
 
 static Tensors importNot(Node &node) {
-  return {apply(node, boolean, node.typed(0, boolean), [](Point &p) { return negate(p[0]); })};
+  return {apply(node, boolean, node.typed(0, boolean),
+                [](Point &p) { return negate(p[0]); })};
 }
 
 static Tensors importWhere(Node &node) {
-  return {apply(node, node[1].type, {node.typed(0, boolean), node[1], node.typed(2, node[1].type)},
+  return {apply(node, node[1].type,
+                {node.typed(0, boolean), node[1], node.typed(2, node[1].type)},
                 [](Point &p) { return select(p[0], p[1], p[2]); })};
 }
 
 static Tensors importMean(Node &node) {
   node.typed(0, float32);
   return {map(node.net, float32, importVariadic<importer::operator+ >(node),
-              [&](Point &p) { return p[0] / static_cast<double>(node.inputs.size()); })};
+              [&](Point &p) {
+                return p[0] / static_cast<double>(node.inputs.size());
+              })};
 }
 
-static Scalar sign(Scalar x) { return select(less(0, x), 1, select(less(x, 0), x.number(-1), x)); }
+static Scalar sign(Scalar x) {
+  return select(less(0, x), 1, select(less(x, 0), x.number(-1), x));
+}
 
 /// Division by 0 traps, and so does the lowest integer's by -1.
 static Scalar divideIntegers(Scalar a, Scalar b, bool wantsRemainder) {
   Scalar negates = a.isSigned() ? equal(b, -1) : equal(b, 0);
   Scalar divisor = select(either(negates, equal(b, 0)), 1, b);
   Scalar quotient = a / divisor;
-  return wantsRemainder ? a - quotient * divisor : select(negates, -a, quotient);
+  return wantsRemainder ? a - quotient * divisor
+                        : select(negates, -a, quotient);
 }
 
 static Tensors importDivision(Node &node) {
   const ElementType *type = node.numeric(0).type;
   Tensors operands = {node[0], node.typed(1, type)};
-  bool isMod = node.op() == "Mod", takesDivisorSign = isMod && !node.getFlag("fmod");
-  if (std::optional<Tensor> known = foldOnExtents(node.net, node.op(), type, operands))
+  bool isMod = node.op() == "Mod",
+       takesDivisorSign = isMod && !node.getFlag("fmod");
+  if (std::optional<Tensor> known =
+          foldOnExtents(node.net, node.op(), type, operands))
     return {*known};
   if (type != float32)
-    requireAll(node.net, cast(node.net, node[1], boolean), "an integer is divided by zero");
+    requireAll(node.net, cast(node.net, node[1], boolean),
+               "an integer is divided by zero");
   return {map(node.net, type, operands, [&](Point &p) {
     Scalar result = type != float32 ? divideIntegers(p[0], p[1], isMod)
                     : isMod         ? p[0].apply<arith::RemFOp>(p[1])
                                     : p[0] / p[1];
     if (!takesDivisorSign)
       return result;
-    Scalar differs = either(both(less(result, 0), less(0, p[1])), both(less(0, result), less(p[1], 0)));
+    Scalar differs = either(both(less(result, 0), less(0, p[1])),
+                            both(less(0, result), less(p[1], 0)));
     return select(differs, result + p[1], result);
   })};
 }
@@ -97,10 +115,13 @@ static Tensors importDivision(Node &node) {
 static Scalar integerPower(Scalar base, Scalar exponent) {
   Scalar result = base.number(1), square = base, rest = abs(exponent);
   // Past the sixth bit, only 0, 1 and -1 do not overflow, and they repeat.
-  rest = select(less(rest, 64), rest, 62 + rest.apply<arith::AndIOp>(rest.number(1)));
+  rest = select(less(rest, 64), rest,
+                62 + rest.apply<arith::AndIOp>(rest.number(1)));
   for (int bit = 1; bit < 64; bit *= 2, square = square * square)
-    result = select(equal(rest.apply<arith::AndIOp>(rest.number(bit)), 0), result, result * square);
-  return select(both(less(exponent, 0), negate(equal(abs(base), 1))), 0, result);
+    result = select(equal(rest.apply<arith::AndIOp>(rest.number(bit)), 0),
+                    result, result * square);
+  return select(both(less(exponent, 0), negate(equal(abs(base), 1))), 0,
+                result);
 }
 
 static Tensors importPow(Node &node) {
@@ -112,24 +133,29 @@ static Tensors importPow(Node &node) {
     if (!p[0].isFloat() && !p[1].isFloat())
       return integerPower(p[0], p[1].to(int64));
     Scalar base = p[0].to(float32);
-    return (known == 0.5 ? base.apply<math::SqrtOp>() : base.apply<math::PowFOp>(p[1].to(float32))).to(type);
+    return (known == 0.5 ? base.apply<math::SqrtOp>()
+                         : base.apply<math::PowFOp>(p[1].to(float32)))
+        .to(type);
   })};
 }
 
 static Tensors importReciprocal(Node &node) {
-  return {map(node.net, float32, node.typed(0, float32), [](Point &p) { return 1 / p[0]; })};
+  return {map(node.net, float32, node.typed(0, float32),
+              [](Point &p) { return 1 / p[0]; })};
 }
 
 static Tensors importIsNaN(Node &node) {
-  return {map(node.net, boolean, node.typed(0, float32), [](Point &p) { return negate(equal(p[0], p[0])); })};
+  return {map(node.net, boolean, node.typed(0, float32),
+              [](Point &p) { return negate(equal(p[0], p[0])); })};
 }
 
 static Tensors importIsInf(Node &node) {
   // Nothing equals NaN.
   double low = node.getFlag("detect_negative", true) ? -INFINITY : NAN;
   double high = node.getFlag("detect_positive", true) ? INFINITY : NAN;
-  return {map(node.net, boolean, node.typed(0, float32),
-              [&](Point &p) { return either(equal(p[0], low), equal(p[0], high)); })};
+  return {map(node.net, boolean, node.typed(0, float32), [&](Point &p) {
+    return either(equal(p[0], low), equal(p[0], high));
+  })};
 }
 
 Family importer::arithmeticFamily() {

@@ -15,13 +15,18 @@ static Integers tapAxes(size_t count) {
 /// Drops the taps that only ever meet padding, as on a very short input.
 static void pruneTaps(const Tensor &x, Tensor &weights, WindowAxes &axes) {
   for (auto [i, axis] : llvm::enumerate(axes)) {
-    std::optional<Integers> known = staticShape({x.shape[i + 2], axis.before, axis.outputs});
+    std::optional<Integers> known =
+        staticShape({x.shape[i + 2], axis.before, axis.outputs});
     if (!known)
       continue;
-    int64_t filled = ((*known)[0] - 1) * axis.spread + 1, before = (*known)[1], outputs = (*known)[2];
-    int64_t first = llvm::divideCeilSigned(before - (outputs - 1) * axis.stride, axis.dilation);
+    int64_t filled = ((*known)[0] - 1) * axis.spread + 1, before = (*known)[1],
+            outputs = (*known)[2];
+    int64_t first = llvm::divideCeilSigned(before - (outputs - 1) * axis.stride,
+                                           axis.dilation);
     first = std::clamp<int64_t>(first, 0, axis.taps - 1);
-    int64_t last = std::clamp(llvm::divideFloorSigned(before + filled - 1, axis.dilation), first, axis.taps - 1);
+    int64_t last =
+        std::clamp(llvm::divideFloorSigned(before + filled - 1, axis.dilation),
+                   first, axis.taps - 1);
     axis.taps = last - first + 1;
     axis.before = axis.before - first * axis.dilation;
     weights = weights.slice(i + 2, x.number(first), x.number(axis.taps));
@@ -29,7 +34,8 @@ static void pruneTaps(const Tensor &x, Tensor &weights, WindowAxes &axes) {
 }
 
 /// For groups too narrow or too many for the packed kernels.
-static Tensor convolveByLoops(Net &net, const Tensor &windows, const Tensor &weights, const Tensor &bias,
+static Tensor convolveByLoops(Net &net, const Tensor &windows,
+                              const Tensor &weights, const Tensor &bias,
                               int64_t groups, size_t count) {
   auto grouped = [&](const Tensor &tensor, int64_t axis) {
     Shape shape = tensor.shape;
@@ -45,34 +51,48 @@ static Tensor convolveByLoops(Net &net, const Tensor &windows, const Tensor &wei
   summed.push_back(groupAxis + 2);
   Shape shape(ArrayRef(windows.shape).take_front(count + 1));
   shape.push_back(weights.shape[0]);
-  Tensor result = dropAxes(contract(net, {x, w}, summed), summed).reshape(shape);
-  return bias ? map(net, float32, {result, bias}, [](Point &p) { return p[0] + p[1]; }) : result;
+  Tensor result =
+      dropAxes(contract(net, {x, w}, summed), summed).reshape(shape);
+  return bias ? map(net, float32, {result, bias},
+                    [](Point &p) { return p[0] + p[1]; })
+              : result;
 }
 
 /// `weights` are [M, C / groups, K...].
-static Tensor convolve(Node &node, Tensor weights, WindowAxes axes, int64_t groups) {
+static Tensor convolve(Node &node, Tensor weights, WindowAxes axes,
+                       int64_t groups) {
   Net &net = node.net;
-  Tensor x = node.typed(0, float32), bias = node.has(2) ? node.typed(2, float32, "B") : Tensor();
+  Tensor x = node.typed(0, float32),
+         bias = node.has(2) ? node.typed(2, float32, "B") : Tensor();
   int64_t last = x.rank() - 1;
-  int64_t outputs = *constantOf(weights.shape[0]) / groups, inputs = *constantOf(weights.shape[1]);
-  net.requireEqual(x.shape[1], net.number(inputs * groups), "for this W, the number of channels");
+  int64_t outputs = *constantOf(weights.shape[0]) / groups,
+          inputs = *constantOf(weights.shape[1]);
+  net.requireEqual(x.shape[1], net.number(inputs * groups),
+                   "for this W, the number of channels");
   if (bias)
     net.requireShape(bias, weights.shape[0], "B");
   pruneTaps(x, weights, axes);
   weights = weights.moveAxis(1, last);
   Tensor windows = gatherWindows(net, x, axes, net.scalar(float32, 0));
-  if (windows.storage == x.storage && x.shape[1] != 1 && x.memoryOrder().back() != 1)
-    windows = gatherWindows(net, compact(net, x.moveAxis(1, last)).moveAxis(last, 1), axes, net.scalar(float32, 0));
+  if (windows.storage == x.storage && x.shape[1] != 1 &&
+      x.memoryOrder().back() != 1)
+    windows =
+        gatherWindows(net, compact(net, x.moveAxis(1, last)).moveAxis(last, 1),
+                      axes, net.scalar(float32, 0));
 
   constexpr int64_t mostGroups = 16;
   if (groups > mostGroups || (groups > 1 && inputs == 1))
-    return convolveByLoops(net, windows, weights, bias, groups, axes.size()).moveAxis(last, 1);
+    return convolveByLoops(net, windows, weights, bias, groups, axes.size())
+        .moveAxis(last, 1);
   std::vector<Linear> parts;
   for (int64_t group = 0; group < groups; ++group) {
     auto share = [&](const Tensor &tensor, int64_t axis, int64_t size) {
-      return tensor ? tensor.slice(axis, net.number(group * size), net.number(size)) : tensor;
+      return tensor ? tensor.slice(axis, net.number(group * size),
+                                   net.number(size))
+                    : tensor;
     };
-    parts.push_back({share(windows, windows.rank() - 1, inputs), share(weights, 0, outputs), share(bias, 0, outputs)});
+    parts.push_back({share(windows, windows.rank() - 1, inputs),
+                     share(weights, 0, outputs), share(bias, 0, outputs)});
   }
   return applyLinear(net, parts).moveAxis(last, 1);
 }
@@ -81,11 +101,13 @@ static std::pair<WindowAxes, int64_t> readKernel(Node &node) {
   const Tensor &weights = node.typed(1, float32, "W");
   requireRank(node[0], 3, INT64_MAX, "the input");
   requireRank(weights, node[0].rank(), node[0].rank(), "W");
-  Integers shape = llvm::map_to_vector(
-      weights.shape, [&](AffineExpr extent) { return node.net.requireStatic(extent, "the shape of W"); });
+  Integers shape = llvm::map_to_vector(weights.shape, [&](AffineExpr extent) {
+    return node.net.requireStatic(extent, "the shape of W");
+  });
   int64_t groups = node.getInt("group", 1);
   if (groups < 1 || shape[0] % groups != 0 || llvm::is_contained(shape, 0))
-    refuse("W, of shape {0}, does not fall into {1} groups", describeShape(shape), groups);
+    refuse("W, of shape {0}, does not fall into {1} groups",
+           describeShape(shape), groups);
   return {readWindows(node, ArrayRef(shape).drop_front(2)), groups};
 }
 
@@ -95,15 +117,18 @@ static Tensors importConv(Node &node) {
   return {convolve(node, node[1], axes, groups)};
 }
 
-/// A convolution, with the kernel flipped, of the input spread out by the stride.
+/// A convolution, with the kernel flipped, of the input spread out by the
+/// stride.
 static Tensors importConvTranspose(Node &node) {
   Net &net = node.net;
   auto [axes, groups] = readKernel(node);
   std::string mode = readAutoPad(node);
   Integers extra = readPerAxis(node, "output_padding", axes.size(), 0);
   std::optional<Integers> wanted = node.findInts("output_shape");
-  if (wanted && wanted->size() != axes.size() && wanted->size() != axes.size() + 2)
-    refuse("'output_shape' has {0} numbers for {1} axes", wanted->size(), axes.size());
+  if (wanted && wanted->size() != axes.size() &&
+      wanted->size() != axes.size() + 2)
+    refuse("'output_shape' has {0} numbers for {1} axes", wanted->size(),
+           axes.size());
 
   Shape shape = node[1].shape;
   shape[0] = shape[0].floorDiv(groups);
@@ -118,14 +143,19 @@ static Tensors importConvTranspose(Node &node) {
     AffineExpr full = (extent - 1) * axis.stride + axis.reach() + extra[i];
     axis.outputs = simplify(full - axis.before - axis.after);
     if (wanted || StringRef(mode).starts_with("SAME")) {
-      axis.outputs = wanted ? net.number(ArrayRef(*wanted).take_back(axes.size())[i]) : extent * axis.stride;
-      int64_t total = std::max<int64_t>(net.requireStatic(simplify(full - axis.outputs), "the padding"), 0);
-      axis.before = net.number(mode == "SAME_UPPER" ? total / 2 : total - total / 2);
+      axis.outputs =
+          wanted ? net.number(ArrayRef(*wanted).take_back(axes.size())[i])
+                 : extent * axis.stride;
+      int64_t total = std::max<int64_t>(
+          net.requireStatic(simplify(full - axis.outputs), "the padding"), 0);
+      axis.before =
+          net.number(mode == "SAME_UPPER" ? total / 2 : total - total / 2);
     }
     net.requireAtLeast(axis.outputs, net.number(0), "an axis of the result");
     axis.before = axis.reach() - 1 - axis.before;
     axis.spread = std::exchange(axis.stride, 1);
-    axis.after = simplify(axis.outputs + axis.reach() - 2 - axis.before - (extent - 1) * axis.spread);
+    axis.after = simplify(axis.outputs + axis.reach() - 2 - axis.before -
+                          (extent - 1) * axis.spread);
     weights = weights.reverse(i + 2);
   }
   return {convolve(node, weights, axes, groups)};
@@ -155,10 +185,12 @@ static Tensors importMaxPool(Node &node) {
       return gatherWindows(net, places, axes, extreme(net, int64, 1));
     };
     Tensor none = extreme(net, int64, 1);
-    results.push_back(reduce(net, {windows, largest, placeOf(false), placeOf(isColumnMajor)}, taps, {none, none}, [](Point &p) {
-      Scalar wins = both(negate(less(p[0], p[1])), less(p[2], p[4]));
-      return Scalars{select(wins, p[2], p[4]), select(wins, p[3], p[5])};
-    })[1]);
+    results.push_back(reduce(
+        net, {windows, largest, placeOf(false), placeOf(isColumnMajor)}, taps,
+        {none, none}, [](Point &p) {
+          Scalar wins = both(negate(less(p[0], p[1])), less(p[2], p[4]));
+          return Scalars{select(wins, p[2], p[4]), select(wins, p[3], p[5])};
+        })[1]);
   }
   for (Tensor &result : results)
     result = dropAxes(result, taps).moveAxis(x.rank() - 1, 1);
@@ -180,23 +212,31 @@ static Tensors importAveragePool(Node &node) {
   counted[0] = counted[1] = net.number(1);
   if (node.getFlag("count_include_pad"))
     for (auto [i, axis] : llvm::enumerate(axes))
-      counted[i + 2] = simplify(counted[i + 2] + std::exchange(axis.before, net.number(0)) +
-                                std::exchange(axis.after, net.number(0)));
+      counted[i + 2] =
+          simplify(counted[i + 2] + std::exchange(axis.before, net.number(0)) +
+                   std::exchange(axis.after, net.number(0)));
   Tensor counts = sumWindows(net.scalar(float32, 1).broadcast(counted));
-  return {map(net, float32, {sums, counts}, [](Point &p) { return p[0] / p[1]; }).moveAxis(x.rank() - 1, 1)};
+  return {map(net, float32, {sums, counts}, [](Point &p) {
+            return p[0] / p[1];
+          }).moveAxis(x.rank() - 1, 1)};
 }
 
 static Tensors importGlobalPool(Node &node) {
   const Tensor &x = node.typed(0, float32);
   requireRank(x, 2, INT64_MAX, "the input");
   Integers axes = llvm::to_vector(llvm::seq<int64_t>(2, x.rank()));
-  return {node.op() == "GlobalMaxPool" ? reduceBy(node.net, rnn::Reduction::Max, x, axes) : mean(node.net, x, axes)};
+  return {node.op() == "GlobalMaxPool"
+              ? reduceBy(node.net, rnn::Reduction::Max, x, axes)
+              : mean(node.net, x, axes)};
 }
 
 Family importer::windowFamily() {
   static constexpr Operator operators[] = {
-      {"AveragePool", 1, importAveragePool},     {"Conv", 3, importConv},
-      {"ConvTranspose", 3, importConvTranspose}, {"GlobalAveragePool", 1, importGlobalPool},
-      {"GlobalMaxPool", 1, importGlobalPool},    {"MaxPool", 1, importMaxPool}};
+      {"AveragePool", 1, importAveragePool},
+      {"Conv", 3, importConv},
+      {"ConvTranspose", 3, importConvTranspose},
+      {"GlobalAveragePool", 1, importGlobalPool},
+      {"GlobalMaxPool", 1, importGlobalPool},
+      {"MaxPool", 1, importMaxPool}};
   return {"Convolution and pooling", operators};
 }

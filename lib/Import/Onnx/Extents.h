@@ -14,7 +14,8 @@ using Integers = llvm::SmallVector<int64_t>;
 
 /// Uses that dimension i lies in 0 to `bounds[i]` - 1.
 AffineExpr simplify(AffineExpr expr, llvm::ArrayRef<AffineExpr> bounds = {});
-AffineExpr product(llvm::ArrayRef<AffineExpr> factors, mlir::MLIRContext *context);
+AffineExpr product(llvm::ArrayRef<AffineExpr> factors,
+                   mlir::MLIRContext *context);
 /// Null unless `divisor` divides `dividend` whatever the sizes.
 AffineExpr divideExactly(AffineExpr dividend, AffineExpr divisor);
 

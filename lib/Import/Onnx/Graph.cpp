@@ -9,14 +9,16 @@ using namespace rnnc;
 using namespace rnnc::importer;
 
 static ArrayRef<Family> families() {
-  static const Family all[] = {recurrentFamily(), controlFamily(),       productFamily(),
-                               windowFamily(),    normalizationFamily(), reductionFamily(),
-                               activationFamily(), arithmeticFamily(),   layoutFamily(),
-                               indexingFamily(),  constantFamily()};
+  static const Family all[] = {
+      recurrentFamily(),  controlFamily(),       productFamily(),
+      windowFamily(),     normalizationFamily(), reductionFamily(),
+      activationFamily(), arithmeticFamily(),    layoutFamily(),
+      indexingFamily(),   constantFamily()};
   return all;
 }
 
-std::vector<std::pair<StringRef, std::vector<StringRef>>> rnnc::listOnnxOperators() {
+std::vector<std::pair<StringRef, std::vector<StringRef>>>
+rnnc::listOnnxOperators() {
   std::vector<std::pair<StringRef, std::vector<StringRef>>> list;
   for (const Family &family : families()) {
     list.emplace_back().first = family.name;
@@ -36,7 +38,8 @@ static const Operator &findOperator(const onnx::NodeProto &node) {
   refuse("this operator is not supported");
 }
 
-Graph::Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto, Graph *outer)
+Graph::Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto,
+             Graph *outer)
     : net(net), file(file), proto(proto), outer(outer) {
   for (const onnx::TensorProto &tensor : proto.initializer())
     initializers[tensor.name()] = &tensor;
@@ -44,10 +47,12 @@ Graph::Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto, Gra
     refuse("sparse initializers are not supported");
 }
 
-Graph::Graph(Graph &outer, const onnx::GraphProto &proto, ArrayRef<Tensor> inputs)
+Graph::Graph(Graph &outer, const onnx::GraphProto &proto,
+             ArrayRef<Tensor> inputs)
     : Graph(outer.net, outer.file, proto, &outer) {
   if (proto.input_size() != std::ssize(inputs))
-    refuse("its body takes {0} inputs, and is given {1}", proto.input_size(), inputs.size());
+    refuse("its body takes {0} inputs, and is given {1}", proto.input_size(),
+           inputs.size());
   for (auto [input, tensor] : llvm::zip(proto.input(), inputs))
     define(input.name(), tensor);
 }
@@ -59,11 +64,13 @@ void Graph::define(const std::string &name, const Tensor &tensor) {
 
 Tensor Graph::lookUp(const std::string &name) {
   if (!values.contains(name) && hasInitializer(name))
-    define(name, Tensor::ofArray(net.context(), file.read(*initializers[name])));
+    define(name,
+           Tensor::ofArray(net.context(), file.read(*initializers[name])));
   if (values.contains(name))
     return values[name];
   if (!outer)
-    refuse("'{0}' is no input, no initializer and no output of an earlier node", name);
+    refuse("'{0}' is no input, no initializer and no output of an earlier node",
+           name);
   return outer->lookUp(name);
 }
 
@@ -71,7 +78,8 @@ void Graph::importNode(const onnx::NodeProto &proto) {
   const Operator &op = findOperator(proto);
   Node node(*this, proto);
   if (node.inputs.size() > op.maxInputs)
-    refuse("it has {0} inputs, and takes at most {1}", node.inputs.size(), op.maxInputs);
+    refuse("it has {0} inputs, and takes at most {1}", node.inputs.size(),
+           op.maxInputs);
   for (auto [input, name] : llvm::zip(node.inputs, proto.input()))
     if (input && !llvm::is_contained({"Cast", "CastLike", "Identity"}, op.name))
       supportedType(input.type->code, "'" + name + "'");
@@ -91,9 +99,13 @@ Tensors Graph::import() {
     constexpr int64_t mostNodes = 200'000;
     if (++net.numNodes > mostNodes)
       refuse("the model has, or unrolls to, more than {0} nodes", mostNodes);
-    auto named = llvm::find_if(node.output(), [](StringRef name) { return !name.empty(); });
-    std::string name = node.name().empty() && named != node.output().end() ? *named : node.name();
-    llvm::SaveAndRestore place(net.place, "node '" + name + "' (" + node.op_type() + ")");
+    auto named = llvm::find_if(node.output(),
+                               [](StringRef name) { return !name.empty(); });
+    std::string name = node.name().empty() && named != node.output().end()
+                           ? *named
+                           : node.name();
+    llvm::SaveAndRestore place(net.place,
+                               "node '" + name + "' (" + node.op_type() + ")");
     net.nodeName = name;
     net.builder.setLoc(NameLoc::get(net.builder.getStringAttr(net.place)));
     try {

@@ -9,11 +9,15 @@ namespace rnnc::importer {
 /// The names of one graph, which also sees those of the graphs around it.
 class Graph {
 public:
-  Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto, Graph *outer = nullptr);
+  Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto,
+        Graph *outer = nullptr);
   /// The body of a node of `outer`, with its inputs.
-  Graph(Graph &outer, const onnx::GraphProto &proto, llvm::ArrayRef<Tensor> inputs);
+  Graph(Graph &outer, const onnx::GraphProto &proto,
+        llvm::ArrayRef<Tensor> inputs);
 
-  bool hasInitializer(const std::string &name) const { return initializers.contains(name); }
+  bool hasInitializer(const std::string &name) const {
+    return initializers.contains(name);
+  }
   void define(const std::string &name, const Tensor &tensor);
   Tensor lookUp(const std::string &name);
   /// Imports the nodes, and gives the outputs.

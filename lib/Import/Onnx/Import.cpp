@@ -6,7 +6,6 @@
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
 
-
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
@@ -28,7 +27,8 @@ static void substitute(std::vector<Input> &inputs, const SizeFound &found) {
     llvm::replace(input.shape, Extent(found.size), found.value);
 }
 
-static Input readInput(const onnx::ValueInfoProto &info, const InputChoices &choices) {
+static Input readInput(const onnx::ValueInfoProto &info,
+                       const InputChoices &choices) {
   const std::string &name = info.name();
   if (!info.type().has_tensor_type())
     refuse("input '{0}' is not a tensor", name);
@@ -49,15 +49,17 @@ static Input readInput(const onnx::ValueInfoProto &info, const InputChoices &cho
   return input;
 }
 
-static void fixShape(std::vector<Input> &inputs, Input &input, ArrayRef<int64_t> shape) {
+static void fixShape(std::vector<Input> &inputs, Input &input,
+                     ArrayRef<int64_t> shape) {
   if (shape.size() != input.shape.size())
-    refuse("input '{0}' has {1} axes, not {2}", input.name, input.shape.size(), shape.size());
+    refuse("input '{0}' has {1} axes, not {2}", input.name, input.shape.size(),
+           shape.size());
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     if (auto *size = std::get_if<std::string>(&input.shape[axis]))
       substitute(inputs, {*size, extent});
     else if (input.shape[axis] != Extent(extent))
-      refuse("input '{0}': axis {1} has size {2}, the model expects {3}", input.name, axis, extent,
-             std::get<int64_t>(input.shape[axis]));
+      refuse("input '{0}': axis {1} has size {2}, the model expects {3}",
+             input.name, axis, extent, std::get<int64_t>(input.shape[axis]));
   }
 }
 
@@ -69,7 +71,8 @@ static bool parseElement(StringRef text, Array &array, int64_t index) {
     array.setFloat(index, real);
     return isNumber && !text.empty();
   }
-  bool isWord = array.type == boolean && (integer || text.equals_insensitive("false"));
+  bool isWord =
+      array.type == boolean && (integer || text.equals_insensitive("false"));
   if (!isWord && !llvm::to_integer(text, integer, 10))
     return false;
   array.setInt(index, integer);
@@ -84,20 +87,24 @@ static void fixValue(std::vector<Input> &inputs, Input &input, StringRef text) {
   Integers shape;
   for (const Extent &extent : input.shape)
     shape.push_back(extent.index() == 0 ? 1 : std::get<int64_t>(extent));
-  auto open = llvm::find_if(input.shape, [](const Extent &extent) { return extent.index() == 0; });
-  if (int64_t known = countElements(shape).value_or(0); known > 0 && open != input.shape.end())
+  auto open = llvm::find_if(
+      input.shape, [](const Extent &extent) { return extent.index() == 0; });
+  if (int64_t known = countElements(shape).value_or(0);
+      known > 0 && open != input.shape.end())
     shape[open - input.shape.begin()] = std::ssize(elements) / known;
   if (countElements(shape) != std::ssize(elements))
-    refuse("--const gives '{0}' {1} numbers, which do not fill its shape {2}", input.name,
-           elements.size(), describeShape(shape));
+    refuse("--const gives '{0}' {1} numbers, which do not fill its shape {2}",
+           input.name, elements.size(), describeShape(shape));
   fixShape(inputs, input, shape);
   input.constant.emplace(input.type, shape);
   for (auto [index, element] : llvm::enumerate(elements))
     if (!parseElement(element.trim(), *input.constant, index))
-      refuse("--const gives '{0}' the value '{1}', which is no {2}", input.name, element, input.type->name);
+      refuse("--const gives '{0}' the value '{1}', which is no {2}", input.name,
+             element, input.type->name);
 }
 
-static std::vector<Input> readInputs(const onnx::GraphProto &graph, const InputChoices &choices) {
+static std::vector<Input> readInputs(const onnx::GraphProto &graph,
+                                     const InputChoices &choices) {
   StringSet<> initialized;
   for (const onnx::TensorProto &tensor : graph.initializer())
     initialized.insert(tensor.name());
@@ -106,10 +113,14 @@ static std::vector<Input> readInputs(const onnx::GraphProto &graph, const InputC
     if (!initialized.contains(info.name()))
       inputs.push_back(readInput(info, choices));
   auto find = [&](const std::string &name, StringRef flag) -> Input & {
-    auto found = llvm::find_if(inputs, [&](const Input &input) { return input.name == name; });
+    auto found = llvm::find_if(
+        inputs, [&](const Input &input) { return input.name == name; });
     if (found == inputs.end())
-      refuse("{0} names '{1}', but the inputs are: {2}", flag, name,
-             llvm::join(llvm::map_range(inputs, [](const Input &input) { return input.name; }), ", "));
+      refuse(
+          "{0} names '{1}', but the inputs are: {2}", flag, name,
+          llvm::join(llvm::map_range(
+                         inputs, [](const Input &input) { return input.name; }),
+                     ", "));
     return *found;
   };
   for (const auto &[name, shape] : choices.shapes)
@@ -122,16 +133,19 @@ static std::vector<Input> readInputs(const onnx::GraphProto &graph, const InputC
   return inputs;
 }
 
-static void defineInputs(Net &net, Graph &graph, ArrayRef<Input> inputs, const InputChoices &choices) {
+static void defineInputs(Net &net, Graph &graph, ArrayRef<Input> inputs,
+                         const InputChoices &choices) {
   Block &body = *net.builder.getBlock();
   std::vector<std::string> &sizes = net.signature.sizes;
   auto toExpr = [&](const Extent &extent) {
     if (const auto *number = std::get_if<int64_t>(&extent))
       return net.number(*number);
-    size_t position = llvm::find(sizes, std::get<std::string>(extent)) - sizes.begin();
+    size_t position =
+        llvm::find(sizes, std::get<std::string>(extent)) - sizes.begin();
     if (position == sizes.size()) {
       sizes.push_back(std::get<std::string>(extent));
-      body.insertArgument(position, net.builder.getIndexType(), net.builder.getLoc());
+      body.insertArgument(position, net.builder.getIndexType(),
+                          net.builder.getLoc());
     }
     return getAffineSymbolExpr(position, net.context());
   };
@@ -140,28 +154,36 @@ static void defineInputs(Net &net, Graph &graph, ArrayRef<Input> inputs, const I
       graph.define(input.name, Tensor::ofArray(net.context(), *input.constant));
       continue;
     }
-    Signature::Tensor tensor{input.name, input.type, llvm::map_to_vector(input.shape, toExpr)};
-    Value argument = body.addArgument(tensor.toMlir(net.context()), net.builder.getLoc());
-    graph.define(input.name, Tensor::ofValue(input.type, argument, tensor.shape));
+    Signature::Tensor tensor{input.name, input.type,
+                             llvm::map_to_vector(input.shape, toExpr)};
+    Value argument =
+        body.addArgument(tensor.toMlir(net.context()), net.builder.getLoc());
+    graph.define(input.name,
+                 Tensor::ofValue(input.type, argument, tensor.shape));
     net.signature.inputs.push_back(tensor);
     if (choices.states.contains(input.name))
       net.states.insert(argument);
   }
 }
 
-static void linkStates(Net &net, ArrayRef<Tensor> results, const InputChoices &choices) {
+static void linkStates(Net &net, ArrayRef<Tensor> results,
+                       const InputChoices &choices) {
   Signature &signature = net.signature;
   for (Signature::Tensor &input : signature.inputs) {
     if (!choices.states.contains(input.name))
       continue;
     const std::string &name = choices.states.at(input.name);
-    auto output = llvm::find_if(signature.outputs, [&](const auto &one) { return one.name == name; });
+    auto output = llvm::find_if(
+        signature.outputs, [&](const auto &one) { return one.name == name; });
     if (output == signature.outputs.end())
       refuse("--state names '{0}', which is no output", name);
     unsigned index = output - signature.outputs.begin();
     if (output->type != input.type ||
-        llvm::any_of(signature.inputs, [&](const auto &other) { return other.carriedFrom == index; }))
-      refuse("--state: '{0}' needs an output of its own and of type {1}, which '{2}' is not",
+        llvm::any_of(signature.inputs, [&](const auto &other) {
+          return other.carriedFrom == index;
+        }))
+      refuse("--state: '{0}' needs an output of its own and of type {1}, which "
+             "'{2}' is not",
              input.name, input.type->name, name);
     net.place = "state '" + input.name + "'";
     net.requireShape(results[index], input.shape, "--state: '" + name + "'");
@@ -170,17 +192,24 @@ static void linkStates(Net &net, ArrayRef<Tensor> results, const InputChoices &c
   }
   for (auto [size, name] : llvm::enumerate(signature.sizes))
     if (llvm::none_of(signature.inputs, [&](const Signature::Tensor &input) {
-          return !input.carriedFrom && llvm::is_contained(input.shape, getAffineSymbolExpr(size, net.context()));
+          return !input.carriedFrom &&
+                 llvm::is_contained(input.shape,
+                                    getAffineSymbolExpr(size, net.context()));
         }))
-      refuse("only a state has the size '{0}', so no call can set it; pass --shape for that state", name);
+      refuse("only a state has the size '{0}', so no call can set it; pass "
+             "--shape for that state",
+             name);
 }
 
-static OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const ModelFile &file,
-                                         ArrayRef<Input> inputs, const InputChoices &choices) {
+static OwningOpRef<ModuleOp> buildModule(MLIRContext *context,
+                                         const ModelFile &file,
+                                         ArrayRef<Input> inputs,
+                                         const InputChoices &choices) {
   OwningOpRef module = ModuleOp::create(UnknownLoc::get(context));
   auto builder = OpBuilder::atBlockEnd(module->getBody());
-  auto function = func::FuncOp::create(builder, module->getLoc(), Signature::functionName,
-                                       builder.getFunctionType({}, {}));
+  auto function =
+      func::FuncOp::create(builder, module->getLoc(), Signature::functionName,
+                           builder.getFunctionType({}, {}));
   Net net(function);
   Graph graph(net, file, file.model.graph());
   defineInputs(net, graph, inputs, choices);
@@ -190,8 +219,10 @@ static OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const ModelFile &
   for (auto [info, result] : llvm::zip(file.model.graph().output(), results)) {
     std::string owner = "output '" + info.name() + "'";
     int declared = info.type().tensor_type().elem_type();
-    if (supportedType(declared ? declared : result.type->code, owner) != result.type)
-      refuse("{0} is declared with another type than the {1} that it has", owner, result.type->name);
+    if (supportedType(declared ? declared : result.type->code, owner) !=
+        result.type)
+      refuse("{0} is declared with another type than the {1} that it has",
+             owner, result.type->name);
     if (!names.insert(info.name()).second)
       refuse("{0} is listed twice", owner);
     net.signature.outputs.push_back({info.name(), result.type, result.shape});
@@ -207,13 +238,15 @@ static OwningOpRef<ModuleOp> buildModule(MLIRContext *context, const ModelFile &
   return module;
 }
 
-OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context, llvm::MemoryBufferRef buffer,
+OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
+                                       llvm::MemoryBufferRef buffer,
                                        const InputChoices &choices) try {
   ModelFile file(buffer);
   std::vector<Input> inputs = readInputs(file.model.graph(), choices);
   while (true) {
     try {
-      OwningOpRef<ModuleOp> module = buildModule(context, file, inputs, choices);
+      OwningOpRef<ModuleOp> module =
+          buildModule(context, file, inputs, choices);
       return succeeded(verify(*module)) ? std::move(module) : nullptr;
     } catch (const SizeFound &found) {
       substitute(inputs, found);

@@ -12,13 +12,17 @@ using namespace rnnc::importer;
 /// Gives int64 indices in 0 to `extent` - 1.
 static Tensor checkIndices(Net &net, const Tensor &indices, AffineExpr extent) {
   if (indices.type != int32 && indices.type != int64)
-    refuse("its indices have type {0}, and must have int32 or int64", indices.type->name);
+    refuse("its indices have type {0}, and must have int32 or int64",
+           indices.type->name);
   if (indices.size() != 0)
     net.requireAtLeast(extent, net.number(1), "the indexed axis");
-  requireAll(net, generate(net, boolean, indices, [&](Point &p) {
-               Scalar index = p[0].to(int64), limit = p.evaluate(extent);
-               return both(atMost(-limit, index), less(index, limit));
-             }),
+  requireAll(net,
+             generate(net, boolean, indices,
+                      [&](Point &p) {
+                        Scalar index = p[0].to(int64),
+                               limit = p.evaluate(extent);
+                        return both(atMost(-limit, index), less(index, limit));
+                      }),
              "an index is outside its axis");
   return generate(net, int64, indices, [&](Point &p) {
     Scalar index = p[0].to(int64), limit = p.evaluate(extent);
@@ -35,7 +39,8 @@ static AffineExpr asLinear(const Tensor &indices) {
   int64_t stride = array.size();
   for (auto [axis, extent] : llvm::enumerate(array.shape))
     if (stride /= extent; extent > 1)
-      linear = linear + indices.dim(axis) * (array.getInt(stride) - array.getInt(0));
+      linear =
+          linear + indices.dim(axis) * (array.getInt(stride) - array.getInt(0));
   Integers position(array.shape.size());
   for (int64_t i = 0; i < array.size(); ++i, advance(position, array.shape))
     if (evaluate(linear, position, {}) != array.getInt(i))
@@ -43,7 +48,8 @@ static AffineExpr asLinear(const Tensor &indices) {
   return linear;
 }
 
-static Tensor gatherOne(Net &net, const Tensor &x, int64_t axis, AffineExpr index) {
+static Tensor gatherOne(Net &net, const Tensor &x, int64_t axis,
+                        AffineExpr index) {
   if (isNonNegative(simplify(-index - 1)))
     index = index + x.shape[axis];
   net.requireAtLeast(index, net.number(0), "the index");
@@ -54,9 +60,11 @@ static Tensor gatherOne(Net &net, const Tensor &x, int64_t axis, AffineExpr inde
 static Tensors importGather(Node &node) {
   Net &net = node.net;
   const Tensor &x = node[0];
-  int64_t axis = normalizeAxis(node.getInt("axis", 0), x.rank()), count = node[1].rank();
+  int64_t axis = normalizeAxis(node.getInt("axis", 0), x.rank()),
+          count = node[1].rank();
   Shape shape = x.shape;
-  shape.insert(shape.erase(shape.begin() + axis), node[1].shape.begin(), node[1].shape.end());
+  shape.insert(shape.erase(shape.begin() + axis), node[1].shape.begin(),
+               node[1].shape.end());
   if (node[1].size() == 1 && node[1].toExtents())
     return {gatherOne(net, x, axis, node.extent(1)).reshape(shape)};
 
@@ -68,15 +76,19 @@ static Tensors importGather(Node &node) {
     from[axis] = linear.shiftDims(count, axis);
     return {x.view(shape, from)};
   }
-  if (std::optional<Shape> elements = x.storage->extents && x.rank() == 1 ? x.toExtents() : std::nullopt;
+  if (std::optional<Shape> elements =
+          x.storage->extents && x.rank() == 1 ? x.toExtents() : std::nullopt;
       elements && indices.toExtents())
-    return {Tensor::ofExtents(net.context(), x.type, *staticShape(shape),
-                              llvm::map_to_vector(*indices.toExtents(), [&](AffineExpr index) {
-                                return (*elements)[*constantOf(index)];
-                              }))};
-  Shape own = llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return x.dim(axis + i); });
+    return {Tensor::ofExtents(
+        net.context(), x.type, *staticShape(shape),
+        llvm::map_to_vector(*indices.toExtents(), [&](AffineExpr index) {
+          return (*elements)[*constantOf(index)];
+        }))};
+  Shape own = llvm::map_to_vector(llvm::seq(count),
+                                  [&](int64_t i) { return x.dim(axis + i); });
   return {generate(net, x.type, indices.view(shape, own), [&](Point &p) {
-    auto position = llvm::map_to_vector(from, [&](AffineExpr index) { return p.evaluate(index); });
+    auto position = llvm::map_to_vector(
+        from, [&](AffineExpr index) { return p.evaluate(index); });
     position[axis] = p[0];
     return p.read(x, position);
   })};
@@ -88,7 +100,8 @@ static Tensor checkElementIndices(Node &node, int64_t axis) {
   requireRank(indices, x.rank(), x.rank(), "the indices");
   for (int64_t other = 0; other < x.rank(); ++other)
     if (other != axis)
-      node.net.requireAtLeast(x.shape[other], indices.shape[other], "axis " + Twine(other) + " of the data");
+      node.net.requireAtLeast(x.shape[other], indices.shape[other],
+                              "axis " + Twine(other) + " of the data");
   return checkIndices(node.net, indices, x.shape[axis]);
 }
 
@@ -102,35 +115,44 @@ static Scalars indicesOf(const Point &p, int64_t first, int64_t end) {
 static Tensors importGatherElements(Node &node) {
   const Tensor &x = node[0];
   int64_t axis = normalizeAxis(node.getInt("axis", 0), x.rank());
-  return {generate(node.net, x.type, checkElementIndices(node, axis), [&](Point &p) {
-    Scalars position = indicesOf(p, 0, x.rank());
-    position[axis] = p[0];
-    return p.read(x, position);
-  })};
+  return {generate(node.net, x.type, checkElementIndices(node, axis),
+                   [&](Point &p) {
+                     Scalars position = indicesOf(p, 0, x.rank());
+                     position[axis] = p[0];
+                     return p.read(x, position);
+                   })};
 }
 
 static Value store(Scalar element, Value tensor, ArrayRef<Scalar> position) {
-  return tensor::InsertOp::create(*element.builder, element.value, tensor, llvm::map_to_vector(position, toIndex));
+  return tensor::InsertOp::create(*element.builder, element.value, tensor,
+                                  llvm::map_to_vector(position, toIndex));
 }
 
 static std::string getReduction(Node &node) {
-  return node.getChoice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  return node.getChoice("reduction",
+                        {"none", "add", "mul", "max", "min", "mean"});
 }
 
-static Tensor scatterWith(Net &net, const Tensor &x, const Tensor &updates, StringRef reduction,
+static Tensor scatterWith(Net &net, const Tensor &x, const Tensor &updates,
+                          StringRef reduction,
                           function_ref<Scalars(Point &)> positionOf) {
-  Value result = iterate(net, updates.shape, materialize(net, x), [&](Point &p, ValueRange data) {
-    Scalars position = positionOf(p);
-    Scalar update = p.read(updates, indicesOf(p, 0, updates.rank()));
-    Scalar old{&net.builder,
-               tensor::ExtractOp::create(net.builder, data[0], llvm::map_to_vector(position, toIndex)), x.type};
-    update = reduction == "add"   ? (x.type == boolean ? either(old, update) : old + update)
-             : reduction == "mul" ? old * update
-             : reduction == "max" ? max(old, update)
-             : reduction == "min" ? min(old, update)
-                                  : update;
-    return SmallVector<Value>{store(update, data[0], position)};
-  })[0];
+  Value result = iterate(
+      net, updates.shape, materialize(net, x), [&](Point &p, ValueRange data) {
+        Scalars position = positionOf(p);
+        Scalar update = p.read(updates, indicesOf(p, 0, updates.rank()));
+        Scalar old{
+            &net.builder,
+            tensor::ExtractOp::create(net.builder, data[0],
+                                      llvm::map_to_vector(position, toIndex)),
+            x.type};
+        update = reduction == "add"
+                     ? (x.type == boolean ? either(old, update) : old + update)
+                 : reduction == "mul" ? old * update
+                 : reduction == "max" ? max(old, update)
+                 : reduction == "min" ? min(old, update)
+                                      : update;
+        return SmallVector<Value>{store(update, data[0], position)};
+      })[0];
   return net.adopt(x.type, result, x.shape);
 }
 
@@ -142,17 +164,23 @@ static Tensor scatter(Node &node, function_ref<Scalars(Point &)> positionOf) {
   const ElementType *wide = node.numeric(0).type == float32 ? float32 : int64;
   Tensor one = net.scalar(wide, 1);
   return map(net, x.type,
-             {scatterWith(net, cast(net, x, wide), cast(net, updates, wide), "add", positionOf),
-              scatterWith(net, one.broadcast(x.shape), one.broadcast(updates.shape), "add", positionOf)},
+             {scatterWith(net, cast(net, x, wide), cast(net, updates, wide),
+                          "add", positionOf),
+              scatterWith(net, one.broadcast(x.shape),
+                          one.broadcast(updates.shape), "add", positionOf)},
              [&](Point &p) {
                Scalar quotient = p[0] / p[1];
                // Integers round down.
-               return (wide == float32 ? quotient : quotient - less(p[0], quotient * p[1]).to(wide)).to(x.type);
+               return (wide == float32
+                           ? quotient
+                           : quotient - less(p[0], quotient * p[1]).to(wide))
+                   .to(x.type);
              });
 }
 
 static Tensors importScatterElements(Node &node) {
-  int64_t rank = node[0].rank(), axis = normalizeAxis(node.getInt("axis", 0), rank);
+  int64_t rank = node[0].rank(),
+          axis = normalizeAxis(node.getInt("axis", 0), rank);
   Tensor indices = checkElementIndices(node, axis);
   node.net.requireShape(node[2], indices.shape, "the updates");
   return {scatter(node, [&](Point &p) {
@@ -163,7 +191,8 @@ static Tensors importScatterElements(Node &node) {
 }
 
 /// Exporters write an assignment to a slice as a scatter of constant indices.
-static std::optional<Tensor> scatterAsSlice(Node &node, ArrayRef<Tensor> coordinates) {
+static std::optional<Tensor> scatterAsSlice(Node &node,
+                                            ArrayRef<Tensor> coordinates) {
   const Tensor &x = node[0];
   Shape offsets(x.rank(), x.number(0)), sizes = x.shape;
   Integers strides(x.rank(), 1);
@@ -180,7 +209,11 @@ static std::optional<Tensor> scatterAsSlice(Node &node, ArrayRef<Tensor> coordin
     sizes[axis] = x.number(1);
     if (linear == offsets[axis])
       continue;
-    AffineExpr stride = remaining.empty() ? nullptr : divideExactly(simplify(linear - offsets[axis], coordinate.shape), x.dim(remaining[0]));
+    AffineExpr stride =
+        remaining.empty()
+            ? nullptr
+            : divideExactly(simplify(linear - offsets[axis], coordinate.shape),
+                            x.dim(remaining[0]));
     if (!stride || !(constantOf(stride) > 0))
       return std::nullopt;
     strides[axis] = *constantOf(stride);
@@ -188,8 +221,8 @@ static std::optional<Tensor> scatterAsSlice(Node &node, ArrayRef<Tensor> coordin
   }
   if (!remaining.empty())
     return std::nullopt;
-  return overwrite(node.net, x, node.typed(2, x.type).reshape(sizes), offsets, strides,
-                   llvm::to_vector(llvm::seq(x.rank())));
+  return overwrite(node.net, x, node.typed(2, x.type).reshape(sizes), offsets,
+                   strides, llvm::to_vector(llvm::seq(x.rank())));
 }
 
 static Tensors importScatterND(Node &node) {
@@ -197,14 +230,16 @@ static Tensors importScatterND(Node &node) {
   const Tensor &x = node[0], &indices = node[1];
   requireRank(indices, 1, INT64_MAX, "the indices");
   int64_t outer = indices.rank() - 1;
-  int64_t depth = net.requireStatic(indices.shape.back(), "the last axis of the indices");
+  int64_t depth =
+      net.requireStatic(indices.shape.back(), "the last axis of the indices");
   requireRank(x, depth, INT64_MAX, "the data");
   Shape shape(ArrayRef(indices.shape).drop_back());
   shape.append(x.shape.begin() + depth, x.shape.end());
   net.requireShape(node[2], shape, "the updates");
   Tensors coordinates;
   for (int64_t axis = 0; axis < depth; ++axis)
-    coordinates.push_back(checkIndices(net, indices.at(outer, net.number(axis)), x.shape[axis]));
+    coordinates.push_back(
+        checkIndices(net, indices.at(outer, net.number(axis)), x.shape[axis]));
   if (depth > 0 && getReduction(node) == "none")
     if (std::optional<Tensor> sliced = scatterAsSlice(node, coordinates))
       return {*sliced};
@@ -226,53 +261,77 @@ static Tensors importArgExtreme(Node &node) {
   Net &net = node.net;
   const Tensor &x = node[0];
   int64_t axis = normalizeAxis(node.getInt("axis", 0), x.rank());
-  bool takesLast = node.getFlag("select_last_index"), largest = node.op() == "ArgMax";
+  bool takesLast = node.getFlag("select_last_index"),
+       largest = node.op() == "ArgMax";
   net.requireAtLeast(x.shape[axis], net.number(1), "the reduced axis");
-  Tensor index = reduce(net, x, axis, {net.scalar(x.type, 0), net.scalar(int64, -1)}, [&](Point &p) {
-    auto beats = [&](Scalar a, Scalar b) {
-      return largest ? isAbove(a, b) : a.isFloat() ? isAbove(-a, -b) : less(a, b);
-    };
-    Scalar winsTie = takesLast ? less(p[2], p.index(axis)) : less(p.index(axis), p[2]);
-    Scalar wins = either(either(less(p[2], 0), beats(p[0], p[1])), both(negate(beats(p[1], p[0])), winsTie));
-    return Scalars{select(wins, p[0], p[1]), select(wins, p.index(axis), p[2])};
-  })[1];
-  return {node.getFlag("keepdims", true) ? index : index.at(axis, net.number(0))};
+  Tensor index =
+      reduce(net, x, axis, {net.scalar(x.type, 0), net.scalar(int64, -1)},
+             [&](Point &p) {
+               auto beats = [&](Scalar a, Scalar b) {
+                 return largest       ? isAbove(a, b)
+                        : a.isFloat() ? isAbove(-a, -b)
+                                      : less(a, b);
+               };
+               Scalar winsTie = takesLast ? less(p[2], p.index(axis))
+                                          : less(p.index(axis), p[2]);
+               Scalar wins = either(either(less(p[2], 0), beats(p[0], p[1])),
+                                    both(negate(beats(p[1], p[0])), winsTie));
+               return Scalars{select(wins, p[0], p[1]),
+                              select(wins, p.index(axis), p[2])};
+             })[1];
+  return {node.getFlag("keepdims", true) ? index
+                                         : index.at(axis, net.number(0))};
 }
 
 /// Each place takes the best element among those after the previous place's.
 static Tensors importTopK(Node &node) {
   Net &net = node.net;
-  int64_t axis = normalizeAxis(node.getInt("axis", -1), node[0].rank()), last = node[0].rank() - 1;
+  int64_t axis = normalizeAxis(node.getInt("axis", -1), node[0].rank()),
+          last = node[0].rank() - 1;
   bool largest = node.getFlag("largest", true);
   node.getFlag("sorted"); // A sorted result serves either value.
   Tensor x = node[0].moveAxis(axis, last);
   Shape shape = x.shape;
-  shape[last] = node.opset >= 10 ? node.extent(1) : net.number(node.getInt("k"));
+  shape[last] =
+      node.opset >= 10 ? node.extent(1) : net.number(node.getInt("k"));
   net.requireAtLeast(shape[last], net.number(0), "k");
   net.requireAtLeast(x.shape[last], shape[last], "the sorted axis");
 
-  Value order = iterate(net, shape, fill(net, net.scalar(int64, 0), shape), [&](Point &p, ValueRange places) {
-    Scalars position = indicesOf(p, 0, last + 1), earlier = position;
-    earlier[last] = max(position[last] - 1, 0);
-    Scalar previous{&net.builder,
-                    tensor::ExtractOp::create(net.builder, places[0], llvm::map_to_vector(earlier, toIndex)), int64};
-    auto precedes = [&](Scalar i, Scalar j) {
-      auto at = [&](Scalar index) {
-        Scalars own = position;
-        own[last] = max(index, 0);
-        return p.read(x, own);
-      };
-      Scalar a = at(largest ? i : j), b = at(largest ? j : i);
-      return either(isAbove(a, b), both(negate(isAbove(b, a)), less(i, j)));
-    };
-    Value best = iterate(net, x.shape[last], previous.number(-1).value, [&](Point &scan, ValueRange carried) {
-      Scalar candidate = scan.index(0), known{&net.builder, carried[0], int64};
-      Scalar isLeft = either(equal(position[last], 0), precedes(previous, candidate));
-      return SmallVector<Value>{
-          select(both(isLeft, either(less(known, 0), precedes(candidate, known))), candidate, known).value};
-    })[0];
-    return SmallVector<Value>{store({&net.builder, best, int64}, places[0], position)};
-  })[0];
+  Value order = iterate(
+      net, shape, fill(net, net.scalar(int64, 0), shape),
+      [&](Point &p, ValueRange places) {
+        Scalars position = indicesOf(p, 0, last + 1), earlier = position;
+        earlier[last] = max(position[last] - 1, 0);
+        Scalar previous{
+            &net.builder,
+            tensor::ExtractOp::create(net.builder, places[0],
+                                      llvm::map_to_vector(earlier, toIndex)),
+            int64};
+        auto precedes = [&](Scalar i, Scalar j) {
+          auto at = [&](Scalar index) {
+            Scalars own = position;
+            own[last] = max(index, 0);
+            return p.read(x, own);
+          };
+          Scalar a = at(largest ? i : j), b = at(largest ? j : i);
+          return either(isAbove(a, b), both(negate(isAbove(b, a)), less(i, j)));
+        };
+        Value best = iterate(
+            net, x.shape[last], previous.number(-1).value,
+            [&](Point &scan, ValueRange carried) {
+              Scalar candidate = scan.index(0),
+                     known{&net.builder, carried[0], int64};
+              Scalar isLeft = either(equal(position[last], 0),
+                                     precedes(previous, candidate));
+              return SmallVector<Value>{
+                  select(both(isLeft, either(less(known, 0),
+                                             precedes(candidate, known))),
+                         candidate, known)
+                      .value};
+            })[0];
+        return SmallVector<Value>{
+            store({&net.builder, best, int64}, places[0], position)};
+      })[0];
   Tensor indices = net.adopt(int64, order, shape);
   Tensor values = generate(net, x.type, indices, [&](Point &p) {
     Scalars position = indicesOf(p, 0, last);
@@ -283,13 +342,14 @@ static Tensors importTopK(Node &node) {
 }
 
 Family importer::indexingFamily() {
-  static constexpr Operator operators[] = {{"ArgMax", 1, importArgExtreme},
-                                           {"ArgMin", 1, importArgExtreme},
-                                           {"Gather", 2, importGather},
-                                           {"GatherElements", 2, importGatherElements},
-                                           {"Scatter", 3, importScatterElements},
-                                           {"ScatterElements", 3, importScatterElements},
-                                           {"ScatterND", 3, importScatterND},
-                                           {"TopK", 2, importTopK}};
+  static constexpr Operator operators[] = {
+      {"ArgMax", 1, importArgExtreme},
+      {"ArgMin", 1, importArgExtreme},
+      {"Gather", 2, importGather},
+      {"GatherElements", 2, importGatherElements},
+      {"Scatter", 3, importScatterElements},
+      {"ScatterElements", 3, importScatterElements},
+      {"ScatterND", 3, importScatterND},
+      {"TopK", 2, importTopK}};
   return {"Indexing", operators};
 }

@@ -11,6 +11,18 @@ using namespace rnnc::importer;
 static AffineExpr inferExtent(Net &net, AffineExpr total, AffineExpr known) {
   if (AffineExpr quotient = divideExactly(total, known))
     return quotient;
+  // After a stride, the sizes cancel only where they are multiples of it. The
+  // caller's check of the total then refuses calls with other sizes.
+  constexpr int64_t multipleOfStrides = 53760;
+  DenseMap<AffineExpr, AffineExpr> multiples;
+  known.walk([&](AffineExpr part) {
+    if (isa<AffineSymbolExpr>(part))
+      multiples[part] = part * multipleOfStrides;
+  });
+  AffineExpr quotient =
+      divideExactly(total.replace(multiples), known.replace(multiples));
+  if (quotient && quotient.replace(multiples) == quotient)
+    return quotient;
   int64_t divisor = net.requireStatic(known, "the size beside -1");
   if (divisor == 0)
     refuse("-1 cannot stand beside an extent of 0");
@@ -33,19 +45,22 @@ static Tensors importReshape(Node &node) {
   if (inferred)
     *inferred = inferExtent(net, x.size(), product(shape, net.context()));
   net.requireEqual(product(shape, net.context()), x.size(),
-                   "for an input of " + net.describe(x.shape) + ", the size of " + net.describe(shape));
+                   "for an input of " + net.describe(x.shape) +
+                       ", the size of " + net.describe(shape));
   return {x.reshape(shape)};
 }
 
 static Tensors importFlatten(Node &node) {
   int64_t axis = node.getInt("axis", 1);
-  return {node[0].flatten(axis == node[0].rank() ? axis : normalizeAxis(axis, node[0].rank()))};
+  return {node[0].flatten(
+      axis == node[0].rank() ? axis : normalizeAxis(axis, node[0].rank()))};
 }
 
 static Tensors importTranspose(Node &node) {
   int64_t rank = node[0].rank();
-  Integers order = normalizeAxes(
-      node.findInts("perm").value_or(llvm::to_vector(llvm::reverse(llvm::seq(rank)))), rank);
+  Integers order = normalizeAxes(node.findInts("perm").value_or(llvm::to_vector(
+                                     llvm::reverse(llvm::seq(rank)))),
+                                 rank);
   if (std::ssize(order) != rank)
     refuse("'perm' has {0} axes, and the input {1}", order.size(), rank);
   return {node[0].transpose(order)};
@@ -53,9 +68,11 @@ static Tensors importTranspose(Node &node) {
 
 static Tensors importSqueeze(Node &node) {
   Tensor x = node[0];
-  Integers axes = normalizeAxes(node.findMovedInts("axes", 1, 13).value_or(Integers()), x.rank());
+  Integers axes = normalizeAxes(
+      node.findMovedInts("axes", 1, 13).value_or(Integers()), x.rank());
   for (int64_t axis = x.rank() - 1; axis >= 0; --axis) {
-    if (axes.empty() ? node.net.requireStatic(x.shape[axis], "without 'axes', each extent") == 1
+    if (axes.empty() ? node.net.requireStatic(
+                           x.shape[axis], "without 'axes', each extent") == 1
                      : llvm::is_contained(axes, axis)) {
       node.net.requireEqual(x.shape[axis], x.number(1), "axis " + Twine(axis));
       x = x.at(axis, x.number(0));
@@ -77,7 +94,8 @@ static Tensors importUnsqueeze(Node &node) {
 }
 
 static Tensors importExpand(Node &node) {
-  return {node[0].broadcast(node.net.broadcastShapes({node[0].shape, node.shape(1)}))};
+  return {node[0].broadcast(
+      node.net.broadcastShapes({node[0].shape, node.shape(1)}))};
 }
 
 static Tensors importTile(Node &node) {
@@ -96,7 +114,8 @@ static Tensors importTile(Node &node) {
 static Tensors importConcat(Node &node) {
   for (size_t input = 0; input < node.inputs.size(); ++input)
     node.typed(input, node[0].type);
-  return {concatenate(node.net, node.inputs, normalizeAxis(node.getInt("axis"), node[0].rank()))};
+  return {concatenate(node.net, node.inputs,
+                      normalizeAxis(node.getInt("axis"), node[0].rank()))};
 }
 
 static Shape splitSizes(Node &node, AffineExpr total) {
@@ -123,16 +142,19 @@ static Tensors importSplit(Node &node) {
     parts.push_back(x.slice(axis, offset, size));
     offset = offset + size;
   }
-  node.net.requireEqual(simplify(offset), x.shape[axis], "the sum of the parts' sizes");
+  node.net.requireEqual(simplify(offset), x.shape[axis],
+                        "the sum of the parts' sizes");
   return parts;
 }
 
-/// Brings a slice's bound into `low` to `extent` + `low`, where `low` is 0 or -1.
-/// If that depends on the sizes, calls have to keep it within them.
-static AffineExpr resolveBound(Net &net, AffineExpr bound, AffineExpr extent, int64_t low) {
+/// Brings a slice's bound into `low` to `extent` + `low`, where `low` is 0 or
+/// -1. If that depends on the sizes, calls have to keep it within them.
+static AffineExpr resolveBound(Net &net, AffineExpr bound, AffineExpr extent,
+                               int64_t low) {
   // No size is this large.
   constexpr int64_t far = (int64_t(1) << 31) - 2;
-  if (std::optional<int64_t> known = constantOf(bound); known && (*known >= far || *known <= -far))
+  if (std::optional<int64_t> known = constantOf(bound);
+      known && (*known >= far || *known <= -far))
     return *known > 0 ? extent + low : net.number(low);
   if (isNonNegative(simplify(-bound - 1)))
     bound = simplify(bound + extent);
@@ -147,7 +169,8 @@ static AffineExpr resolveBound(Net &net, AffineExpr bound, AffineExpr extent, in
   return bound;
 }
 
-static Tensor sliceAxis(Net &net, const Tensor &x, int64_t axis, AffineExpr start, AffineExpr end, int64_t step) {
+static Tensor sliceAxis(Net &net, const Tensor &x, int64_t axis,
+                        AffineExpr start, AffineExpr end, int64_t step) {
   if (step == 0)
     refuse("a step is 0");
   step = std::clamp(step, -maxElements, maxElements);
@@ -169,12 +192,16 @@ static Tensors importSlice(Node &node) {
   auto bounds = [&](StringRef name, size_t input) -> Shape {
     if (node.opset >= 10)
       return node.extents(input);
-    return getAffineConstantExprs(node.findMovedInts(name, input, 10).value_or(Integers()), node.net.context());
+    return getAffineConstantExprs(
+        node.findMovedInts(name, input, 10).value_or(Integers()),
+        node.net.context());
   };
   Tensor x = node[0];
   Shape starts = bounds("starts", 1), ends = bounds("ends", 2);
   Integers axes = normalizeAxes(
-      node.findMovedInts("axes", 3, 10).value_or(llvm::to_vector(llvm::seq(std::ssize(starts)))), x.rank());
+      node.findMovedInts("axes", 3, 10)
+          .value_or(llvm::to_vector(llvm::seq(std::ssize(starts)))),
+      x.rank());
   Integers steps = node.has(4) ? node.integers(4) : Integers(starts.size(), 1);
   if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))
     refuse("its starts, ends, axes and steps differ in number");
@@ -184,7 +211,8 @@ static Tensors importSlice(Node &node) {
 }
 
 /// The `count` elements that continue `x` past its end.
-static Tensor continuation(Net &net, const Tensor &x, int64_t axis, AffineExpr count, StringRef mode) {
+static Tensor continuation(Net &net, const Tensor &x, int64_t axis,
+                           AffineExpr count, StringRef mode) {
   AffineExpr extent = x.shape[axis];
   if (count == 0)
     return x.slice(axis, count, count);
@@ -194,28 +222,39 @@ static Tensor continuation(Net &net, const Tensor &x, int64_t axis, AffineExpr c
   bool wraps = mode == "wrap";
   AffineExpr most = wraps ? extent : extent - 1;
   if (constantOf(count - most) > 0) {
-    Tensor period = wraps ? x : concatenate(net, {x.slice(axis, most - 1, most, -1), x.slice(axis, net.number(1), most)}, axis);
+    Tensor period = wraps ? x
+                          : concatenate(net,
+                                        {x.slice(axis, most - 1, most, -1),
+                                         x.slice(axis, net.number(1), most)},
+                                        axis);
     Shape shape = x.shape, from = x.dims();
     shape[axis] = count;
     from[axis] = from[axis] % period.shape[axis];
     return period.view(shape, from);
   }
   net.requireAtLeast(most, count, "the part of an axis that pads it");
-  return wraps ? x.slice(axis, net.number(0), count) : x.slice(axis, extent - 2, count, -1);
+  return wraps ? x.slice(axis, net.number(0), count)
+               : x.slice(axis, extent - 2, count, -1);
 }
 
 static Tensors importPad(Node &node) {
   Net &net = node.net;
   Tensor x = node[0];
-  std::string mode = node.getChoice("mode", {"constant", "reflect", "edge", "wrap"});
-  Shape pads = node.opset >= 11 ? node.extents(1)
-                                : getAffineConstantExprs(node.findMovedInts("pads", 1, 11).value_or(Integers()), net.context());
-  Integers axes = node.has(3) ? normalizeAxes(node.integers(3), x.rank()) : llvm::to_vector(llvm::seq(x.rank()));
+  std::string mode =
+      node.getChoice("mode", {"constant", "reflect", "edge", "wrap"});
+  Shape pads = node.opset >= 11
+                   ? node.extents(1)
+                   : getAffineConstantExprs(
+                         node.findMovedInts("pads", 1, 11).value_or(Integers()),
+                         net.context());
+  Integers axes = node.has(3) ? normalizeAxes(node.integers(3), x.rank())
+                              : llvm::to_vector(llvm::seq(x.rank()));
   if (pads.size() != 2 * axes.size())
     refuse("'pads' has {0} numbers for {1} axes", pads.size(), axes.size());
-  Tensor value = node.has(2) && node[2].size() != 0
-                     ? node.scalar(2, x.type)
-                     : net.scalar(x.type, node.opset < 11 ? node.getFloat("value", 0) : 0);
+  Tensor value =
+      node.has(2) && node[2].size() != 0
+          ? node.scalar(2, x.type)
+          : net.scalar(x.type, node.opset < 11 ? node.getFloat("value", 0) : 0);
 
   // A negative pad crops: after constant padding, and before any other.
   Shape zeros(x.rank(), net.number(0));
@@ -228,26 +267,34 @@ static Tensors importPad(Node &node) {
       net.requireAtLeast(added[side][axis] = given, net.number(0), "a pad");
   }
   if (mode == "constant")
-    x = pad(net, x, value, added[0], added[1], Integers(x.rank(), 1), x.memoryOrder());
+    x = pad(net, x, value, added[0], added[1], Integers(x.rank(), 1),
+            x.memoryOrder());
   for (int64_t axis : axes) {
     AffineExpr lost = removed[0][axis] + removed[1][axis];
     net.requireAtLeast(x.shape[axis], lost, "a cropped axis");
     x = x.slice(axis, removed[0][axis], x.shape[axis] - lost);
     if (mode == "constant")
       continue;
-    Tensor head = continuation(net, x.reverse(axis), axis, added[0][axis], mode).reverse(axis);
-    x = concatenate(net, {head, x, continuation(net, x, axis, added[1][axis], mode)}, axis);
+    Tensor head = continuation(net, x.reverse(axis), axis, added[0][axis], mode)
+                      .reverse(axis);
+    x = concatenate(
+        net, {head, x, continuation(net, x, axis, added[1][axis], mode)}, axis);
   }
   return {x};
 }
 
 Family importer::layoutFamily() {
   static constexpr Operator operators[] = {
-      {"Concat", Operator::any, importConcat}, {"Expand", 2, importExpand},
-      {"Flatten", 1, importFlatten},           {"Pad", 4, importPad},
-      {"Reshape", 2, importReshape},           {"Slice", 5, importSlice},
-      {"Split", 2, importSplit},               {"Squeeze", 2, importSqueeze},
-      {"Tile", 2, importTile},                 {"Transpose", 1, importTranspose},
+      {"Concat", Operator::any, importConcat},
+      {"Expand", 2, importExpand},
+      {"Flatten", 1, importFlatten},
+      {"Pad", 4, importPad},
+      {"Reshape", 2, importReshape},
+      {"Slice", 5, importSlice},
+      {"Split", 2, importSplit},
+      {"Squeeze", 2, importSqueeze},
+      {"Tile", 2, importTile},
+      {"Transpose", 1, importTranspose},
       {"Unsqueeze", 2, importUnsqueeze}};
   return {"Layout", operators};
 }

@@ -6,7 +6,8 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
 
-LoopCell::LoopCell(Net &net, AffineExpr rows) : net(net), rows(rows), builder(net.builder) {
+LoopCell::LoopCell(Net &net, AffineExpr rows)
+    : net(net), rows(rows), builder(net.builder) {
   if (net.cell)
     refuse("a loop cannot stand in a cell");
   builder.setInsertionPointToEnd(block.get());
@@ -14,11 +15,14 @@ LoopCell::LoopCell(Net &net, AffineExpr rows) : net(net), rows(rows), builder(ne
 }
 
 bool LoopCell::varies(ArrayRef<Tensor> tensors) const {
-  auto hasStep = [&](AffineExpr expr) { return expr.isFunctionOfSymbol(net.signature.sizes.size()); };
+  auto hasStep = [&](AffineExpr expr) {
+    return expr.isFunctionOfSymbol(net.signature.sizes.size());
+  };
   return llvm::any_of(tensors, [&](const Tensor &tensor) {
     Storage &storage = *tensor.storage;
     return (storage.value && storage.value.getParentBlock() == block.get()) ||
-           llvm::any_of(tensor.index, hasStep) || (storage.extents && llvm::any_of(*storage.extents, hasStep));
+           llvm::any_of(tensor.index, hasStep) ||
+           (storage.extents && llvm::any_of(*storage.extents, hasStep));
   });
 }
 
@@ -28,12 +32,15 @@ static Shape withWidth(Shape shape, int64_t width) {
 }
 
 Tensor LoopCell::asRows(const Tensor &tensor) {
-  Tensor matrix = tensor.rank() == 0 ? tensor.flatten(0) : tensor.flatten(tensor.rank() - 1);
+  Tensor matrix = tensor.rank() == 0 ? tensor.flatten(0)
+                                     : tensor.flatten(tensor.rank() - 1);
   int64_t width = net.requireStatic(matrix.shape[1], "the number of channels");
   if (width < 1 || width > rnn::maxWidth)
     refuse("a vector has 1 to {0} channels, not {1}", rnn::maxWidth, width);
-  if (matrix.shape[0] != 1 && (rows == 1 || constantOf(matrix.shape[0] - rows).value_or(0) != 0))
-    refuse("the shape {0} does not have the loop's rows", net.describe(tensor.shape));
+  if (matrix.shape[0] != 1 &&
+      (rows == 1 || constantOf(matrix.shape[0] - rows).value_or(0) != 0))
+    refuse("the shape {0} does not have the loop's rows",
+           net.describe(tensor.shape));
   if (matrix.shape[0] != 1)
     net.requireEqual(matrix.shape[0], rows, "the number of rows");
   return matrix.broadcast({rows, matrix.shape[1]});
@@ -43,7 +50,9 @@ Value LoopCell::addRead(const Tensor &matrix, bool isState) {
   if (matrix.type != float32)
     refuse("a cell works on float32, not {0}", matrix.type->name);
   reads.push_back({matrix, isState});
-  return block->addArgument(rnn::vectorType(net.context(), *constantOf(matrix.shape[1])), builder.getLoc());
+  return block->addArgument(
+      rnn::vectorType(net.context(), *constantOf(matrix.shape[1])),
+      builder.getLoc());
 }
 
 Scalar LoopCell::vectorOf(const Tensor &tensor) {
@@ -52,16 +61,23 @@ Scalar LoopCell::vectorOf(const Tensor &tensor) {
   Type type = rnn::vectorType(net.context(), width);
   Value stored = matrix.storage->value;
   if (!stored || stored.getParentBlock() != block.get()) {
-    if (std::optional<double> number = matrix.toNumber(); number && matrix.type != boolean)
+    if (std::optional<double> number = matrix.toNumber();
+        number && matrix.type != boolean)
       return {&builder, buildNumber(builder, type, *number), float32};
     if (matrix.type != boolean)
       return {&builder, addRead(matrix, false), float32};
     net.storageOf(matrix);
     Tensor whole = cast(net, Tensor(boolean, *matrix.storage), float32);
-    return Scalar{&builder, addRead(whole.view(matrix.shape, matrix.index), false), float32}.to(boolean);
+    return Scalar{&builder,
+                  addRead(whole.view(matrix.shape, matrix.index), false),
+                  float32}
+        .to(boolean);
   }
   std::optional<int64_t> fixed = constantOf(matrix.index[1]);
-  std::optional<int64_t> offset = fixed ? fixed : constantOf(simplify(matrix.index[1] - matrix.dim(1), matrix.shape));
+  std::optional<int64_t> offset =
+      fixed
+          ? fixed
+          : constantOf(simplify(matrix.index[1] - matrix.dim(1), matrix.shape));
   if (matrix.index[0] != simplify(matrix.dim(0), matrix.shape) || !offset)
     refuse("a cell cannot reorder rows or channels");
   Scalar vector{&builder, stored, matrix.type};
@@ -75,14 +91,18 @@ Scalar LoopCell::vectorOf(const Tensor &tensor) {
 }
 
 Tensor LoopCell::wrap(Scalar vector, const Shape &shape) {
-  Tensor matrix = Tensor::ofValue(vector.type, vector.value, {rows, net.number(rnn::widthOf(vector.value))});
+  Tensor matrix =
+      Tensor::ofValue(vector.type, vector.value,
+                      {rows, net.number(rnn::widthOf(vector.value))});
   if (!areEqual(product(shape, net.context()), matrix.size()))
     refuse("the shape {0} does not have the loop's rows", net.describe(shape));
   return matrix.reshape(shape);
 }
 
-Tensor LoopCell::map(const ElementType *type, ArrayRef<Tensor> operands, function_ref<Scalar(Point &)> body) {
-  Shape shape = net.broadcastShapes(llvm::map_to_vector(operands, [](const Tensor &one) { return one.shape; }));
+Tensor LoopCell::map(const ElementType *type, ArrayRef<Tensor> operands,
+                     function_ref<Scalar(Point &)> body) {
+  Shape shape = net.broadcastShapes(llvm::map_to_vector(
+      operands, [](const Tensor &one) { return one.shape; }));
   Point point{net};
   for (const Tensor &operand : operands) {
     for (const ElementType *used : {type, operand.type})
@@ -96,14 +116,22 @@ Tensor LoopCell::map(const ElementType *type, ArrayRef<Tensor> operands, functio
 Tensor LoopCell::concatenate(ArrayRef<Tensor> parts, int64_t axis) {
   if (axis != parts[0].rank() - 1 || parts[0].type != float32)
     refuse("a cell can only concatenate float32 channels");
-  Value all = buildConcat(builder, llvm::map_to_vector(parts, [&](const Tensor &part) { return vectorOf(part).value; }));
-  return wrap({&builder, all, float32}, withWidth(parts[0].shape, rnn::widthOf(all)));
+  Value all =
+      buildConcat(builder, llvm::map_to_vector(parts, [&](const Tensor &part) {
+                    return vectorOf(part).value;
+                  }));
+  return wrap({&builder, all, float32},
+              withWidth(parts[0].shape, rnn::widthOf(all)));
 }
 
-Tensor LoopCell::reduce(rnn::Reduction kind, const Tensor &x, ArrayRef<int64_t> axes) {
-  if (x.type != float32 || llvm::any_of(axes, [&](int64_t axis) { return axis < x.rank() - 1 && x.shape[axis] != 1; }))
+Tensor LoopCell::reduce(rnn::Reduction kind, const Tensor &x,
+                        ArrayRef<int64_t> axes) {
+  if (x.type != float32 || llvm::any_of(axes, [&](int64_t axis) {
+        return axis < x.rank() - 1 && x.shape[axis] != 1;
+      }))
     refuse("a cell can only reduce float32 channels");
-  Value result = rnn::ReduceOp::create(builder, rnn::vectorType(net.context(), 1), kind, vectorOf(x).value);
+  Value result = rnn::ReduceOp::create(
+      builder, rnn::vectorType(net.context(), 1), kind, vectorOf(x).value);
   return wrap({&builder, result, float32}, withWidth(x.shape, 1));
 }
 
@@ -113,17 +141,22 @@ Tensor LoopCell::applyLinear(ArrayRef<Linear> parts) {
     refuse("a convolution cannot stand in a cell");
   int64_t width = *constantOf(part.weights.shape[0]);
   Value vector = vectorOf(part.x).value;
-  Scalar result{&builder,
-                rnn::MatvecOp::create(builder, rnn::vectorType(net.context(), width), materialize(net, part.weights), 0, 0, vector),
-                float32};
-  return wrap(part.bias ? result + vectorOf(part.bias) : result, withWidth(part.x.shape, width));
+  Scalar result{
+      &builder,
+      rnn::MatvecOp::create(builder, rnn::vectorType(net.context(), width),
+                            materialize(net, part.weights), 0, 0, vector),
+      float32};
+  return wrap(part.bias ? result + vectorOf(part.bias) : result,
+              withWidth(part.x.shape, width));
 }
 
 Tensor LoopCell::addState(const Tensor &initial) {
-  return wrap({&builder, addRead(asRows(initial), true), float32}, initial.shape);
+  return wrap({&builder, addRead(asRows(initial), true), float32},
+              initial.shape);
 }
 
-Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates, ArrayRef<Tensor> outputs) {
+Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
+                         ArrayRef<Tensor> outputs) {
   SmallVector<Value> yielded, operands, pending, inits;
   for (const Tensor &result : llvm::concat<const Tensor>(nextStates, outputs)) {
     if (result.type != float32)
@@ -135,10 +168,13 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates, ArrayRef
   for (auto [slack, what] : requirements) {
     // It is linear in the step, so one end decides.
     AffineExpr first = slack.replace(net.stepSymbol(), net.number(0));
-    std::optional<int64_t> slope = constantOf(simplify(slack.replace(net.stepSymbol(), net.stepSymbol() + 1) - slack));
+    std::optional<int64_t> slope = constantOf(simplify(
+        slack.replace(net.stepSymbol(), net.stepSymbol() + 1) - slack));
     if (!slope)
       refuse("an index is not linear in the step");
-    net.requireAtLeast(simplify(*slope < 0 ? first + (steps - 1) * *slope : first), net.number(0), "the room left in " + what);
+    net.requireAtLeast(
+        simplify(*slope < 0 ? first + (steps - 1) * *slope : first),
+        net.number(0), "the room left in " + what);
   }
 
   System system(net, {steps, rows});
@@ -148,10 +184,14 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates, ArrayRef
       continue;
     inits.push_back(operands.back());
     pending.push_back(system.placeholder(rnn::widthOf(inits.back())));
-    operands.back() = rnn::ShiftOp::create(system.builder, pending.back(), ArrayRef<int64_t>(-1), inits.back());
+    operands.back() = rnn::ShiftOp::create(system.builder, pending.back(),
+                                           ArrayRef<int64_t>(-1), inits.back());
   }
-  ValueRange sequences = buildCell(system.builder, net.nodeName, operands, std::move(block), yielded).getResults();
-  for (auto [placeholder, sequence, init] : llvm::zip(pending, sequences, inits)) {
+  ValueRange sequences = buildCell(system.builder, net.nodeName, operands,
+                                   std::move(block), yielded)
+                             .getResults();
+  for (auto [placeholder, sequence, init] :
+       llvm::zip(pending, sequences, inits)) {
     system.resolve(placeholder, sequence);
     system.addFinal(rnn::End::Last, sequence, init);
   }
@@ -160,7 +200,8 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates, ArrayRef
   Tensors results = system.finish();
   for (auto [result, state] : llvm::zip(results, nextStates))
     result = result.reshape(state.shape);
-  for (auto [result, output] : llvm::zip(MutableArrayRef(results).drop_front(nextStates.size()), outputs)) {
+  for (auto [result, output] : llvm::zip(
+           MutableArrayRef(results).drop_front(nextStates.size()), outputs)) {
     Shape shape = output.shape;
     shape.insert(shape.begin(), steps);
     result = result.reshape(shape);

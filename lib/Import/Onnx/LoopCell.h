@@ -15,15 +15,18 @@ public:
   ~LoopCell() { net.cell = nullptr; }
 
   bool varies(llvm::ArrayRef<Tensor> tensors) const;
-  Tensor map(const ElementType *type, llvm::ArrayRef<Tensor> operands, llvm::function_ref<Scalar(Point &)> body);
+  Tensor map(const ElementType *type, llvm::ArrayRef<Tensor> operands,
+             llvm::function_ref<Scalar(Point &)> body);
   Tensor concatenate(llvm::ArrayRef<Tensor> parts, int64_t axis);
-  Tensor reduce(rnn::Reduction kind, const Tensor &x, llvm::ArrayRef<int64_t> axes);
+  Tensor reduce(rnn::Reduction kind, const Tensor &x,
+                llvm::ArrayRef<int64_t> axes);
   Tensor applyLinear(llvm::ArrayRef<Linear> parts);
 
   /// The value that a state has at the start of a step.
   Tensor addState(const Tensor &initial);
   /// Gives the states' final values, then each output with the steps in front.
-  Tensors finish(AffineExpr steps, llvm::ArrayRef<Tensor> nextStates, llvm::ArrayRef<Tensor> outputs);
+  Tensors finish(AffineExpr steps, llvm::ArrayRef<Tensor> nextStates,
+                 llvm::ArrayRef<Tensor> outputs);
 
   /// What has to be non-negative at every step.
   std::vector<std::pair<AffineExpr, std::string>> requirements;

@@ -13,7 +13,8 @@ namespace rnnc::importer {
 struct Point {
   /// The operands' elements, then those of the accumulators.
   Scalar operator[](size_t i) const { return elements[i]; }
-  /// An int64: the index along an axis, or any expression of them and the sizes.
+  /// An int64: the index along an axis, or any expression of them and the
+  /// sizes.
   Scalar index(int64_t axis) const;
   Scalar evaluate(AffineExpr expr) const;
   /// The element at int64 `indices`, which must be within bounds.
@@ -30,20 +31,25 @@ struct Point {
 Tensor map(Net &net, const ElementType *type, llvm::ArrayRef<Tensor> operands,
            llvm::function_ref<Scalar(Point &)> body);
 /// The same, for a `body` that also asks where it is.
-Tensor generate(Net &net, const ElementType *type, llvm::ArrayRef<Tensor> operands,
+Tensor generate(Net &net, const ElementType *type,
+                llvm::ArrayRef<Tensor> operands,
                 llvm::function_ref<Scalar(Point &)> body);
 Tensor cast(Net &net, const Tensor &tensor, const ElementType *type);
 /// Folds `body` along `axes` of the broadcast operands, starting from scalars.
 /// The results keep those axes, with one element.
-Tensors reduce(Net &net, llvm::ArrayRef<Tensor> operands, llvm::ArrayRef<int64_t> axes,
-               llvm::ArrayRef<Tensor> initial, llvm::function_ref<Scalars(Point &)> body);
+Tensors reduce(Net &net, llvm::ArrayRef<Tensor> operands,
+               llvm::ArrayRef<int64_t> axes, llvm::ArrayRef<Tensor> initial,
+               llvm::function_ref<Scalars(Point &)> body);
 /// Sequential loops that carry values round, for what linalg cannot say.
 llvm::SmallVector<mlir::Value>
 iterate(Net &net, llvm::ArrayRef<AffineExpr> shape, mlir::ValueRange initial,
-        llvm::function_ref<llvm::SmallVector<mlir::Value>(Point &, mlir::ValueRange)> body);
+        llvm::function_ref<llvm::SmallVector<mlir::Value>(Point &,
+                                                          mlir::ValueRange)>
+            body);
 mlir::Value toIndex(Scalar integer);
 
-mlir::Value fill(Net &net, const Tensor &scalar, llvm::ArrayRef<AffineExpr> shape);
+mlir::Value fill(Net &net, const Tensor &scalar,
+                 llvm::ArrayRef<AffineExpr> shape);
 /// An IR value with the tensor's own shape; a copy only if it has to be.
 mlir::Value materialize(Net &net, const Tensor &tensor);
 /// The same elements, in row-major storage.

@@ -13,14 +13,17 @@ const ElementType *importer::supportedType(int64_t code, const Twine &owner) {
     return type;
   std::string name = "number " + std::to_string(code);
   if (onnx::TensorProto::DataType_IsValid(static_cast<int>(code)))
-    name = StringRef(onnx::TensorProto::DataType_Name(static_cast<int>(code))).lower();
-  refuse("{0} has the type {1}; rnnc supports float32, integers and bool", owner.str(),
-         type ? type->name.str() : name);
+    name = StringRef(onnx::TensorProto::DataType_Name(static_cast<int>(code)))
+               .lower();
+  refuse("{0} has the type {1}; rnnc supports float32, integers and bool",
+         owner.str(), type ? type->name.str() : name);
 }
 
-ModelFile::ModelFile(MemoryBufferRef file) : folder(sys::path::parent_path(file.getBufferIdentifier())) {
+ModelFile::ModelFile(MemoryBufferRef file)
+    : folder(sys::path::parent_path(file.getBufferIdentifier())) {
   if (file.getBufferSize() > INT_MAX ||
-      !model.ParseFromArray(file.getBufferStart(), static_cast<int>(file.getBufferSize())) ||
+      !model.ParseFromArray(file.getBufferStart(),
+                            static_cast<int>(file.getBufferSize())) ||
       !model.has_graph())
     refuse("this is not an ONNX model, or it is truncated");
   for (const onnx::OperatorSetIdProto &set : model.opset_import())
@@ -30,38 +33,46 @@ ModelFile::ModelFile(MemoryBufferRef file) : folder(sys::path::parent_path(file.
     refuse("the model names no ONNX opset; it may be truncated");
 }
 
-std::string ModelFile::readExternal(const onnx::TensorProto &tensor, size_t bytes) const {
-  std::map<std::string, std::string> keys = {{"offset", "0"}, {"length", std::to_string(bytes)}};
+std::string ModelFile::readExternal(const onnx::TensorProto &tensor,
+                                    size_t bytes) const {
+  std::map<std::string, std::string> keys = {{"offset", "0"},
+                                             {"length", std::to_string(bytes)}};
   for (const onnx::StringStringEntryProto &entry : tensor.external_data())
     keys[entry.key()] = entry.value();
   StringRef location = keys["location"];
-  if (location.empty() || sys::path::is_absolute(location) || is_contained(split(location, '/'), ".."))
-    refuse("tensor '{0}': its data, '{1}', must lie in the model's folder", tensor.name(), location);
+  if (location.empty() || sys::path::is_absolute(location) ||
+      is_contained(split(location, '/'), ".."))
+    refuse("tensor '{0}': its data, '{1}', must lie in the model's folder",
+           tensor.name(), location);
   SmallString<128> path(folder);
   sys::path::append(path, location);
   auto file = readFile(path);
   if (!file)
     refuse("tensor '{0}': {1}", tensor.name(), toString(file.takeError()));
   uint64_t offset = 0, length = 0;
-  if (!to_integer(keys["offset"], offset, 10) || !to_integer(keys["length"], length, 10) ||
+  if (!to_integer(keys["offset"], offset, 10) ||
+      !to_integer(keys["length"], length, 10) ||
       (*file)->getBuffer().substr(offset, length).size() != length)
-    refuse("tensor '{0}': '{1}' is too short for its data", tensor.name(), path);
+    refuse("tensor '{0}': '{1}' is too short for its data", tensor.name(),
+           path);
   return (*file)->getBuffer().substr(offset, length).str();
 }
 
 Array ModelFile::read(const onnx::TensorProto &tensor) const {
   // A float64 constant is of use to a Cast.
-  const ElementType *type = tensor.data_type() == float64->code
-                                ? float64
-                                : supportedType(tensor.data_type(), "tensor '" + tensor.name() + "'");
+  const ElementType *type =
+      tensor.data_type() == float64->code
+          ? float64
+          : supportedType(tensor.data_type(), "tensor '" + tensor.name() + "'");
   SmallVector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
   std::optional<int64_t> count = countElements(shape);
   if (!count)
-    refuse("tensor '{0}': the shape {1} is negative or too large", tensor.name(), describeShape(shape));
+    refuse("tensor '{0}': the shape {1} is negative or too large",
+           tensor.name(), describeShape(shape));
   auto allocate = [&](size_t given, size_t needed, StringRef unit) {
     if (given != needed)
-      refuse("tensor '{0}' has {1} {2} of data, and its shape {3} needs {4}", tensor.name(), given,
-             unit, describeShape(shape), needed);
+      refuse("tensor '{0}' has {1} {2} of data, and its shape {3} needs {4}",
+             tensor.name(), given, unit, describeShape(shape), needed);
     return Array(type, shape);
   };
   auto fromBytes = [&](StringRef bytes) {
@@ -84,8 +95,10 @@ Array ModelFile::read(const onnx::TensorProto &tensor) const {
   if (tensor.has_raw_data())
     return fromBytes(tensor.raw_data());
   if (type->kind == ElementType::Float)
-    return type == float32 ? fromList(tensor.float_data()) : fromList(tensor.double_data());
+    return type == float32 ? fromList(tensor.float_data())
+                           : fromList(tensor.double_data());
   if (type->kind == ElementType::Unsigned && type->bytes >= 4)
     return fromList(tensor.uint64_data());
-  return type == int64 ? fromList(tensor.int64_data()) : fromList(tensor.int32_data());
+  return type == int64 ? fromList(tensor.int64_data())
+                       : fromList(tensor.int32_data());
 }

@@ -20,15 +20,20 @@ class Net {
 public:
   explicit Net(mlir::func::FuncOp function);
   mlir::MLIRContext *context() const { return builder.getContext(); }
-  AffineExpr number(int64_t value) const { return mlir::getAffineConstantExpr(value, context()); }
+  AffineExpr number(int64_t value) const {
+    return mlir::getAffineConstantExpr(value, context());
+  }
   Tensor scalar(const ElementType *type, double value) const {
     return Tensor::ofNumber(context(), type, value);
   }
 
   /// Refuses if it cannot hold, and otherwise has each call checked.
-  void requireAtLeast(AffineExpr extent, AffineExpr least, const llvm::Twine &what);
-  void requireEqual(AffineExpr actual, AffineExpr expected, const llvm::Twine &what);
-  void requireShape(const Tensor &tensor, llvm::ArrayRef<AffineExpr> shape, const llvm::Twine &name);
+  void requireAtLeast(AffineExpr extent, AffineExpr least,
+                      const llvm::Twine &what);
+  void requireEqual(AffineExpr actual, AffineExpr expected,
+                    const llvm::Twine &what);
+  void requireShape(const Tensor &tensor, llvm::ArrayRef<AffineExpr> shape,
+                    const llvm::Twine &name);
   Shape broadcastShapes(llvm::ArrayRef<Shape> shapes);
   /// Refuses an extent that is open, and names the flag that would fix it.
   int64_t requireStatic(AffineExpr extent, const llvm::Twine &what);
@@ -40,15 +45,20 @@ public:
 
   /// An `index`.
   mlir::Value valueOf(AffineExpr extent);
-  llvm::SmallVector<mlir::OpFoldResult> mixedValuesOf(llvm::ArrayRef<AffineExpr> extents);
+  llvm::SmallVector<mlir::OpFoldResult>
+  mixedValuesOf(llvm::ArrayRef<AffineExpr> extents);
   /// The tensor's storage.
   mlir::Value storageOf(const Tensor &tensor);
   mlir::Value empty(const ElementType *type, llvm::ArrayRef<AffineExpr> shape);
   /// `expr` at the `index` values `dims`.
   mlir::Value apply(AffineExpr expr, mlir::ValueRange dims);
   /// Stands for the step while the body of a loop becomes a cell.
-  AffineExpr stepSymbol() const { return mlir::getAffineSymbolExpr(signature.sizes.size(), context()); }
-  mlir::ValueRange sizeValues() { return body.getArguments().take_front(signature.sizes.size()); }
+  AffineExpr stepSymbol() const {
+    return mlir::getAffineSymbolExpr(signature.sizes.size(), context());
+  }
+  mlir::ValueRange sizeValues() {
+    return body.getArguments().take_front(signature.sizes.size());
+  }
   /// Wraps an op's result, as a constant if no input leads to it.
   Tensor adopt(const ElementType *type, mlir::Value value, Shape shape);
 

@@ -17,7 +17,8 @@ void Node::checkAllAttributesRead() const {
   StringSet<> seen;
   for (const Attr &attribute : proto.attribute()) {
     if (!read.contains(attribute.name()))
-      refuse("the attribute '{0}' is not supported here, in opset {1}", attribute.name(), opset);
+      refuse("the attribute '{0}' is not supported here, in opset {1}",
+             attribute.name(), opset);
     if (!seen.insert(attribute.name()).second)
       refuse("the attribute '{0}' is given twice", attribute.name());
   }
@@ -35,23 +36,27 @@ const Tensor &Node::operator[](size_t input) const {
   return inputs[input];
 }
 
-const Tensor &Node::typed(size_t input, const ElementType *type, const Twine &name) const {
+const Tensor &Node::typed(size_t input, const ElementType *type,
+                          const Twine &name) const {
   const Tensor &tensor = (*this)[input];
   if (tensor.type != type)
-    refuse("input {0}'{1}' has type {2}, and must have {3}", name.str().empty() ? "" : name.str() + " ",
+    refuse("input {0}'{1}' has type {2}, and must have {3}",
+           name.str().empty() ? "" : name.str() + " ",
            proto.input(static_cast<int>(input)), tensor.type->name, type->name);
   return tensor;
 }
 
 const Tensor &Node::numeric(size_t input) const {
   if ((*this)[input].type == boolean)
-    refuse("input '{0}' has type bool, and must have numbers", proto.input(static_cast<int>(input)));
+    refuse("input '{0}' has type bool, and must have numbers",
+           proto.input(static_cast<int>(input)));
   return inputs[input];
 }
 
 Tensor Node::scalar(size_t input, const ElementType *type) const {
   net.requireEqual(typed(input, type).size(), net.number(1),
-                   "the size of '" + proto.input(static_cast<int>(input)) + "'");
+                   "the size of '" + proto.input(static_cast<int>(input)) +
+                       "'");
   return inputs[input].reshape({});
 }
 
@@ -71,17 +76,20 @@ Shape Node::extents(size_t input) const {
   const Tensor &tensor = (*this)[input];
   const std::string &name = proto.input(static_cast<int>(input));
   if (tensor.type->kind == ElementType::Float)
-    refuse("input '{0}' has type {1}, and must have integers", name, tensor.type->name);
+    refuse("input '{0}' has type {1}, and must have integers", name,
+           tensor.type->name);
   if (std::optional<Shape> known = tensor.toExtents())
     return *known;
   if (tensor.isConstant())
     refuse("input '{0}' has too many elements", name);
-  refuse("a size depends on the values of '{0}'; {1}", name, net.adviceToFix(tensor));
+  refuse("a size depends on the values of '{0}'; {1}", name,
+         net.adviceToFix(tensor));
 }
 
 Integers Node::integers(size_t input) const {
   return llvm::map_to_vector(extents(input), [&](AffineExpr extent) {
-    return net.requireStatic(extent, "input '" + proto.input(static_cast<int>(input)) + "'");
+    return net.requireStatic(
+        extent, "input '" + proto.input(static_cast<int>(input)) + "'");
   });
 }
 
@@ -89,7 +97,8 @@ double Node::number(size_t input) const {
   Tensor tensor = scalar(input, (*this)[input].type);
   const std::string &name = proto.input(static_cast<int>(input));
   if (!tensor.isConstant())
-    refuse("input '{0}' must be known when compiling; {1}", name, net.adviceToFix(tensor));
+    refuse("input '{0}' must be known when compiling; {1}", name,
+           net.adviceToFix(tensor));
   return *tensor.toNumber();
 }
 
@@ -139,7 +148,8 @@ std::string Node::getString(StringRef name, StringRef fallback) {
 std::string Node::getChoice(StringRef name, ArrayRef<StringRef> choices) {
   std::string given = getString(name, choices[0]);
   if (!llvm::is_contained(choices, given))
-    refuse("the attribute '{0}' is one of {1}, not '{2}'", name, llvm::join(choices, ", "), given);
+    refuse("the attribute '{0}' is one of {1}, not '{2}'", name,
+           llvm::join(choices, ", "), given);
   return given;
 }
 
@@ -154,7 +164,8 @@ std::optional<std::vector<float>> Node::findFloats(StringRef name) {
   const Attr *attribute = find(name, Attr::FLOATS);
   if (!attribute)
     return std::nullopt;
-  return std::vector<float>(attribute->floats().begin(), attribute->floats().end());
+  return std::vector<float>(attribute->floats().begin(),
+                            attribute->floats().end());
 }
 
 std::vector<std::string> Node::getStrings(StringRef name) {
@@ -166,7 +177,9 @@ std::vector<std::string> Node::getStrings(StringRef name) {
 
 Tensor Node::findTensor(StringRef name) {
   const Attr *attribute = find(name, Attr::TENSOR);
-  return attribute ? Tensor::ofArray(net.context(), graph.file.read(attribute->t())) : Tensor();
+  return attribute
+             ? Tensor::ofArray(net.context(), graph.file.read(attribute->t()))
+             : Tensor();
 }
 
 const onnx::GraphProto &Node::getGraph(StringRef name) {
@@ -176,7 +189,8 @@ const onnx::GraphProto &Node::getGraph(StringRef name) {
   return attribute->g();
 }
 
-std::optional<Integers> Node::findMovedInts(StringRef name, size_t input, int64_t since) {
+std::optional<Integers> Node::findMovedInts(StringRef name, size_t input,
+                                            int64_t since) {
   if (opset >= since)
     return has(input) ? std::optional(integers(input)) : std::nullopt;
   if (has(input))
@@ -198,9 +212,12 @@ Integers importer::normalizeAxes(Integers axes, int64_t rank) {
   return axes;
 }
 
-void importer::requireRank(const Tensor &tensor, int64_t least, int64_t most, const Twine &name) {
+void importer::requireRank(const Tensor &tensor, int64_t least, int64_t most,
+                           const Twine &name) {
   if (tensor.rank() < least || tensor.rank() > most)
     refuse("{0} has {1} axes, and must have {2}{3}", name.str(), tensor.rank(),
-           least == most ? "" : tensor.rank() < least ? "at least " : "at most ",
+           least == most           ? ""
+           : tensor.rank() < least ? "at least "
+                                   : "at most ",
            std::clamp(tensor.rank(), least, most));
 }

@@ -25,10 +25,13 @@ public:
   llvm::StringRef op() const;
   size_t numOutputs() const;
   bool wantsOutput(size_t index) const;
-  bool has(size_t input) const { return input < inputs.size() && inputs[input]; }
+  bool has(size_t input) const {
+    return input < inputs.size() && inputs[input];
+  }
   const Tensor &operator[](size_t input) const;
   /// The same, if it has this type.
-  const Tensor &typed(size_t input, const ElementType *type, const llvm::Twine &name = "") const;
+  const Tensor &typed(size_t input, const ElementType *type,
+                      const llvm::Twine &name = "") const;
   /// The same, if it is no bool.
   const Tensor &numeric(size_t input) const;
   /// An input of one element, without axes.
@@ -42,20 +45,25 @@ public:
   double number(size_t input) const;
 
   std::optional<int64_t> findInt(llvm::StringRef name);
-  int64_t getInt(llvm::StringRef name, std::optional<int64_t> fallback = std::nullopt);
+  int64_t getInt(llvm::StringRef name,
+                 std::optional<int64_t> fallback = std::nullopt);
   bool getFlag(llvm::StringRef name, bool fallback = false);
   std::optional<float> findFloat(llvm::StringRef name);
-  float getFloat(llvm::StringRef name, float fallback) { return findFloat(name).value_or(fallback); }
+  float getFloat(llvm::StringRef name, float fallback) {
+    return findFloat(name).value_or(fallback);
+  }
   std::string getString(llvm::StringRef name, llvm::StringRef fallback = "");
   /// The first choice is the default.
-  std::string getChoice(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> choices);
+  std::string getChoice(llvm::StringRef name,
+                        llvm::ArrayRef<llvm::StringRef> choices);
   std::optional<Integers> findInts(llvm::StringRef name);
   std::optional<std::vector<float>> findFloats(llvm::StringRef name);
   std::vector<std::string> getStrings(llvm::StringRef name);
   Tensor findTensor(llvm::StringRef name);
   const onnx::GraphProto &getGraph(llvm::StringRef name);
   /// An attribute that became an input in opset `since`.
-  std::optional<Integers> findMovedInts(llvm::StringRef name, size_t input, int64_t since);
+  std::optional<Integers> findMovedInts(llvm::StringRef name, size_t input,
+                                        int64_t since);
 
   Graph &graph;
   Net &net;
@@ -73,7 +81,8 @@ private:
 int64_t normalizeAxis(int64_t axis, int64_t rank);
 /// The same, and refuses a repeated one.
 Integers normalizeAxes(Integers axes, int64_t rank);
-void requireRank(const Tensor &tensor, int64_t least, int64_t most, const llvm::Twine &name);
+void requireRank(const Tensor &tensor, int64_t least, int64_t most,
+                 const llvm::Twine &name);
 
 struct Operator {
   static constexpr size_t any = 1 << 16;

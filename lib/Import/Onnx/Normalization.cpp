@@ -9,7 +9,8 @@ using namespace rnnc::importer;
 
 /// A vector with an element for each channel, made to broadcast along axis 1.
 static Tensor perChannel(Node &node, size_t input, StringRef name) {
-  const Tensor &x = node.typed(0, float32), &vector = node.typed(input, float32, name);
+  const Tensor &x = node.typed(0, float32),
+               &vector = node.typed(input, float32, name);
   requireRank(x, 2, INT64_MAX, "the input");
   node.net.requireShape(vector, x.shape[1], name);
   Shape shape(x.rank() - 1, x.number(1));
@@ -19,13 +20,17 @@ static Tensor perChannel(Node &node, size_t input, StringRef name) {
 
 static Tensor inverseDeviation(Node &node, const Tensor &variance) {
   float epsilon = node.getFloat("epsilon", 1e-5F);
-  return map(node.net, float32, variance, [&](Point &p) { return 1 / (p[0] + epsilon).apply<math::SqrtOp>(); });
+  return map(node.net, float32, variance, [&](Point &p) {
+    return 1 / (p[0] + epsilon).apply<math::SqrtOp>();
+  });
 }
 
 /// The mean and the variance.
-static std::pair<Tensor, Tensor> moments(Net &net, const Tensor &x, ArrayRef<int64_t> axes) {
+static std::pair<Tensor, Tensor> moments(Net &net, const Tensor &x,
+                                         ArrayRef<int64_t> axes) {
   Tensor centre = mean(net, x, axes);
-  Tensor squares = map(net, float32, {x, centre}, [](Point &p) { return (p[0] - p[1]) * (p[0] - p[1]); });
+  Tensor squares = map(net, float32, {x, centre},
+                       [](Point &p) { return (p[0] - p[1]) * (p[0] - p[1]); });
   return {centre, mean(net, squares, axes)};
 }
 
@@ -34,28 +39,36 @@ static Tensors importBatchNormalization(Node &node) {
   float momentum = node.getFloat("momentum", 0.9F);
   if (!node.getFlag("spatial", true))
     refuse("'spatial' must be 1");
-  Tensor centre = perChannel(node, 3, "mean"), variance = perChannel(node, 4, "var");
+  Tensor centre = perChannel(node, 3, "mean"),
+         variance = perChannel(node, 4, "var");
   Tensors results(1);
   if (node.getFlag("training_mode")) {
     auto axes = llvm::to_vector(llvm::seq(node[0].rank()));
     axes.erase(axes.begin() + 1);
     auto [batchCentre, batchVariance] = moments(net, node[0], axes);
-    for (auto [running, batch] : {std::pair(&centre, batchCentre), std::pair(&variance, batchVariance)})
-      results.push_back(map(net, float32, {std::exchange(*running, batch), batch}, [&](Point &p) {
-                          return p[0] * momentum + p[1] * (1 - momentum);
-                        }).reshape(node[1].shape));
+    for (auto [running, batch] :
+         {std::pair(&centre, batchCentre), std::pair(&variance, batchVariance)})
+      results.push_back(
+          map(net, float32, {std::exchange(*running, batch), batch},
+              [&](Point &p) { return p[0] * momentum + p[1] * (1 - momentum); })
+              .reshape(node[1].shape));
   }
-  Tensor factor = map(net, float32, {perChannel(node, 1, "scale"), inverseDeviation(node, variance)},
-                      [](Point &p) { return p[0] * p[1]; });
-  results[0] = map(net, float32, {node[0], centre, factor, perChannel(node, 2, "B")},
-                   [](Point &p) { return (p[0] - p[1]) * p[2] + p[3]; });
+  Tensor factor =
+      map(net, float32,
+          {perChannel(node, 1, "scale"), inverseDeviation(node, variance)},
+          [](Point &p) { return p[0] * p[1]; });
+  results[0] =
+      map(net, float32, {node[0], centre, factor, perChannel(node, 2, "B")},
+          [](Point &p) { return (p[0] - p[1]) * p[2] + p[3]; });
   return results;
 }
 
 /// Gives the result, the mean and the inverse deviation.
-static Tensors normalize(Node &node, int64_t firstAxis, const Tensor &scale, const Tensor &bias) {
+static Tensors normalize(Node &node, int64_t firstAxis, const Tensor &scale,
+                         const Tensor &bias) {
   const Tensor &x = node.typed(0, float32);
-  auto [centre, variance] = moments(node.net, x, llvm::to_vector(llvm::seq(firstAxis, x.rank())));
+  auto [centre, variance] =
+      moments(node.net, x, llvm::to_vector(llvm::seq(firstAxis, x.rank())));
   Tensor inverse = inverseDeviation(node, variance);
   return {map(node.net, float32, {x, centre, inverse, scale, bias},
               [](Point &p) { return (p[0] - p[1]) * p[2] * p[3] + p[4]; }),
@@ -65,8 +78,10 @@ static Tensors normalize(Node &node, int64_t firstAxis, const Tensor &scale, con
 static Tensors importLayerNormalization(Node &node) {
   if (node.getInt("stash_type", float32->code) != float32->code)
     refuse("'stash_type' must be float32");
-  return normalize(node, normalizeAxis(node.getInt("axis", -1), node[0].rank()), node.typed(1, float32),
-                   node.has(2) ? node.typed(2, float32) : node.net.scalar(float32, 0));
+  return normalize(node, normalizeAxis(node.getInt("axis", -1), node[0].rank()),
+                   node.typed(1, float32),
+                   node.has(2) ? node.typed(2, float32)
+                               : node.net.scalar(float32, 0));
 }
 
 static Tensors importInstanceNormalization(Node &node) {
@@ -75,8 +90,9 @@ static Tensors importInstanceNormalization(Node &node) {
 }
 
 Family importer::normalizationFamily() {
-  static constexpr Operator operators[] = {{"BatchNormalization", 5, importBatchNormalization},
-                                           {"InstanceNormalization", 3, importInstanceNormalization},
-                                           {"LayerNormalization", 3, importLayerNormalization}};
+  static constexpr Operator operators[] = {
+      {"BatchNormalization", 5, importBatchNormalization},
+      {"InstanceNormalization", 3, importInstanceNormalization},
+      {"LayerNormalization", 3, importLayerNormalization}};
   return {"Normalisation", operators};
 }

@@ -9,36 +9,50 @@ using namespace rnnc::importer;
 /// Whether `weights` are worth packing for a product with `x`. Those that come
 /// at run time are packed in every call, which pays only over several rows.
 static bool suitsKernels(Net &net, const Tensor &x, const Tensor &weights) {
-  if (x.type != float32 || weights.rank() != 2 || !staticShape(weights.shape) || weights.size() == 0)
+  if (x.type != float32 || weights.rank() != 2 || !staticShape(weights.shape) ||
+      weights.size() == 0)
     return false;
-  int64_t rows = constantOf(product(ArrayRef(x.shape).drop_back(), net.context())).value_or(maxElements);
-  return (net.cell && net.cell->varies(x)) || (!x.isConstant() && (weights.isConstant() || rows >= 8));
+  int64_t rows =
+      constantOf(product(ArrayRef(x.shape).drop_back(), net.context()))
+          .value_or(maxElements);
+  return (net.cell && net.cell->varies(x)) ||
+         (!x.isConstant() && (weights.isConstant() || rows >= 8));
 }
 
 /// `bias` is optional, and broadcasts against the result.
-static Tensor multiply(Net &net, const Tensor &a, const Tensor &b, const Tensor &bias) {
+static Tensor multiply(Net &net, const Tensor &a, const Tensor &b,
+                       const Tensor &bias) {
   int64_t rankA = a.rank(), rankB = b.rank();
   net.requireEqual(b.shape[rankB - 2], a.shape.back(),
-                   "for " + net.describe(a.shape) + " times " + net.describe(b.shape) + ", the second's inner extent");
+                   "for " + net.describe(a.shape) + " times " +
+                       net.describe(b.shape) + ", the second's inner extent");
   Tensor result;
-  if (Tensor weights = b.moveAxis(rankB - 1, rankB - 2); suitsKernels(net, a, weights)) {
-    if (bias && bias.size() == weights.shape[0] && bias.rank() > 0 && bias.shape.back() == bias.size())
+  if (Tensor weights = b.moveAxis(rankB - 1, rankB - 2);
+      suitsKernels(net, a, weights)) {
+    if (bias && bias.size() == weights.shape[0] && bias.rank() > 0 &&
+        bias.shape.back() == bias.size())
       return applyLinear(net, Linear{a, weights, bias.reshape({bias.size()})});
     result = applyLinear(net, Linear{a, weights});
   } else if (suitsKernels(net, weights, a)) {
-    result = applyLinear(net, Linear{weights, a}).moveAxis(rankB - 1, rankB - 2);
+    result =
+        applyLinear(net, Linear{weights, a}).moveAxis(rankB - 1, rankB - 2);
   } else {
     int64_t inner = std::max(rankA, rankB) - 1;
-    result = dropAxes(contract(net, {b.insertAxis(rankB - 2), a.insertAxis(rankA)}, inner), {inner});
+    result = dropAxes(
+        contract(net, {b.insertAxis(rankB - 2), a.insertAxis(rankA)}, inner),
+        {inner});
   }
-  return bias ? map(net, a.type, {result, bias}, [](Point &p) { return p[0] + p[1]; }) : result;
+  return bias ? map(net, a.type, {result, bias},
+                    [](Point &p) { return p[0] + p[1]; })
+              : result;
 }
 
 static Tensors importMatMul(Node &node) {
   const Tensor &a = node.numeric(0), &b = node.typed(1, a.type);
   requireRank(a, 1, INT64_MAX, "A");
   requireRank(b, 1, INT64_MAX, "B");
-  Tensor result = multiply(node.net, a.rank() == 1 ? a.insertAxis(0) : a, b.rank() == 1 ? b.insertAxis(1) : b, {});
+  Tensor result = multiply(node.net, a.rank() == 1 ? a.insertAxis(0) : a,
+                           b.rank() == 1 ? b.insertAxis(1) : b, {});
   Integers added;
   if (a.rank() == 1)
     added.push_back(result.rank() - 2);
@@ -57,11 +71,16 @@ static Tensors importGemm(Node &node) {
   if (node.getInt("transB", 0))
     b = b.moveAxis(0, 1);
   auto scaled = [&](const Tensor &x, float factor) {
-    return factor == 1 ? x : map(net, float32, x, [&](Point &p) { return factor * p[0]; });
+    return factor == 1
+               ? x
+               : map(net, float32, x, [&](Point &p) { return factor * p[0]; });
   };
   float beta = node.getFloat("beta", 1);
-  Tensor c = node.has(2) && beta != 0 ? scaled(node.typed(2, float32, "C"), beta) : Tensor();
-  Tensor result = multiply(net, a.rank() == 1 ? a.insertAxis(0) : a, scaled(b, node.getFloat("alpha", 1)), c);
+  Tensor c = node.has(2) && beta != 0
+                 ? scaled(node.typed(2, float32, "C"), beta)
+                 : Tensor();
+  Tensor result = multiply(net, a.rank() == 1 ? a.insertAxis(0) : a,
+                           scaled(b, node.getFloat("alpha", 1)), c);
   if (a.rank() == 1 && result.shape[0] == 1)
     result = dropAxes(result, {0});
   Shape shape = a.shape;
@@ -87,28 +106,40 @@ static Tensors importEinsum(Node &node) {
   auto [left, right] = StringRef(equation).split("->");
   auto given = llvm::to_vector(llvm::split(left, ','));
   if (given.size() != node.inputs.size())
-    refuse("the equation has {0} terms for {1} inputs", given.size(), node.inputs.size());
+    refuse("the equation has {0} terms for {1} inputs", given.size(),
+           node.inputs.size());
   SmallVector<std::string> terms;
   std::map<char, int> counts;
   std::map<char, AffineExpr> extents;
   for (auto [input, term] : llvm::enumerate(given)) {
     const Tensor &x = node.typed(input, node.numeric(0).type);
-    for (auto [label, extent] : llvm::zip(terms.emplace_back(expandEllipsis(term, x.rank())), x.shape))
-      extents[label] = counts[label]++ ? net.broadcastShapes({Shape{extents[label]}, Shape{extent}})[0] : extent;
+    for (auto [label, extent] :
+         llvm::zip(terms.emplace_back(expandEllipsis(term, x.rank())), x.shape))
+      extents[label] =
+          counts[label]++
+              ? net.broadcastShapes({Shape{extents[label]}, Shape{extent}})[0]
+              : extent;
   }
-  std::string labels, kept = StringRef(equation).contains("->") ? right.str() : "...";
-  int64_t numDigits = llvm::count_if(counts, [](auto entry) { return llvm::isDigit(entry.first); });
+  std::string labels,
+      kept = StringRef(equation).contains("->") ? right.str() : "...";
+  int64_t numDigits = llvm::count_if(
+      counts, [](auto entry) { return llvm::isDigit(entry.first); });
   for (auto [label, count] : counts)
-    if (!StringRef(equation).contains("->") && count == 1 && llvm::isAlpha(label))
+    if (!StringRef(equation).contains("->") && count == 1 &&
+        llvm::isAlpha(label))
       kept += label;
-  labels = kept = expandEllipsis(kept, std::ssize(kept) + (StringRef(kept).contains("...") ? numDigits - 3 : 0));
+  labels = kept = expandEllipsis(
+      kept,
+      std::ssize(kept) + (StringRef(kept).contains("...") ? numDigits - 3 : 0));
   for (char label : llvm::make_first_range(counts))
     if (!llvm::is_contained(kept, label))
       labels += label;
   if (labels.size() != counts.size())
-    refuse("the output '{0}' repeats a label, or has one that no input has", right);
+    refuse("the output '{0}' repeats a label, or has one that no input has",
+           right);
 
-  Shape shape = llvm::map_to_vector(labels, [&](char label) { return extents[label]; });
+  Shape shape =
+      llvm::map_to_vector(labels, [&](char label) { return extents[label]; });
   Tensors operands;
   for (auto [x, term] : llvm::zip(node.inputs, terms)) {
     Shape from;
@@ -116,12 +147,15 @@ static Tensors importEinsum(Node &node) {
       from.push_back(extent == 1 ? net.number(0) : x.dim(labels.find(label)));
     operands.push_back(x.view(shape, from));
   }
-  Integers summed = llvm::to_vector(llvm::seq(std::ssize(kept), std::ssize(labels)));
+  Integers summed =
+      llvm::to_vector(llvm::seq(std::ssize(kept), std::ssize(labels)));
   return {dropAxes(contract(net, operands, summed), summed)};
 }
 
 Family importer::productFamily() {
   static constexpr Operator operators[] = {
-      {"Einsum", Operator::any, importEinsum}, {"Gemm", 3, importGemm}, {"MatMul", 2, importMatMul}};
+      {"Einsum", Operator::any, importEinsum},
+      {"Gemm", 3, importGemm},
+      {"MatMul", 2, importMatMul}};
   return {"Products", operators};
 }

@@ -12,7 +12,9 @@ namespace {
 enum Input { X, W, R, B, Lengths, InitialH, InitialC, P };
 
 struct BoundActivation {
-  Scalar operator()(Scalar x) const { return activation->apply(x, alpha, beta); }
+  Scalar operator()(Scalar x) const {
+    return activation->apply(x, alpha, beta);
+  }
 
   const Activation *activation;
   float alpha, beta;
@@ -35,24 +37,37 @@ struct Layer {
 /// The terms of one direction's step, inside its cell.
 struct Step {
   Scalar part(Value vector, int64_t index) const {
-    return {&builder, buildSlice(builder, vector, index * layer.hidden, layer.hidden), float32};
+    return {&builder,
+            buildSlice(builder, vector, index * layer.hidden, layer.hidden),
+            float32};
   }
   Scalar times(Value weights, int64_t gate, Scalar vector) const {
     return {&builder,
             rnn::MatvecOp::create(builder, h.value.getType(), weights,
-                                  (direction * layer.numGates + gate) * layer.hidden, 0, vector.value),
+                                  (direction * layer.numGates + gate) *
+                                      layer.hidden,
+                                  0, vector.value),
             float32};
   }
   /// `side` 0 is the input's bias, and 1 the recurrence's.
   Scalar withBias(Scalar sum, int64_t side, int64_t gate) const {
-    return layer.biases ? sum + part(layer.biases, (2 * direction + side) * layer.numGates + gate) : sum;
+    return layer.biases
+               ? sum + part(layer.biases,
+                            (2 * direction + side) * layer.numGates + gate)
+               : sum;
   }
-  Scalar fromInput(int64_t gate) const { return withBias(times(layer.inputWeights, gate, x), 0, gate); }
-  /// All that does not wait for the state is added first, so that it can be lifted.
+  Scalar fromInput(int64_t gate) const {
+    return withBias(times(layer.inputWeights, gate, x), 0, gate);
+  }
+  /// All that does not wait for the state is added first, so that it can be
+  /// lifted.
   Scalar sum(int64_t gate, Scalar state) const {
-    return withBias(fromInput(gate), 1, gate) + times(layer.recurrentWeights, gate, state);
+    return withBias(fromInput(gate), 1, gate) +
+           times(layer.recurrentWeights, gate, state);
   }
-  Scalar clipped(Scalar sum) const { return layer.clip ? clamp(sum, -*layer.clip, *layer.clip) : sum; }
+  Scalar clipped(Scalar sum) const {
+    return layer.clip ? clamp(sum, -*layer.clip, *layer.clip) : sum;
+  }
 
   const Layer &layer;
   rnnc::Builder &builder;
@@ -62,34 +77,46 @@ struct Step {
 };
 } // namespace
 
-static SmallVector<BoundActivation> readActivations(Node &node, ArrayRef<StringRef> defaults, int64_t numDirections) {
+static SmallVector<BoundActivation>
+readActivations(Node &node, ArrayRef<StringRef> defaults,
+                int64_t numDirections) {
   std::vector<std::string> names = node.getStrings("activations");
   for (int64_t i = names.empty() ? 0 : numDirections; i < numDirections; ++i)
-    llvm::append_range(names, llvm::map_range(defaults, std::mem_fn(&StringRef::str)));
-  // RNN's own default names one for each of two directions, however many it has.
+    llvm::append_range(names,
+                       llvm::map_range(defaults, std::mem_fn(&StringRef::str)));
+  // RNN's own default names one for each of two directions, however many it
+  // has.
   if (node.op() == "RNN" && names == std::vector<std::string>{"Tanh", "Tanh"})
     names.resize(numDirections);
   if (names.size() != defaults.size() * numDirections)
-    refuse("'activations' has {0} names, and must have {1}", names.size(), defaults.size() * numDirections);
-  std::vector<float> given[] = {node.findFloats("activation_alpha").value_or(std::vector<float>()),
-                                node.findFloats("activation_beta").value_or(std::vector<float>())};
+    refuse("'activations' has {0} names, and must have {1}", names.size(),
+           defaults.size() * numDirections);
+  std::vector<float> given[] = {
+      node.findFloats("activation_alpha").value_or(std::vector<float>()),
+      node.findFloats("activation_beta").value_or(std::vector<float>())};
   size_t taken[] = {0, 0};
   auto take = [&](int queue, std::optional<float> fallback) {
-    return fallback && taken[queue] < given[queue].size() ? given[queue][taken[queue]++] : fallback.value_or(0);
+    return fallback && taken[queue] < given[queue].size()
+               ? given[queue][taken[queue]++]
+               : fallback.value_or(0);
   };
   SmallVector<BoundActivation> activations;
   for (const std::string &name : names) {
     const Activation *activation = Activation::find(name);
     if (!activation)
       refuse("'activations' names '{0}', which is not supported", name);
-    activations.push_back({activation, take(0, activation->alpha), take(1, activation->beta)});
+    activations.push_back(
+        {activation, take(0, activation->alpha), take(1, activation->beta)});
   }
   return activations;
 }
 
-Layer::Layer(Node &node, int64_t numGates, ArrayRef<StringRef> defaultActivations) : numGates(numGates) {
+Layer::Layer(Node &node, int64_t numGates,
+             ArrayRef<StringRef> defaultActivations)
+    : numGates(numGates) {
   Net &net = node.net;
-  std::string direction = node.getChoice("direction", {"forward", "reverse", "bidirectional"});
+  std::string direction =
+      node.getChoice("direction", {"forward", "reverse", "bidirectional"});
   numDirections = direction == "bidirectional" ? 2 : 1;
   isReverse = direction == "reverse";
   isBatchFirst = node.getFlag("layout");
@@ -104,17 +131,21 @@ Layer::Layer(Node &node, int64_t numGates, ArrayRef<StringRef> defaultActivation
   if (isBatchFirst)
     x = x.moveAxis(0, 1);
   std::optional<int64_t> given = node.findInt("hidden_size");
-  hidden = given ? *given : net.requireStatic(node[R].shape[2], "the hidden size");
+  hidden =
+      given ? *given : net.requireStatic(node[R].shape[2], "the hidden size");
   if (hidden < 1 || hidden > rnn::maxWidth / 16)
-    refuse("'hidden_size' is {0}, and must be from 1 to {1}", hidden, rnn::maxWidth / 16);
-  auto weights = [&](Input input, StringRef name, int64_t parts, ArrayRef<AffineExpr> columns) -> Value {
+    refuse("'hidden_size' is {0}, and must be from 1 to {1}", hidden,
+           rnn::maxWidth / 16);
+  auto weights = [&](Input input, StringRef name, int64_t parts,
+                     ArrayRef<AffineExpr> columns) -> Value {
     if (input > R && !node.has(input))
       return nullptr;
     Shape shape = {net.number(numDirections), net.number(parts * hidden)};
     llvm::append_range(shape, columns);
     net.requireShape(node.typed(input, float32, name), shape, name);
     shape[1] = shape[0] * shape[1];
-    return materialize(net, node[input].reshape(Shape(ArrayRef(shape).drop_front())));
+    return materialize(
+        net, node[input].reshape(Shape(ArrayRef(shape).drop_front())));
   };
   inputWeights = weights(W, "W", numGates, x.shape[2]);
   recurrentWeights = weights(R, "R", numGates, net.number(hidden));
@@ -127,22 +158,27 @@ static Tensor readInitial(Node &node, const Layer &layer, Input input) {
   if (!node.has(input))
     return {};
   StringRef name = input == InitialH ? "initial_h" : "initial_c";
-  Shape shape = {node.net.number(layer.numDirections), layer.x.shape[1], node.net.number(layer.hidden)};
+  Shape shape = {node.net.number(layer.numDirections), layer.x.shape[1],
+                 node.net.number(layer.hidden)};
   if (layer.isBatchFirst)
     std::swap(shape[0], shape[1]);
   const Tensor &state = node.typed(input, float32, name);
   node.net.requireShape(state, shape, name);
-  return state.toNumber() == 0 ? Tensor() : layer.isBatchFirst ? state.moveAxis(0, 1) : state;
+  return state.toNumber() == 0 ? Tensor()
+         : layer.isBatchFirst  ? state.moveAxis(0, 1)
+                               : state;
 }
 
 /// Gives Y, then each state's final value.
-static Tensors importLayer(Node &node, const Layer &layer, ArrayRef<Input> states,
+static Tensors importLayer(Node &node, const Layer &layer,
+                           ArrayRef<Input> states,
                            function_ref<Scalars(const Step &)> advance) {
   Net &net = node.net;
   AffineExpr steps = layer.x.shape[0], rows = layer.x.shape[1];
   SmallVector<Value> lengths, outputs;
   if (node.has(Lengths)) {
-    net.requireShape(node.typed(Lengths, int32, "sequence_lens"), rows, "sequence_lens");
+    net.requireShape(node.typed(Lengths, int32, "sequence_lens"), rows,
+                     "sequence_lens");
     const Tensor &given = node[Lengths];
     // Exporters repeat the number of steps, where nothing is padded.
     std::optional<Shape> known = Tensor(given.type, *given.storage).toExtents();
@@ -158,33 +194,51 @@ static Tensors importLayer(Node &node, const Layer &layer, ArrayRef<Input> state
     SmallVector<Value> reads = {x}, pending, fallbacks;
     for (Input state : states) {
       Tensor initial = readInitial(node, layer, state);
-      Value init = initial ? system.read(initial.at(0, net.number(direction))) : nullptr;
+      Value init =
+          initial ? system.read(initial.at(0, net.number(direction))) : nullptr;
       pending.push_back(system.placeholder(layer.hidden));
-      reads.push_back(rnn::ShiftOp::create(builder, pending.back(), ArrayRef<int64_t>(isBackward ? 1 : -1), init));
+      reads.push_back(
+          rnn::ShiftOp::create(builder, pending.back(),
+                               ArrayRef<int64_t>(isBackward ? 1 : -1), init));
       // A row without steps ends at zero, unless its state is carried.
       fallbacks.push_back(initial && net.isState(initial) ? init : nullptr);
     }
-    rnn::CellOp cell = buildCell(builder, net.nodeName + (direction ? "_reverse" : ""), reads, [&](ValueRange vectors) {
-      auto wrap = [&](Value vector) { return Scalar{&builder, vector, float32}; };
-      Step step{layer, builder, direction, ArrayRef(layer.activations).slice(direction * perDirection, perDirection),
-                wrap(vectors[0]), wrap(vectors[1]), wrap(vectors.back())};
-      return llvm::map_to_vector<6>(advance(step), [](Scalar state) { return state.value; });
-    });
-    for (auto [placeholder, result, fallback] : llvm::zip(pending, cell.getResults(), fallbacks)) {
+    rnn::CellOp cell = buildCell(
+        builder, net.nodeName + (direction ? "_reverse" : ""), reads,
+        [&](ValueRange vectors) {
+          auto wrap = [&](Value vector) {
+            return Scalar{&builder, vector, float32};
+          };
+          Step step{layer,
+                    builder,
+                    direction,
+                    ArrayRef(layer.activations)
+                        .slice(direction * perDirection, perDirection),
+                    wrap(vectors[0]),
+                    wrap(vectors[1]),
+                    wrap(vectors.back())};
+          return llvm::map_to_vector<6>(
+              advance(step), [](Scalar state) { return state.value; });
+        });
+    for (auto [placeholder, result, fallback] :
+         llvm::zip(pending, cell.getResults(), fallbacks)) {
       system.resolve(placeholder, result);
-      system.addFinal(isBackward ? rnn::End::First : rnn::End::Last, result, fallback);
+      system.addFinal(isBackward ? rnn::End::First : rnn::End::Last, result,
+                      fallback);
     }
     outputs.push_back(cell.getResult(0));
   }
   system.collect(outputs);
   Tensors all = system.finish(lengths);
 
-  Tensor y = all.back().reshape({steps, rows, net.number(layer.numDirections), net.number(layer.hidden)});
+  Tensor y = all.back().reshape(
+      {steps, rows, net.number(layer.numDirections), net.number(layer.hidden)});
   Tensors results = {layer.isBatchFirst ? y.moveAxis(1, 0) : y.moveAxis(2, 1)};
   for (size_t state = 0; state < states.size(); ++state) {
     Tensors parts;
     for (int64_t direction = 0; direction < layer.numDirections; ++direction)
-      parts.push_back(all[direction * states.size() + state].insertAxis(layer.isBatchFirst));
+      parts.push_back(all[direction * states.size() + state].insertAxis(
+          layer.isBatchFirst));
     results.push_back(concatenate(net, parts, layer.isBatchFirst));
   }
   return results;
@@ -192,39 +246,53 @@ static Tensors importLayer(Node &node, const Layer &layer, ArrayRef<Input> state
 
 static Tensors importRnn(Node &node) {
   return importLayer(node, Layer(node, 1, {"Tanh"}), InitialH,
-                     [](const Step &s) { return Scalars{s.activate[0](s.clipped(s.sum(0, s.h)))}; });
+                     [](const Step &s) {
+                       return Scalars{s.activate[0](s.clipped(s.sum(0, s.h)))};
+                     });
 }
 
 static Tensors importGru(Node &node) {
   enum Gate { Update, Reset, Candidate };
   bool resetsLate = node.getInt("linear_before_reset", 0) != 0;
-  return importLayer(node, Layer(node, 3, {"Sigmoid", "Tanh"}), InitialH, [&](const Step &s) {
-    Scalar update = s.activate[0](s.clipped(s.sum(Update, s.h)));
-    Scalar reset = s.activate[0](s.clipped(s.sum(Reset, s.h)));
-    Scalar sum = resetsLate ? s.fromInput(Candidate) +
-                                  reset * s.withBias(s.times(s.layer.recurrentWeights, Candidate, s.h), 1, Candidate)
-                            : s.sum(Candidate, reset * s.h);
-    return Scalars{(1 - update) * s.activate[1](s.clipped(sum)) + update * s.h};
-  });
+  return importLayer(
+      node, Layer(node, 3, {"Sigmoid", "Tanh"}), InitialH, [&](const Step &s) {
+        Scalar update = s.activate[0](s.clipped(s.sum(Update, s.h)));
+        Scalar reset = s.activate[0](s.clipped(s.sum(Reset, s.h)));
+        Scalar sum =
+            resetsLate
+                ? s.fromInput(Candidate) +
+                      reset * s.withBias(s.times(s.layer.recurrentWeights,
+                                                 Candidate, s.h),
+                                         1, Candidate)
+                : s.sum(Candidate, reset * s.h);
+        return Scalars{(1 - update) * s.activate[1](s.clipped(sum)) +
+                       update * s.h};
+      });
 }
 
 static Tensors importLstm(Node &node) {
   enum Gate { In, Out, Forget, Candidate };
   bool isCoupled = node.getFlag("input_forget");
-  return importLayer(node, Layer(node, 4, {"Sigmoid", "Tanh", "Tanh"}), {InitialH, InitialC}, [&](const Step &s) {
-    auto gate = [&](Gate which, Scalar cell) {
-      Scalar sum = s.sum(which, s.h);
-      if (s.layer.peepholes)
-        sum = sum + s.part(s.layer.peepholes, 3 * s.direction + which) * cell;
-      return s.activate[0](s.clipped(sum));
-    };
-    Scalar in = gate(In, s.c), forget = isCoupled ? 1 - in : gate(Forget, s.c);
-    Scalar cell = forget * s.c + in * s.activate[1](s.clipped(s.sum(Candidate, s.h)));
-    return Scalars{gate(Out, cell) * s.activate[2](cell), cell};
-  });
+  return importLayer(
+      node, Layer(node, 4, {"Sigmoid", "Tanh", "Tanh"}), {InitialH, InitialC},
+      [&](const Step &s) {
+        auto gate = [&](Gate which, Scalar cell) {
+          Scalar sum = s.sum(which, s.h);
+          if (s.layer.peepholes)
+            sum =
+                sum + s.part(s.layer.peepholes, 3 * s.direction + which) * cell;
+          return s.activate[0](s.clipped(sum));
+        };
+        Scalar in = gate(In, s.c),
+               forget = isCoupled ? 1 - in : gate(Forget, s.c);
+        Scalar cell =
+            forget * s.c + in * s.activate[1](s.clipped(s.sum(Candidate, s.h)));
+        return Scalars{gate(Out, cell) * s.activate[2](cell), cell};
+      });
 }
 
 Family importer::recurrentFamily() {
-  static constexpr Operator operators[] = {{"GRU", 6, importGru}, {"LSTM", 8, importLstm}, {"RNN", 6, importRnn}};
+  static constexpr Operator operators[] = {
+      {"GRU", 6, importGru}, {"LSTM", 8, importLstm}, {"RNN", 6, importRnn}};
   return {"Recurrent", operators};
 }

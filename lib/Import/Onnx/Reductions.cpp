@@ -15,20 +15,26 @@ Tensor importer::extreme(Net &net, const ElementType *type, int sign) {
     return net.scalar(type, sign * static_cast<double>(INFINITY));
   Array array(type, {});
   if (type->kind == ElementType::Signed)
-    array.setInt(0, sign > 0 ? llvm::maxIntN(8 * type->bytes) : llvm::minIntN(8 * type->bytes));
+    array.setInt(0, sign > 0 ? llvm::maxIntN(8 * type->bytes)
+                             : llvm::minIntN(8 * type->bytes));
   else
     array.setInt(0, sign > 0 ? -1 : 0);
   return Tensor::ofArray(net.context(), array);
 }
 
-Tensor importer::reduceBy(Net &net, Reduction kind, const Tensor &x, ArrayRef<int64_t> axes) {
+Tensor importer::reduceBy(Net &net, Reduction kind, const Tensor &x,
+                          ArrayRef<int64_t> axes) {
   if (llvm::all_of(axes, [&](int64_t axis) { return x.shape[axis] == 1; }))
     return x;
   if (net.cell && net.cell->varies(x))
     return net.cell->reduce(kind, x, axes);
-  Tensor initial = kind == Reduction::Sum ? net.scalar(x.type, 0) : extreme(net, x.type, kind == Reduction::Max ? -1 : 1);
+  Tensor initial = kind == Reduction::Sum
+                       ? net.scalar(x.type, 0)
+                       : extreme(net, x.type, kind == Reduction::Max ? -1 : 1);
   return reduce(net, x, axes, initial, [&](Point &p) {
-    return Scalars{kind == Reduction::Sum ? p[1] + p[0] : kind == Reduction::Max ? max(p[1], p[0]) : min(p[1], p[0])};
+    return Scalars{kind == Reduction::Sum   ? p[1] + p[0]
+                   : kind == Reduction::Max ? max(p[1], p[0])
+                                            : min(p[1], p[0])};
   })[0];
 }
 
@@ -36,17 +42,22 @@ Tensor importer::mean(Net &net, const Tensor &x, ArrayRef<int64_t> axes) {
   AffineExpr count = net.number(1);
   for (int64_t axis : axes)
     count = count * x.shape[axis];
-  return map(net, x.type, {reduceBy(net, Reduction::Sum, x, axes), Tensor::ofExtents(net.context(), x.type, {}, {count})},
-             [](Point &p) { return p[0] / (p[1].isFloat() ? p[1] : max(p[1], 1)); });
+  return map(
+      net, x.type,
+      {reduceBy(net, Reduction::Sum, x, axes),
+       Tensor::ofExtents(net.context(), x.type, {}, {count})},
+      [](Point &p) { return p[0] / (p[1].isFloat() ? p[1] : max(p[1], 1)); });
 }
 
-Tensor importer::contract(Net &net, ArrayRef<Tensor> operands, ArrayRef<int64_t> axes) {
-  return reduce(net, operands, axes, net.scalar(operands[0].type, 0), [&](Point &p) {
-    Scalar term = p[0];
-    for (size_t next = 1; next < operands.size(); ++next)
-      term = term * p[next];
-    return Scalars{p[operands.size()] + term};
-  })[0];
+Tensor importer::contract(Net &net, ArrayRef<Tensor> operands,
+                          ArrayRef<int64_t> axes) {
+  return reduce(net, operands, axes, net.scalar(operands[0].type, 0),
+                [&](Point &p) {
+                  Scalar term = p[0];
+                  for (size_t next = 1; next < operands.size(); ++next)
+                    term = term * p[next];
+                  return Scalars{p[operands.size()] + term};
+                })[0];
 }
 
 Tensor importer::dropAxes(Tensor x, Integers axes) {
@@ -57,46 +68,63 @@ Tensor importer::dropAxes(Tensor x, Integers axes) {
 }
 
 template <typename Op> static Tensor applyReal(Net &net, const Tensor &x) {
-  return map(net, x.type, x, [&](Point &p) { return p[0].to(float32).apply<Op>().to(x.type); });
+  return map(net, x.type, x,
+             [&](Point &p) { return p[0].to(float32).apply<Op>().to(x.type); });
 }
 
 /// x less its largest element, and that element.
-static std::pair<Tensor, Tensor> centreOnLargest(Net &net, const Tensor &x, ArrayRef<int64_t> axes) {
-  Tensor largest = map(net, float32, reduceBy(net, Reduction::Max, x, axes),
-                       [](Point &p) { return select(equal(abs(p[0]), INFINITY), 0, p[0]); });
-  return {map(net, float32, {x, largest}, [](Point &p) { return p[0] - p[1]; }), largest};
+static std::pair<Tensor, Tensor> centreOnLargest(Net &net, const Tensor &x,
+                                                 ArrayRef<int64_t> axes) {
+  Tensor largest =
+      map(net, float32, reduceBy(net, Reduction::Max, x, axes),
+          [](Point &p) { return select(equal(abs(p[0]), INFINITY), 0, p[0]); });
+  return {map(net, float32, {x, largest}, [](Point &p) { return p[0] - p[1]; }),
+          largest};
 }
 
 static Tensor multiplyAlong(Net &net, const Tensor &x, ArrayRef<int64_t> axes) {
-  if (std::optional<Shape> extents = x.toExtents(); extents && std::ssize(axes) == x.rank() && x.storage->extents)
-    return Tensor::ofExtents(net.context(), x.type, Integers(x.rank(), 1), {product(*extents, net.context())});
-  return reduce(net, x, axes, net.scalar(x.type, 1), [](Point &p) { return Scalars{p[1] * p[0]}; })[0];
+  if (std::optional<Shape> extents = x.toExtents();
+      extents && std::ssize(axes) == x.rank() && x.storage->extents)
+    return Tensor::ofExtents(net.context(), x.type, Integers(x.rank(), 1),
+                             {product(*extents, net.context())});
+  return reduce(net, x, axes, net.scalar(x.type, 1),
+                [](Point &p) { return Scalars{p[1] * p[0]}; })[0];
 }
 
 static Tensor reduceAs(Node &node, StringRef kind, ArrayRef<int64_t> axes) {
   Net &net = node.net;
   if (kind == "Max" || kind == "Min")
-    return reduceBy(net, kind == "Max" ? Reduction::Max : Reduction::Min, node[0], axes);
+    return reduceBy(net, kind == "Max" ? Reduction::Max : Reduction::Min,
+                    node[0], axes);
   Tensor x = node.numeric(0);
   if (kind == "Mean")
     return mean(net, x, axes);
   if (kind == "Prod")
     return multiplyAlong(net, x, axes);
   if (kind == "LogSumExp") {
-    auto [centred, largest] = centreOnLargest(net, node.typed(0, float32), axes);
-    Tensor sum = reduceBy(net, Reduction::Sum, applyReal<math::ExpOp>(net, centred), axes);
-    return map(net, float32, {sum, largest}, [](Point &p) { return p[0].apply<math::LogOp>() + p[1]; });
+    auto [centred, largest] =
+        centreOnLargest(net, node.typed(0, float32), axes);
+    Tensor sum = reduceBy(net, Reduction::Sum,
+                          applyReal<math::ExpOp>(net, centred), axes);
+    return map(net, float32, {sum, largest},
+               [](Point &p) { return p[0].apply<math::LogOp>() + p[1]; });
   }
   if (kind == "L1" || kind == "L2" || kind == "SumSquare")
-    x = map(net, x.type, x, [&](Point &p) { return kind == "L1" ? abs(p[0]) : p[0] * p[0]; });
+    x = map(net, x.type, x,
+            [&](Point &p) { return kind == "L1" ? abs(p[0]) : p[0] * p[0]; });
   Tensor sum = reduceBy(net, Reduction::Sum, x, axes);
-  return kind == "L2" ? applyReal<math::SqrtOp>(net, sum) : kind == "LogSum" ? applyReal<math::LogOp>(net, sum) : sum;
+  return kind == "L2"       ? applyReal<math::SqrtOp>(net, sum)
+         : kind == "LogSum" ? applyReal<math::LogOp>(net, sum)
+                            : sum;
 }
 
 static Tensors importReduce(Node &node) {
   StringRef kind = node.op().drop_front(StringRef("Reduce").size());
   int64_t rank = node[0].rank();
-  Integers axes = normalizeAxes(node.findMovedInts("axes", 1, kind == "Sum" ? 13 : 18).value_or(Integers()), rank);
+  Integers axes =
+      normalizeAxes(node.findMovedInts("axes", 1, kind == "Sum" ? 13 : 18)
+                        .value_or(Integers()),
+                    rank);
   if (!node.getFlag("noop_with_empty_axes") && axes.empty())
     axes = llvm::to_vector(llvm::seq(rank));
   Tensor result = reduceAs(node, kind, axes);
@@ -106,31 +134,40 @@ static Tensors importReduce(Node &node) {
 static Tensors importSoftmax(Node &node) {
   Net &net = node.net;
   const Tensor &x = node.typed(0, float32);
-  int64_t axis = normalizeAxis(node.getInt("axis", node.opset < 13 ? 1 : -1), x.rank());
-  Integers axes = llvm::to_vector(llvm::seq(axis, node.opset < 13 ? x.rank() : axis + 1));
+  int64_t axis =
+      normalizeAxis(node.getInt("axis", node.opset < 13 ? 1 : -1), x.rank());
+  Integers axes =
+      llvm::to_vector(llvm::seq(axis, node.opset < 13 ? x.rank() : axis + 1));
   Tensor centred = centreOnLargest(net, x, axes).first;
   if (node.op() == "Softmax") {
     Tensor powers = applyReal<math::ExpOp>(net, centred);
-    return {map(net, float32, {powers, reduceBy(net, Reduction::Sum, powers, axes)},
+    return {map(net, float32,
+                {powers, reduceBy(net, Reduction::Sum, powers, axes)},
                 [](Point &p) { return p[0] / p[1]; })};
   }
   // The largest elements give exactly 1, which would swallow a small rest.
   auto sumOf = [&](function_ref<Scalar(Point &)> term) {
-    return reduceBy(net, Reduction::Sum, map(net, float32, centred, term), axes);
+    return reduceBy(net, Reduction::Sum, map(net, float32, centred, term),
+                    axes);
   };
   Tensor ones = sumOf([](Point &p) { return equal(p[0], 0).to(float32); });
-  Tensor rest = sumOf([](Point &p) { return select(equal(p[0], 0), 0, p[0].apply<math::ExpOp>()); });
-  Tensor logSum = map(net, float32, {ones, rest}, [](Point &p) { return (p[0] - 1 + p[1]).apply<math::Log1pOp>(); });
-  return {map(net, float32, {centred, logSum}, [](Point &p) { return p[0] - p[1]; })};
+  Tensor rest = sumOf([](Point &p) {
+    return select(equal(p[0], 0), 0, p[0].apply<math::ExpOp>());
+  });
+  Tensor logSum = map(net, float32, {ones, rest}, [](Point &p) {
+    return (p[0] - 1 + p[1]).apply<math::Log1pOp>();
+  });
+  return {map(net, float32, {centred, logSum},
+              [](Point &p) { return p[0] - p[1]; })};
 }
 
 Family importer::reductionFamily() {
   static constexpr Operator operators[] = {
-      {"LogSoftmax", 1, importSoftmax},  {"ReduceL1", 2, importReduce},
-      {"ReduceL2", 2, importReduce},     {"ReduceLogSum", 2, importReduce},
+      {"LogSoftmax", 1, importSoftmax},     {"ReduceL1", 2, importReduce},
+      {"ReduceL2", 2, importReduce},        {"ReduceLogSum", 2, importReduce},
       {"ReduceLogSumExp", 2, importReduce}, {"ReduceMax", 2, importReduce},
-      {"ReduceMean", 2, importReduce},   {"ReduceMin", 2, importReduce},
-      {"ReduceProd", 2, importReduce},   {"ReduceSum", 2, importReduce},
+      {"ReduceMean", 2, importReduce},      {"ReduceMin", 2, importReduce},
+      {"ReduceProd", 2, importReduce},      {"ReduceSum", 2, importReduce},
       {"ReduceSumSquare", 2, importReduce}, {"Softmax", 1, importSoftmax}};
   return {"Reductions", operators};
 }

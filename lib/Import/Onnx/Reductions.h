@@ -7,10 +7,12 @@
 
 namespace rnnc::importer {
 
-Tensor reduceBy(Net &net, rnn::Reduction kind, const Tensor &x, llvm::ArrayRef<int64_t> axes);
+Tensor reduceBy(Net &net, rnn::Reduction kind, const Tensor &x,
+                llvm::ArrayRef<int64_t> axes);
 Tensor mean(Net &net, const Tensor &x, llvm::ArrayRef<int64_t> axes);
 /// The sum of the broadcast operands' product.
-Tensor contract(Net &net, llvm::ArrayRef<Tensor> operands, llvm::ArrayRef<int64_t> axes);
+Tensor contract(Net &net, llvm::ArrayRef<Tensor> operands,
+                llvm::ArrayRef<int64_t> axes);
 Tensor dropAxes(Tensor x, Integers axes);
 /// The scalar that no element of `type` is below, or with `sign` 1, above.
 Tensor extreme(Net &net, const ElementType *type, int sign);

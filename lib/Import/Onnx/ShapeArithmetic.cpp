@@ -4,7 +4,9 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
 
-static bool isAtLeast(AffineExpr a, AffineExpr b) { return isNonNegative(simplify(a - b)); }
+static bool isAtLeast(AffineExpr a, AffineExpr b) {
+  return isNonNegative(simplify(a - b));
+}
 
 static AffineExpr smaller(AffineExpr a, AffineExpr b) {
   return isAtLeast(a, b) ? b : isAtLeast(b, a) ? a : nullptr;
@@ -19,7 +21,8 @@ static AffineExpr decide(Net &net, AffineExpr condition) {
   // Loops count up to "infinity", which is above any number of steps.
   AffineExpr atLimit = condition.replace(net.stepSymbol(), net.number(1 << 30));
   if (isAtLeast(condition, net.number(1)) ||
-      (constantOf(atLimit) > 0 && constantOf(condition.replace(net.stepSymbol(), net.number(0))) > 0))
+      (constantOf(atLimit) > 0 &&
+       constantOf(condition.replace(net.stepSymbol(), net.number(0))) > 0))
     return net.number(1);
   return isAtLeast(net.number(0), condition) ? net.number(0) : condition;
 }
@@ -45,7 +48,8 @@ static AffineExpr foldLogic(Net &net, StringRef op, ArrayRef<AffineExpr> x) {
       .Default(nullptr);
 }
 
-static AffineExpr foldArithmetic(Net &net, StringRef op, ArrayRef<AffineExpr> x) {
+static AffineExpr foldArithmetic(Net &net, StringRef op,
+                                 ArrayRef<AffineExpr> x) {
   AffineExpr a = x.front(), b = x.back();
   if (op == "Where")
     return a == 1 ? x[1] : a == 0 ? x[2] : nullptr;
@@ -66,12 +70,15 @@ static AffineExpr foldArithmetic(Net &net, StringRef op, ArrayRef<AffineExpr> x)
       .Default(nullptr);
 }
 
-std::optional<Tensor> importer::foldOnExtents(Net &net, StringRef op, const ElementType *type,
+std::optional<Tensor> importer::foldOnExtents(Net &net, StringRef op,
+                                              const ElementType *type,
                                               ArrayRef<Tensor> operands) {
-  if (llvm::none_of(operands, [](const Tensor &one) { return one.storage->extents; }) ||
+  if (llvm::none_of(operands,
+                    [](const Tensor &one) { return one.storage->extents; }) ||
       operands.back().type == float32)
     return std::nullopt;
-  Shape shape = net.broadcastShapes(llvm::map_to_vector(operands, [](const Tensor &one) { return one.shape; }));
+  Shape shape = net.broadcastShapes(llvm::map_to_vector(
+      operands, [](const Tensor &one) { return one.shape; }));
   SmallVector<Shape> lists;
   for (const Tensor &operand : operands) {
     std::optional<Shape> elements = operand.broadcast(shape).toExtents();
@@ -81,14 +88,17 @@ std::optional<Tensor> importer::foldOnExtents(Net &net, StringRef op, const Elem
   }
   Shape results;
   for (size_t i = 0; i < lists[0].size(); ++i) {
-    Shape x = llvm::map_to_vector(lists, [&](const Shape &list) { return list[i]; });
+    Shape x =
+        llvm::map_to_vector(lists, [&](const Shape &list) { return list[i]; });
     bool isLogic = type == boolean && op != "Where";
     if (op == "Equal" && operands[0].type == boolean)
       return std::nullopt;
-    AffineExpr result = isLogic ? foldLogic(net, op, x) : foldArithmetic(net, op, x);
+    AffineExpr result =
+        isLogic ? foldLogic(net, op, x) : foldArithmetic(net, op, x);
     if (!result)
       return std::nullopt;
-    results.push_back(isLogic ? decide(net, simplify(result)) : simplify(result));
+    results.push_back(isLogic ? decide(net, simplify(result))
+                              : simplify(result));
   }
   return Tensor::ofExtents(net.context(), type, *staticShape(shape), results);
 }

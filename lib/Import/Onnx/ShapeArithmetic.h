@@ -7,7 +7,8 @@ namespace rnnc::importer {
 
 /// The result of the elementwise operator `op`, if its operands follow from the
 /// sizes and so does it. A bool is an expression that is positive when true.
-std::optional<Tensor> foldOnExtents(Net &net, llvm::StringRef op, const ElementType *type,
+std::optional<Tensor> foldOnExtents(Net &net, llvm::StringRef op,
+                                    const ElementType *type,
                                     llvm::ArrayRef<Tensor> operands);
 
 } // namespace rnnc::importer

@@ -10,14 +10,18 @@ using namespace rnnc::importer;
 
 static void checkLimits(ArrayRef<AffineExpr> shape) {
   if (shape.size() > maxRank)
-    refuse("a tensor has {0} axes, above the limit of {1}", shape.size(), maxRank);
-  auto known = llvm::map_to_vector(shape, [](AffineExpr extent) { return constantOf(extent).value_or(1); });
+    refuse("a tensor has {0} axes, above the limit of {1}", shape.size(),
+           maxRank);
+  auto known = llvm::map_to_vector(
+      shape, [](AffineExpr extent) { return constantOf(extent).value_or(1); });
   if (!countElements(known))
-    refuse("the shape {0} is negative, or above the limit of 2^31 elements", describeShape(known));
+    refuse("the shape {0} is negative, or above the limit of 2^31 elements",
+           describeShape(known));
 }
 
 Tensor::Tensor(const ElementType *type, Storage given)
-    : type(type), shape(given.shape), storage(std::make_shared<Storage>(std::move(given))) {
+    : type(type), shape(given.shape),
+      storage(std::make_shared<Storage>(std::move(given))) {
   checkLimits(shape);
   for (AffineExpr axis : dims())
     index.push_back(simplify(axis, shape));
@@ -29,17 +33,20 @@ Tensor Tensor::ofArray(MLIRContext *context, Array array) {
   return {type, {context, shape, std::move(array)}};
 }
 
-Tensor Tensor::ofNumber(MLIRContext *context, const ElementType *type, double number) {
+Tensor Tensor::ofNumber(MLIRContext *context, const ElementType *type,
+                        double number) {
   Array array(type, {});
   array.setFloat(0, number);
   return ofArray(context, array);
 }
 
-Tensor Tensor::ofExtents(MLIRContext *context, const ElementType *type, ArrayRef<int64_t> shape,
-                         Shape extents) {
+Tensor Tensor::ofExtents(MLIRContext *context, const ElementType *type,
+                         ArrayRef<int64_t> shape, Shape extents) {
   std::optional<Integers> numbers = staticShape(extents);
   if (!numbers)
-    return {type, {context, getAffineConstantExprs(shape, context), std::nullopt, std::move(extents)}};
+    return {type,
+            {context, getAffineConstantExprs(shape, context), std::nullopt,
+             std::move(extents)}};
   Array array(type, shape);
   for (auto [i, number] : llvm::enumerate(*numbers))
     array.setInt(i, number);
@@ -47,15 +54,19 @@ Tensor Tensor::ofExtents(MLIRContext *context, const ElementType *type, ArrayRef
 }
 
 Tensor Tensor::ofValue(const ElementType *type, Value value, Shape shape) {
-  return {type, {value.getContext(), std::move(shape), std::nullopt, std::nullopt, value}};
+  return {type,
+          {value.getContext(), std::move(shape), std::nullopt, std::nullopt,
+           value}};
 }
 
 Shape Tensor::dims() const {
-  return llvm::map_to_vector(llvm::seq(rank()), [&](int64_t axis) { return dim(axis); });
+  return llvm::map_to_vector(llvm::seq(rank()),
+                             [&](int64_t axis) { return dim(axis); });
 }
 
 bool Tensor::dependsOn(int64_t axis) const {
-  return llvm::any_of(index, [&](AffineExpr expr) { return expr.isFunctionOfDim(axis); });
+  return llvm::any_of(
+      index, [&](AffineExpr expr) { return expr.isFunctionOfDim(axis); });
 }
 
 static bool hasSymbols(ArrayRef<AffineExpr> exprs) {
@@ -74,18 +85,21 @@ Integers Tensor::memoryOrder() const {
         continue;
       Shape origin(rank(), number(0)), next = origin;
       next[axis] = number(1);
-      auto stride = constantOf(simplify(expr.replaceDims(next) - expr.replaceDims(origin)));
+      auto stride = constantOf(
+          simplify(expr.replaceDims(next) - expr.replaceDims(origin)));
       keys[axis] = {position, -std::abs(stride.value_or(maxElements))};
     }
   }
   auto order = llvm::to_vector(llvm::seq(rank()));
-  llvm::stable_sort(order, [&](int64_t a, int64_t b) { return keys[a] < keys[b]; });
+  llvm::stable_sort(order,
+                    [&](int64_t a, int64_t b) { return keys[a] < keys[b]; });
   return order;
 }
 
 bool Tensor::isDense() const {
   return areEqual(size(), product(storage->shape, context())) &&
-         Tensor(type, {context(), storage->shape}).reshape(shape).index == index;
+         Tensor(type, {context(), storage->shape}).reshape(shape).index ==
+             index;
 }
 
 bool Tensor::isConstant() const {
@@ -120,13 +134,16 @@ Array Tensor::toArray() const {
 
 std::optional<Shape> Tensor::toExtents() const {
   constexpr int64_t mostExtents = 1024;
-  bool isKnown = storage->extents || (storage->constant && type->kind != ElementType::Float);
-  if (!isKnown || !staticShape(shape) || hasSymbols(index) || constantOf(size()) > mostExtents)
+  bool isKnown = storage->extents ||
+                 (storage->constant && type->kind != ElementType::Float);
+  if (!isKnown || !staticShape(shape) || hasSymbols(index) ||
+      constantOf(size()) > mostExtents)
     return std::nullopt;
   Shape elements;
   forEachOffset([&](int64_t offset) {
-    elements.push_back(storage->extents ? (*storage->extents)[offset]
-                                        : number(storage->constant->getInt(offset)));
+    elements.push_back(storage->extents
+                           ? (*storage->extents)[offset]
+                           : number(storage->constant->getInt(offset)));
   });
   return elements;
 }
@@ -137,7 +154,8 @@ std::optional<double> Tensor::toNumber() const {
   ArrayRef<char> bytes = storage->constant->data;
   if (bytes.drop_front(type->bytes) == bytes.drop_back(type->bytes))
     return storage->constant->getFloat(0);
-  return isConstant() && size() == 1 ? std::optional(toArray().getFloat(0)) : std::nullopt;
+  return isConstant() && size() == 1 ? std::optional(toArray().getFloat(0))
+                                     : std::nullopt;
 }
 
 Tensor Tensor::view(Shape newShape, ArrayRef<AffineExpr> from) const {
@@ -150,7 +168,8 @@ Tensor Tensor::view(Shape newShape, ArrayRef<AffineExpr> from) const {
 }
 
 Tensor Tensor::transpose(ArrayRef<int64_t> order) const {
-  return view(applyPermutation(shape, order), applyPermutation(dims(), invertPermutationVector(order)));
+  return view(applyPermutation(shape, order),
+              applyPermutation(dims(), invertPermutationVector(order)));
 }
 
 Tensor Tensor::reshape(Shape newShape) const {
@@ -163,7 +182,8 @@ Tensor Tensor::reshape(Shape newShape) const {
     int64_t firstOld = old;
     AffineExpr oldSize = shape[old++], newSize = number(1), offset = number(0);
     while (!areEqual(oldSize, newSize) && (old < rank() || next < newRank)) {
-      if (next < newRank && (old == rank() || divideExactly(oldSize, newSize))) {
+      if (next < newRank &&
+          (old == rank() || divideExactly(oldSize, newSize))) {
         newSize = newSize * newShape[next];
         offset = offset * newShape[next] + dim(next);
         ++next;
@@ -188,11 +208,14 @@ Tensor Tensor::flatten(int64_t axis) const {
 Tensor Tensor::broadcast(Shape newShape) const {
   Shape from;
   for (int64_t axis = 0; axis < rank(); ++axis)
-    from.push_back(shape[axis] == 1 ? number(0) : dim(std::ssize(newShape) - rank() + axis));
+    from.push_back(shape[axis] == 1
+                       ? number(0)
+                       : dim(std::ssize(newShape) - rank() + axis));
   return view(newShape, from);
 }
 
-Tensor Tensor::slice(int64_t axis, AffineExpr first, AffineExpr count, int64_t step) const {
+Tensor Tensor::slice(int64_t axis, AffineExpr first, AffineExpr count,
+                     int64_t step) const {
   Shape newShape = shape, from = dims();
   newShape[axis] = simplify(count);
   from[axis] = dim(axis) * step + first;

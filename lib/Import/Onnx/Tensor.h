@@ -24,16 +24,22 @@ public:
   Tensor() = default;
   Tensor(const ElementType *type, Storage storage);
   static Tensor ofArray(mlir::MLIRContext *context, Array array);
-  static Tensor ofNumber(mlir::MLIRContext *context, const ElementType *type, double number);
+  static Tensor ofNumber(mlir::MLIRContext *context, const ElementType *type,
+                         double number);
   static Tensor ofExtents(mlir::MLIRContext *context, const ElementType *type,
                           llvm::ArrayRef<int64_t> shape, Shape extents);
-  static Tensor ofValue(const ElementType *type, mlir::Value value, Shape shape);
+  static Tensor ofValue(const ElementType *type, mlir::Value value,
+                        Shape shape);
 
   explicit operator bool() const { return type != nullptr; }
   int64_t rank() const { return std::ssize(shape); }
   mlir::MLIRContext *context() const { return storage->context; }
-  AffineExpr dim(int64_t axis) const { return mlir::getAffineDimExpr(axis, context()); }
-  AffineExpr number(int64_t value) const { return mlir::getAffineConstantExpr(value, context()); }
+  AffineExpr dim(int64_t axis) const {
+    return mlir::getAffineDimExpr(axis, context());
+  }
+  AffineExpr number(int64_t value) const {
+    return mlir::getAffineConstantExpr(value, context());
+  }
   Shape dims() const;
   AffineExpr size() const { return product(shape, context()); }
   bool dependsOn(int64_t axis) const;
@@ -55,10 +61,13 @@ public:
   /// The caller has checked that the sizes agree.
   Tensor reshape(Shape newShape) const;
   Tensor broadcast(Shape newShape) const;
-  Tensor slice(int64_t axis, AffineExpr first, AffineExpr count, int64_t step = 1) const;
+  Tensor slice(int64_t axis, AffineExpr first, AffineExpr count,
+               int64_t step = 1) const;
   /// Fixes one index, and drops its axis.
   Tensor at(int64_t axis, AffineExpr position) const;
-  Tensor reverse(int64_t axis) const { return slice(axis, shape[axis] - 1, shape[axis], -1); }
+  Tensor reverse(int64_t axis) const {
+    return slice(axis, shape[axis] - 1, shape[axis], -1);
+  }
   /// A matrix, whose rows are the axes before `axis`.
   Tensor flatten(int64_t axis) const;
   Tensor insertAxis(int64_t axis) const;

@@ -25,9 +25,11 @@ WindowAxes readWindows(Node &node, llvm::ArrayRef<int64_t> taps);
 /// Applies auto_pad, and counts the outputs.
 void countOutputs(Node &node, WindowAxes &axes, bool roundsUp);
 /// From [N, C, S...] to [N, O..., K..., C], in which `padding` fills the gaps.
-Tensor gatherWindows(Net &net, const Tensor &x, const WindowAxes &axes, const Tensor &padding);
+Tensor gatherWindows(Net &net, const Tensor &x, const WindowAxes &axes,
+                     const Tensor &padding);
 /// An attribute with a number from `least` on for each of `count` places.
-Integers readPerAxis(Node &node, llvm::StringRef name, size_t count, int64_t least);
+Integers readPerAxis(Node &node, llvm::StringRef name, size_t count,
+                     int64_t least);
 std::string readAutoPad(Node &node);
 
 } // namespace rnnc::importer

@@ -23,11 +23,12 @@ def assert_computes(model, network, inputs):
 class OnnxRuntime:
     """ONNX Runtime behind the interface of rnnc.Model."""
 
-    def __init__(self, path):
+    def __init__(self, model):
+        """Takes a path or a serialised model."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        self.session = onnxruntime.InferenceSession(str(path), options)
+        self.session = onnxruntime.InferenceSession(model, options)
 
     def run(self, inputs):
         names = [output.name for output in self.session.get_outputs()]
@@ -40,3 +41,8 @@ class OnnxRuntime:
             value.name: rng.standard_normal(shape, np.float32)
             for value, shape in zip(self.session.get_inputs(), shapes, strict=True)
         }
+
+
+def run_onnxruntime(model, inputs):
+    model.ir_version = min(model.ir_version, 10)
+    return OnnxRuntime(model.SerializeToString()).run(inputs)

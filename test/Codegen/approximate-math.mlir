@@ -1,0 +1,21 @@
+// RUN: rnnc-opt %s --rnn-approximate-math \
+// RUN:   | FileCheck %s --implicit-check-not=math.tanh --implicit-check-not=rnn.sigmoid
+
+// CHECK-LABEL: @sigmoid
+// CHECK:       llvm.intr.fmuladd
+// CHECK:       arith.divf
+func.func @sigmoid(%x: vector<8xf32>) -> vector<8xf32> {
+  %y = rnn.sigmoid %x : vector<8xf32>
+  return %y : vector<8xf32>
+}
+
+// An ordered comparison keeps a NaN in %x.
+// CHECK-LABEL: @relu
+// CHECK-SAME:  (%[[X:.*]]: f32)
+// CHECK:       %[[BELOW:.*]] = arith.cmpf olt, %[[X]], %[[ZERO:.*]] :
+// CHECK:       arith.select %[[BELOW]], %[[ZERO]], %[[X]]
+func.func @relu(%x: f32) -> f32 {
+  %zero = arith.constant 0.0 : f32
+  %y = arith.maximumf %x, %zero : f32
+  return %y : f32
+}
