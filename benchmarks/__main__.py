@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Collection
 
-from benchmarks import custom, published, ragged, schedules, stacks
+from benchmarks import custom, published, ragged, schedules, stacks, training
 from benchmarks.report import Report
 
 
@@ -43,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     add("ragged", ragged.__doc__)
     add("custom", custom.__doc__)
     add("published", published.__doc__, published.CASES, published.PEERS)
+    add("training", training.__doc__, training.CASES)
     arguments = parser.parse_args()
     if arguments.rounds < 2:
         parser.error("a spread needs at least 2 rounds")
@@ -65,6 +66,8 @@ def main() -> int:
             custom.run(report, arguments.rounds)
         case "published":
             published.run(report, arguments.cases, arguments.peers, arguments.rounds)
+        case "training":
+            training.run(report, arguments.cases, arguments.rounds)
     report.finish(arguments.rounds)
     return 1 if report.rnnc_failed else 0
 

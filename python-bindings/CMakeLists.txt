@@ -15,8 +15,9 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS Native.cpp)
 target_link_libraries(_native PRIVATE RnncLoader)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(MAKE_DIRECTORY ${package}/bin)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/rnnc rnnc/*.py* rnnc/py.typed)
+file(MAKE_DIRECTORY ${package}/bin ${package}/torch)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/rnnc
+  rnnc/*.py rnnc/*.pyi rnnc/py.typed)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/rnnc/${source} ${package}/${source} SYMBOLIC)
 endforeach()

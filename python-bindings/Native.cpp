@@ -104,10 +104,25 @@ static nb::dict run(Library &library, const nb::dict &given) {
   return results;
 }
 
+static nb::list namesOf(std::span<const rnnc_tensor> tensors) {
+  nb::list names;
+  for (const rnnc_tensor &tensor : tensors)
+    names.append(tensor.name);
+  return names;
+}
+
 NB_MODULE(_native, module) {
   nb::exception<LibraryError> error(module, "Error");
   nb::class_<Library>(module, "Library")
       .def(nb::init<const std::string &, int>())
+      .def("backward",
+           [](Library &library, const nb::dict &given) {
+             return run(library.backward(), given);
+           })
+      .def("input_names",
+           [](const Library &library) { return namesOf(library.inputs()); })
+      .def("output_names",
+           [](const Library &library) { return namesOf(library.outputs()); })
       .def("run", run)
       .def("reset", &Library::reset, nb::call_guard<nb::gil_scoped_release>());
 }

@@ -208,8 +208,9 @@ LogicalResult FinalOp::verify() {
 LogicalResult MatvecOp::verify() {
   ArrayRef<int64_t> shape = getMatrix().getType().getShape();
   int64_t row = getRow(), column = getColumn();
-  if (row < 0 || column < 0 || row > shape[0] - widthOf(getResult()) ||
-      column > shape[1] - widthOf(getVector()))
+  if (row < 0 || column < 0 ||
+      row > shape[getTransposed()] - widthOf(getResult()) ||
+      column > shape[!getTransposed()] - widthOf(getVector()))
     return emitOpError("has a window outside its matrix");
   return success();
 }
@@ -222,4 +223,16 @@ LogicalResult ReduceOp::verify() {
 LogicalResult BroadcastOp::verify() {
   return widthOf(getSource()) == 1 ? success()
                                    : emitOpError("takes one channel");
+}
+
+LogicalResult OuterSumOp::verify() {
+  ArrayRef<int64_t> left = getLeft().getType().getShape(),
+                    right = getRight().getType().getShape();
+  if (left.size() < 3 || left.size() > 4 || right.size() != left.size() ||
+      left.drop_back() != right.drop_back() ||
+      getType().getShape() != ArrayRef({left.back(), right.back()}) ||
+      (!getLengths().empty() && getLengths().size() != left.size() - 2))
+    return emitOpError(
+        "takes [steps..., rows, m] and [steps..., rows, n] to [m, n]");
+  return success();
 }

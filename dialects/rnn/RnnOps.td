@@ -139,12 +139,15 @@ def Rnn_CollectOp : Rnn_SystemMember<"collect"> {
   let summary = "Stores whole sequences as a tensor";
   let description = [{
     The result is [steps..., rows, channels], with the sources side by side
-    along the channels, and zero past each row's length.
+    along the channels. Past each row's length it is zero, or with `unpadded`
+    anything at all.
   }];
-  let arguments = (ins Variadic<Rnn_Sequence>:$sources);
+  let arguments = (ins Variadic<Rnn_Sequence>:$sources, UnitAttr:$unpadded);
   let results = (outs RankedTensorOf<[F32]>:$result);
-  let assemblyFormat =
-      "$sources attr-dict `:` type($sources) `->` type($result)";
+  let assemblyFormat = [{
+    $sources (`unpadded` $unpadded^)? attr-dict `:` type($sources) `->`
+    type($result)
+  }];
 }
 
 def Rnn_FinalOp : Rnn_SystemMember<"final",
@@ -175,14 +178,22 @@ def Rnn_MatvecOp : Rnn_CellMember<"matvec"> {
   let summary = "Multiplies a window of a parameter matrix by a vector";
   let description = [{
     result[i] = sum over k of matrix[row + i, column + k] * vector[k]. The
-    window lets passes take gates apart without copying weights.
+    window lets passes take gates apart without copying weights. With
+    `transposed`, all this is said of the matrix's transpose.
   }];
   let arguments = (ins Rnn_Matrix:$matrix, I64Attr:$row, I64Attr:$column,
-                       Rnn_Vector:$vector);
+                       Rnn_Vector:$vector, UnitAttr:$transposed);
   let results = (outs Rnn_Vector:$result);
   let assemblyFormat = [{
-    $matrix `[` $row `,` $column `]` `,` $vector attr-dict `:` type($matrix) `,`
-    type($vector) `->` type($result)
+    (`transposed` $transposed^)? $matrix `[` $row `,` $column `]` `,` $vector
+    attr-dict `:` type($matrix) `,` type($vector) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// How far apart the window's rows lie in the matrix, and its columns.
+    std::pair<int64_t, int64_t> getStrides() {
+      int64_t width = getMatrix().getType().getDimSize(1);
+      return {getTransposed() ? 1 : width, getTransposed() ? width : 1};
+    }
   }];
   let hasVerifier = 1;
 }
@@ -210,6 +221,23 @@ def Rnn_SigmoidOp : Rnn_Op<"sigmoid",
   let arguments = (ins FloatLike:$operand);
   let results = (outs FloatLike:$result);
   let assemblyFormat = "$operand attr-dict `:` type($result)";
+}
+
+def Rnn_OuterSumOp : Rnn_Op<"outer_sum", [Pure]> {
+  let summary = "Sums outer products over all steps that exist";
+  let description = [{
+    Both operands are [steps..., rows, channels], and result[i, j] is the sum of
+    left[..., i] * right[..., j] within each row's `lengths`. This is a weight
+    matrix's gradient.
+  }];
+  let arguments = (ins RankedTensorOf<[F32]>:$left, RankedTensorOf<[F32]>:$right,
+                       Variadic<1DTensorOf<[I32]>>:$lengths);
+  let results = (outs Rnn_Matrix:$result);
+  let assemblyFormat = [{
+    $left `,` $right (`lengths` `(` $lengths^ `:` type($lengths) `)`)? attr-dict
+    `:` type($left) `,` type($right) `->` type($result)
+  }];
+  let hasVerifier = 1;
 }
 
 def Rnn_RequireOp : Rnn_Op<"require"> {

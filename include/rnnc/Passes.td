@@ -13,6 +13,15 @@ def StreamPass : Rnnc_Pass<"rnn-stream"> {
     "::mlir::tensor::TensorDialect"];
 }
 
+def DifferentiatePass : Rnnc_Pass<"rnn-differentiate"> {
+  let summary = "Add a module @backward with the model's gradients";
+  let options = [ListOption<"frozen", "freeze", "std::string",
+                            "The inputs that need no gradient">];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def FuseSystemsPass : Rnnc_Pass<"rnn-fuse-systems"> {
   let summary = "Find the layer stack: merge systems that feed one another";
   let dependentDialects = ["::mlir::tensor::TensorDialect"];
@@ -57,7 +66,8 @@ def SchedulePass : Rnnc_Pass<"sched-schedule"> {
     Option<"chunk", "chunk", "int", "0",
            "Steps in a time chunk; by default the cost model chooses">,
     Option<"macsPerCycle", "macs-per-cycle", "int", "16",
-           "The multiply-adds that a core can start in a cycle">];
+           "The multiply-adds that a core can start in a cycle">,
+    Option<"weightBytes", "weight-bytes", "int", "4", "The size of a weight">];
 }
 
 def StoragePass : Rnnc_Pass<"sched-storage"> {
@@ -93,7 +103,11 @@ def LowerSystemsPass : Rnnc_CodegenPass<"rnn-lower-systems"> {
     Option<"oneDnn", "onednn", "bool", "false", "Run products through oneDNN">,
     Option<"vectorLanes", "vector-lanes", "int", "8", "Floats in a register">,
     Option<"vectorRegisters", "vector-registers", "int", "16",
-           "The number of vector registers">];
+           "The number of vector registers">,
+    Option<"threads", "threads", "int", "2",
+           "The most threads for the work around the systems">,
+    Option<"weightBytes", "weight-bytes", "int", "4",
+           "Store constant matrices as f32 (4), f16 (2) or int8 (1)">];
 }
 
 def OutlineOpsPass : Rnnc_CodegenPass<"rnn-outline-ops"> {

@@ -47,11 +47,14 @@ static void defineShape(Emitter &e, const Signature &signature) {
            });
 }
 
-/// The op that allocates `tensor`, and its open extents; no op if it is
-/// unknown.
+/// The op that allocates `tensor`, and its open extents. No op if it is
+/// unknown, or if another tensor might come to share that memory.
 static std::pair<Operation *, SmallVector<Value>> findAllocation(Value tensor) {
-  while (auto writer = tensor.getDefiningOp<DestinationStyleOpInterface>())
+  while (auto writer = tensor.getDefiningOp<DestinationStyleOpInterface>()) {
     tensor = writer.getTiedOpOperand(cast<OpResult>(tensor))->get();
+    if (!tensor.hasOneUse())
+      return {};
+  }
   if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
     return {empty, empty.getDynamicSizes()};
   auto system = tensor.getDefiningOp<rnn::SystemOp>();
@@ -76,8 +79,8 @@ static void storeResult(Emitter &e, Value result, Value pointer, Value buffer) {
   while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
       source.getDefiningOp()))
     source = source.getDefiningOp()->getOperand(0);
-  if (auto [allocation, open] = findAllocation(source);
-      allocation && source != result) {
+  auto [allocation, open] = findAllocation(source);
+  if (allocation && source != result) {
     OpBuilder::InsertionGuard guard(e);
     e.setInsertionPoint(allocation);
     auto type = cast<RankedTensorType>(source.getType());
@@ -86,7 +89,8 @@ static void storeResult(Emitter &e, Value result, Value pointer, Value buffer) {
     result = source;
   }
   bufferization::MaterializeInDestinationOp::create(
-      e, Type(), result, buffer, /*restrict=*/true, /*writable=*/true);
+      e, Type(), result, buffer, /*restrict=*/allocation != nullptr,
+      /*writable=*/true);
 }
 
 static void defineMain(Emitter &e, const Signature &signature, Block &model) {

@@ -138,7 +138,9 @@ Value Emitter::floatsAfter(Value pointer, Operand count) {
 }
 
 static unsigned alignmentOf(Type type) {
-  return isa<VectorType>(type) ? sizeof(float) : 0;
+  return isa<VectorType>(type)
+             ? getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8
+             : 0;
 }
 
 Value Emitter::load(Type type, Value pointer, Operand index) {

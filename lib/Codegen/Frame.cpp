@@ -89,8 +89,13 @@ Value codegen::bufferOf(Emitter &e, Value tensor) {
       /*read_only=*/true);
 }
 
-/// The caller's own buffer if the result goes there unchanged, or a new one.
-static Value bufferFor(Emitter &e, Value result, ArrayRef<Int> extents) {
+Value codegen::tensorOf(Emitter &e, Value buffer) {
+  return bufferization::ToTensorOp::create(
+      e, memref::getTensorTypeFromMemRefType(buffer.getType()), buffer,
+      /*restrict=*/true, /*writable=*/false);
+}
+
+Value codegen::bufferFor(Emitter &e, Value result, ArrayRef<Int> extents) {
   for (Operation *user : result.getUsers()) {
     if (auto output =
             dyn_cast<bufferization::MaterializeInDestinationOp>(user)) {
@@ -199,11 +204,11 @@ int64_t Frame::planStatements(const LowerSystemsPassOptions &target,
     Statement &statement = statements[cell.getName()];
     statement.kernel = {cell, target, mergeGates(cell)};
     int64_t depth = 1;
-    for (const GateGroup &group : statement.kernel.groups) {
-      std::optional<int64_t> offset = pool.pack(group, target.oneDnn);
+    for (GateGroup &group : statement.kernel.groups) {
+      std::optional<int64_t> offset = pool.pack(group);
       statement.weights.emplace_back(offset.has_value(),
                                      offset.value_or(packedBytes));
-      packedBytes += offset ? 0 : 4 * group.packedFloats();
+      packedBytes += offset ? 0 : group.packedBytes();
       depth = std::max(depth, group.depth());
     }
     statement.kernel.maxRows = mostRows(*this, cell.getName(), depth);

@@ -95,7 +95,16 @@ private:
 /// The address of a tensor's elements, once bufferization has placed them.
 mlir::Value bufferOf(Emitter &e, mlir::Value tensor);
 
-/// The serial work before a system: lengths, padding and run-time weights.
+/// The reverse.
+mlir::Value tensorOf(Emitter &e, mlir::Value buffer);
+/// The caller's own buffer if `result` goes there unchanged, or a new one.
+mlir::Value bufferFor(Emitter &e, mlir::Value result,
+                      llvm::ArrayRef<Int> extents);
+
+void lowerOuterSum(Emitter &e, rnn::OuterSumOp op,
+                   const LowerSystemsPassOptions &target);
+
+/// The work before a system: lengths, padding and run-time weights.
 void emitPreparation(Emitter &e, const Frame &frame);
 
 /// Runs one tile; `coordinates` are those of sched.run.

@@ -18,8 +18,9 @@ int64_t GateGroup::depth() const {
   return sum;
 }
 
-int64_t GateGroup::packedFloats() const {
-  return llvm::alignTo(width(), panelWidth) * gates.size() * depth();
+int64_t GateGroup::packedBytes() const {
+  return llvm::divideCeilSigned(width(), panelWidth) * std::ssize(gates) *
+         panelBytes(depth(), weightBytes);
 }
 
 static bool isPartOfLargerSum(Value value) {
@@ -83,28 +84,49 @@ SmallVector<PackJob> codegen::packJobs(const GateGroup &group, bool forOneDnn) {
   for (auto [index, gate] : llvm::enumerate(group.gates)) {
     int64_t offset = static_cast<int64_t>(index) * panelSize;
     for (rnn::MatvecOp matvec : gate.products) {
-      int64_t rowStride = matvec.getMatrix().getType().getDimSize(1);
+      auto [rowStride, columnStride] = matvec.getStrides();
       int64_t depth = rnn::widthOf(matvec.getVector());
       jobs.push_back({matvec.getMatrix(),
                       offset,
-                      int64_t(matvec.getRow() * rowStride + matvec.getColumn()),
-                      {rowStride, group.width(), depth, panelStride, laneStride,
-                       depthStride}});
+                      int64_t(matvec.getRow() * rowStride +
+                              matvec.getColumn() * columnStride),
+                      {group.width(), depth, rowStride, columnStride,
+                       panelStride, laneStride, depthStride}});
       offset += depth * depthStride;
     }
   }
   return jobs;
 }
 
-int64_t WeightPool::allocate(int64_t count) {
-  int64_t offset = std::ssize(floats);
-  floats.resize(offset + llvm::alignTo(count, panelWidth));
+int64_t WeightPool::allocate(int64_t size) {
+  int64_t offset = std::ssize(bytes);
+  bytes.resize(offset + llvm::alignTo(size, 64));
   return offset;
 }
 
-std::optional<int64_t> WeightPool::pack(const GateGroup &group,
-                                        bool forOneDnn) {
-  SmallVector<PackJob> jobs = packJobs(group, forOneDnn);
+void WeightPool::narrowPanel(ArrayRef<float> panel, char *to) {
+  float scales[panelWidth] = {};
+  for (auto [i, weight] : llvm::enumerate(panel))
+    scales[i % panelWidth] =
+        std::max(scales[i % panelWidth], std::abs(weight) / INT8_MAX);
+  for (auto [i, weight] : llvm::enumerate(panel)) {
+    APFloat half(weight);
+    if (bool rounded = false; target.weightBytes == 2)
+      half.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven, &rounded);
+    hasLost |= !half.isFinite();
+    float scale = scales[i % panelWidth];
+    int64_t bits = target.weightBytes == 2
+                       ? half.bitcastToAPInt().getSExtValue()
+                   : std::isnormal(scale) ? std::lround(weight / scale)
+                                          : 0;
+    std::memcpy(to + i * target.weightBytes, &bits, target.weightBytes);
+  }
+  if (target.weightBytes == 1)
+    std::memcpy(to + panel.size(), scales, sizeof scales);
+}
+
+std::optional<int64_t> WeightPool::pack(GateGroup &group) {
+  SmallVector<PackJob> jobs = packJobs(group, target.oneDnn);
   std::vector<intptr_t> key;
   for (const PackJob &job : jobs) {
     if (!matrices.contains(job.matrix))
@@ -113,37 +135,45 @@ std::optional<int64_t> WeightPool::pack(const GateGroup &group,
       return std::nullopt;
     key.insert(key.end(),
                {reinterpret_cast<intptr_t>(job.matrix.getAsOpaquePointer()),
-                job.packedOffset, job.windowOffset});
-    llvm::append_range(key, job.shape);
+                job.packedOffset, job.windowOffset, job.packing.rows,
+                job.packing.depth, job.packing.rowStride,
+                job.packing.panelStride});
   }
+  size_t numFloats = group.packedBytes() / sizeof(float);
+  group.weightBytes = target.weightBytes;
   auto [entry, isNew] = packed.try_emplace(key);
-  if (isNew) {
-    entry->second = allocate(group.packedFloats());
-    for (const PackJob &job : jobs) {
-      const auto *matrix =
-          reinterpret_cast<const float *>(matrices[job.matrix]->data.data());
-      std::apply(
-          packPanels,
-          std::tuple_cat(std::tuple(&floats[entry->second + job.packedOffset],
-                                    matrix + job.windowOffset),
-                         job.shape));
-    }
-  }
-  return entry->second * sizeof(float);
+  if (!isNew)
+    return entry->second;
+  std::vector<float> floats(numFloats);
+  for (const PackJob &job : jobs)
+    packPanels(
+        &floats[job.packedOffset],
+        reinterpret_cast<const float *>(matrices[job.matrix]->data.data()) +
+            job.windowOffset,
+        job.packing);
+  entry->second = allocate(group.packedBytes());
+  char *to = &bytes[entry->second];
+  size_t panelSize = group.depth() * panelWidth;
+  if (group.weightBytes == 4)
+    std::memcpy(to, floats.data(), group.packedBytes());
+  else
+    for (size_t first = 0; first < numFloats;
+         first += panelSize, to += panelBytes(group.depth(), group.weightBytes))
+      narrowPanel(ArrayRef(floats).slice(first, panelSize), to);
+  return entry->second;
 }
 
 int64_t WeightPool::zeros(int64_t count) {
-  if (count > numZeros)
-    zeroOffset = allocate(numZeros = count);
-  return zeroOffset * sizeof(float);
+  if (count > numZeros) {
+    numZeros = count;
+    zeroOffset = allocate(4 * count);
+  }
+  return zeroOffset;
 }
 
 void WeightPool::emit(ModuleOp module) {
   zeros(1);
   auto builder = OpBuilder::atBlockEnd(module.getBody());
-  // As bytes, which LLVM writes out in one piece.
-  ArrayRef bytes(reinterpret_cast<const char *>(floats.data()),
-                 floats.size() * sizeof(float));
   auto contents = DenseResourceElementsAttr::get(
       RankedTensorType::get(std::ssize(bytes), builder.getI8Type()), "weights",
       HeapAsmResourceBlob::allocateAndCopyWithAlign(bytes, 8));

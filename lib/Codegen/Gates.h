@@ -1,6 +1,8 @@
 #ifndef RNNC_CODEGEN_GATES_H
 #define RNNC_CODEGEN_GATES_H
 
+#include "rnnc/Passes.h"
+#include "rnnc/Runtime/Program.h"
 #include "rnnc/Support/Array.h"
 #include "rnnc/Support/Cells.h"
 
@@ -20,11 +22,18 @@ struct Gate {
 struct GateGroup {
   int64_t depth() const;
   int64_t width() const { return rnn::widthOf(gates[0].sum); }
-  int64_t packedFloats() const;
+  int64_t packedBytes() const;
 
   llvm::SmallVector<Window> operands;
   llvm::SmallVector<Gate> gates;
+  /// 4 for f32, 2 for f16, 1 for int8.
+  int weightBytes = 4;
 };
+
+/// An int8 panel ends with a scale for each of its outputs.
+inline int64_t panelBytes(int64_t depth, int weightBytes) {
+  return panelWidth * (depth * weightBytes + (weightBytes == 1 ? 4 : 0));
+}
 
 llvm::SmallVector<GateGroup> mergeGates(rnn::CellOp cell);
 
@@ -32,7 +41,7 @@ llvm::SmallVector<GateGroup> mergeGates(rnn::CellOp cell);
 struct PackJob {
   mlir::Value matrix;
   int64_t packedOffset, windowOffset;
-  std::array<int64_t, 6> shape;
+  Packing packing;
 };
 
 llvm::SmallVector<PackJob> packJobs(const GateGroup &group, bool forOneDnn);
@@ -40,17 +49,24 @@ llvm::SmallVector<PackJob> packJobs(const GateGroup &group, bool forOneDnn);
 /// The constant weights of a whole model, packed.
 class WeightPool {
 public:
-  /// The byte offset of the packed group; nothing if a matrix is not constant.
-  std::optional<int64_t> pack(const GateGroup &group, bool forOneDnn);
+  explicit WeightPool(const LowerSystemsPassOptions &target) : target(target) {}
+  /// The byte offset of the packed group, whose `weightBytes` it sets; nothing
+  /// if a matrix is not constant.
+  std::optional<int64_t> pack(GateGroup &group);
+  /// Whether some weight has no finite value in a narrower type.
+  bool hasLostWeight() const { return hasLost; }
   /// The byte offset of at least `count` zeros.
   int64_t zeros(int64_t count);
   /// Defines @rnnc_weights.
   void emit(mlir::ModuleOp module);
 
 private:
-  int64_t allocate(int64_t count);
+  int64_t allocate(int64_t size);
+  void narrowPanel(llvm::ArrayRef<float> panel, char *to);
 
-  std::vector<float> floats;
+  LowerSystemsPassOptions target;
+  std::vector<char> bytes;
+  bool hasLost = false;
   llvm::DenseMap<mlir::Value, std::optional<Array>> matrices;
   std::map<std::vector<intptr_t>, int64_t> packed;
   int64_t zeroOffset = 0, numZeros = 0;

@@ -119,7 +119,7 @@ static int64_t blockWidth(const Kernel &kernel, bool manyRows) {
   for (const GateGroup &group : kernel.groups) {
     int64_t gates = std::ssize(group.gates);
     panels = std::max<int64_t>(panels, gates == 1 ? 4 : gates == 2 ? 2 : 1);
-    bytes += gates * group.depth() * panelWidth * 4;
+    bytes += gates * panelBytes(group.depth(), 4);
   }
   if (!manyRows)
     panels *=
@@ -180,13 +180,18 @@ static Emitter::Values emitProducts(Emitter &e, const Kernel &kernel,
   Value next = call.sums;
   for (auto [group, weights] : llvm::zip(kernel.groups, call.weights)) {
     int64_t gates = std::ssize(group.gates);
-    Product product{{},
-                    e(kernel.tableStride()),
-                    call.rows,
-                    panels * gates,
-                    kernel.maxRows,
-                    e.floatsAfter(weights, begin * (gates * group.depth())),
-                    next};
+    Product product{
+        {},
+        e(kernel.tableStride()),
+        call.rows,
+        panels * gates,
+        kernel.maxRows,
+        e.bytesAfter(weights,
+                     begin *
+                         (gates * panelBytes(group.depth(), group.weightBytes) /
+                          panelWidth)),
+        next,
+        group.weightBytes};
     for (const Window &operand : group.operands)
       product.segments.push_back(
           {e.advance(call.table, e.pointerType(),

@@ -170,19 +170,16 @@ static void lowerSystem(Emitter &e, Frame frame) {
   if (wanted.constant() == 1 && !hasTasks) {
     emitSchedules(e, frame, 0, e(0), e(1));
   } else {
-    auto call = e.outline(
-        "system", {e(0), e(1), min(wanted, threads)}, [&](ValueRange given) {
-          emitSchedules(e, frame, 0, e.toInt(given[0]), e.toInt(given[1]));
-        });
-    call->setAttr(parallelAttr, e.getUnitAttr());
+    auto call = emitForTeam(e, "system", min(wanted, threads),
+                            [&](Int thread, Int team) {
+                              emitSchedules(e, frame, 0, thread, team);
+                            });
     if (hasTasks)
       call->setAttr(tasksAttr, e.getUnitAttr());
   }
   for (auto [result, buffer] :
        llvm::zip(frame.system.getResults(), frame.resultBuffers))
-    result.replaceAllUsesWith(bufferization::ToTensorOp::create(
-        e, result.getType(), buffer,
-        /*restrict=*/true, /*writable=*/false));
+    result.replaceAllUsesWith(tensorOf(e, buffer));
 }
 
 static void lowerRequire(Emitter &e, rnn::RequireOp require) {
@@ -216,19 +213,30 @@ struct LowerSystems : rnnc::impl::LowerSystemsPassBase<LowerSystems> {
     ModuleOp module = getOperation();
     Emitter e(module);
     auto main = e.symbols.lookup<func::FuncOp>(mainName);
+    if (!llvm::is_contained({1, 2, 4}, weightBytes) ||
+        (oneDnn && weightBytes != 4)) {
+      emitError(module.getLoc(),
+                "weights are f32, or with native products f16 or int8");
+      return signalPassFailure();
+    }
     if (!main || vectorLanes < 1 || sched::channelGrain % vectorLanes != 0) {
       emitError(module.getLoc(),
                 "needs rnn-build-entry first, and lanes that divide 16");
       return signalPassFailure();
     }
-    WeightPool pool;
+    LowerSystemsPassOptions target{oneDnn, vectorLanes, vectorRegisters,
+                                   threads, weightBytes};
+    WeightPool pool(target);
     for (Operation &op : llvm::make_early_inc_range(main.front())) {
       e.setInsertionPoint(&op);
       e.setLoc(op.getLoc());
-      if (auto require = dyn_cast<rnn::RequireOp>(op)) {
+      if (auto require = dyn_cast<rnn::RequireOp>(op))
         lowerRequire(e, require);
-        op.erase();
-      }
+      else if (auto sum = dyn_cast<rnn::OuterSumOp>(op))
+        lowerOuterSum(e, sum, target);
+      else
+        continue;
+      op.erase();
     }
     for (auto system : llvm::to_vector(main.getOps<rnn::SystemOp>())) {
       auto plan =
@@ -240,12 +248,16 @@ struct LowerSystems : rnnc::impl::LowerSystemsPassBase<LowerSystems> {
       }
       e.setInsertionPoint(system);
       e.setLoc(system.getLoc());
-      lowerSystem(e, Frame(e, system, plan,
-                           {oneDnn, vectorLanes, vectorRegisters}, pool));
+      lowerSystem(e, Frame(e, system, plan, target, pool));
       system.erase();
     }
     for (auto plan : llvm::make_early_inc_range(module.getOps<sched::PlanOp>()))
       plan.erase();
+    if (pool.hasLostWeight()) {
+      emitError(module.getLoc(),
+                "a weight is infinite, NaN, or too large for this --precision");
+      return signalPassFailure();
+    }
     pool.emit(module);
   }
 };

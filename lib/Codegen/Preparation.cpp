@@ -1,4 +1,5 @@
 #include "Frame.h"
+#include "Team.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -72,28 +73,48 @@ static void finishEmptyRows(Emitter &e, const Frame &frame, rnn::FinalOp final,
   });
 }
 
-void codegen::emitPreparation(Emitter &e, const Frame &frame) {
+static void packWeights(Emitter &e, const Frame &frame) {
+  SmallVector<Emitter::Values> calls;
+  int64_t bytes = 0, threads = 1;
   for (const Statement &statement : llvm::make_second_range(frame.statements)) {
     for (auto [group, place] :
          llvm::zip(statement.kernel.groups, statement.weights)) {
       if (place.first)
         continue;
+      bytes += group.packedBytes();
+      threads = statement.kernel.target.threads;
       for (const PackJob &job :
            packJobs(group, statement.kernel.target.oneDnn)) {
-        Emitter::Values arguments = {
-            e.bytesAfter(frame.packed, place.second + 4 * job.packedOffset),
-            e.floatsAfter(e.pointerTo(bufferOf(e, job.matrix)),
-                          job.windowOffset)};
-        for (int64_t number : job.shape)
-          arguments.push_back(e(number));
-        e.callExternal("rnnc_pack", arguments);
+        const Packing &p = job.packing;
+        calls.push_back(
+            {e.bytesAfter(frame.packed, place.second + 4 * job.packedOffset),
+             e.floatsAfter(e.pointerTo(bufferOf(e, job.matrix)),
+                           job.windowOffset),
+             e(p.rows), e(p.depth), e(p.rowStride), e(p.columnStride),
+             e(p.panelStride), e(p.laneStride), e(p.depthStride)});
       }
     }
   }
+  if (calls.empty())
+    return;
+  constexpr int64_t bytesForAThread = 128 << 10;
+  threads = std::min({threads, bytes / bytesForAThread, std::ssize(calls)});
+  Int granted = e.toInt(
+      frame.system->getParentOfType<func::FuncOp>().getArgument(ThreadsArg));
+  emitForTeam(e, "pack", threads > 1 ? min(granted, threads) : e(1),
+              [&](Int thread, Int team) {
+                for (auto [index, arguments] : llvm::enumerate(calls))
+                  e.ifThen(equal(static_cast<int64_t>(index) % team, thread),
+                           [&] { e.callExternal("rnnc_pack", arguments); });
+              });
+}
+
+void codegen::emitPreparation(Emitter &e, const Frame &frame) {
+  packWeights(e, frame);
   if (frame.counterBytes > 0)
     e.zeroBytes(frame.counters, frame.counterBytes);
   if (!frame.lengths.empty())
-    checkAndSortLengths(e, frame);
+    e.outline("sort_rows", [&] { checkAndSortLengths(e, frame); });
   for (auto [store, result] :
        llvm::zip(rnn::SystemOp(frame.system).getYielded(), frame.results)) {
     if (auto final = store.getDefiningOp<rnn::FinalOp>()) {
@@ -102,7 +123,8 @@ void codegen::emitPreparation(Emitter &e, const Frame &frame) {
           }))
         e.outline("finish_empty_rows",
                   [&] { finishEmptyRows(e, frame, final, result); });
-    } else if (!frame.lengths.empty()) {
+    } else if (!frame.lengths.empty() &&
+               !store.getDefiningOp<rnn::CollectOp>().getUnpadded()) {
       e.outline("zero_padding", [&] {
         zeroPadding(e, frame, result,
                     cast<ShapedType>(store.getType()).getShape().back());

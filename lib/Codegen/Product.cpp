@@ -1,6 +1,6 @@
 #include "Product.h"
 
-#include "rnnc/Runtime/Program.h"
+#include "Gates.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -35,13 +35,36 @@ static Value rowOf(Emitter &e, const Product &product, const Segment &segment,
       segment.offset);
 }
 
+static Value loadWeights(Emitter &e, VectorType type, int weightBytes,
+                         Value pointer) {
+  if (weightBytes == 4)
+    return e.load(type, pointer);
+  if (weightBytes == 2)
+    return arith::ExtFOp::create(e, type,
+                                 e.load(type.clone(e.getF16Type()), pointer));
+  return arith::SIToFPOp::create(e, type,
+                                 e.load(type.clone(e.getI8Type()), pointer));
+}
+
 static void emitRegisterTile(Emitter &e, const LowerSystemsPassOptions &target,
                              const Product &product, Int firstRow, int64_t rows,
                              Int firstPanel, int64_t panels) {
-  int64_t lanes = target.vectorLanes, perPanel = panelWidth / lanes;
-  int64_t columns = panels * perPanel, panelSize = product.depth() * panelWidth;
+  int64_t lanes = target.vectorLanes, perPanel = panelWidth / lanes,
+          columns = panels * perPanel;
+  int64_t panelSize = panelBytes(product.depth(), product.weightBytes),
+          lineSize = panelWidth * product.weightBytes;
   auto type = VectorType::get(lanes, e.getF32Type());
-  Value weights = e.floatsAfter(product.weights, firstPanel * panelSize);
+  auto columnAt = [&](Value line, int64_t column, int64_t elementBytes) {
+    return e.bytesAfter(line, column / perPanel * panelSize +
+                                  column % perPanel * lanes * elementBytes);
+  };
+  auto resultAt = [&](int64_t i) {
+    return e.floatsAfter(
+        product.result,
+        ((firstRow + i / columns) * product.panels + firstPanel) * panelWidth +
+            i % columns * lanes);
+  };
+  Value weights = e.bytesAfter(product.weights, firstPanel * panelSize);
   Emitter::Values sums(rows * columns,
                        arith::ConstantOp::create(e, e.getZeroAttr(type)));
   for (const Segment &segment : product.segments) {
@@ -50,32 +73,36 @@ static void emitRegisterTile(Emitter &e, const LowerSystemsPassOptions &target,
       pointers.push_back(rowOf(e, product, segment, firstRow + row));
     auto accumulate = [&](Int k, ValueRange carried) {
       Emitter::Values next(carried), left(rows), right(columns);
-      Value line = e.floatsAfter(weights, k * panelWidth);
+      Value line = e.bytesAfter(weights, k * lineSize);
       // The shorter side stays in registers while the longer streams past.
       for (int64_t i = 0; i < rows * columns; ++i) {
         int64_t row = rows > columns ? i / columns : i % rows;
         int64_t column = rows > columns ? i % columns : i / rows;
         if (!right[column])
           right[column] =
-              e.load(type, line,
-                     column / perPanel * panelSize + column % perPanel * lanes);
+              loadWeights(e, type, product.weightBytes,
+                          columnAt(line, column, product.weightBytes));
         if (!left[row])
           left[row] = vector::BroadcastOp::create(
-              e, type, e.load(e.getF32Type(), pointers[row], k));
+              e, type,
+              e.load(e.getF32Type(), pointers[row], k * segment.stride));
         Value &sum = next[row * columns + column];
         sum = vector::FMAOp::create(e, left[row], right[column], sum);
       }
       return next;
     };
-    sums = e.forLoop(0, segment.depth, 1, sums, accumulate, /*unroll=*/2);
-    weights = e.floatsAfter(weights, segment.depth * panelWidth);
+    sums = e.forLoop(
+        0, product.usedDepth ? e.toInt(product.usedDepth) : e(segment.depth), 1,
+        sums, accumulate, /*unroll=*/2);
+    weights = e.bytesAfter(weights, segment.depth * lineSize);
   }
-  for (int64_t row = 0; row < rows; ++row) {
-    Value line = e.floatsAfter(
-        product.result,
-        ((firstRow + row) * product.panels + firstPanel) * panelWidth);
-    for (int64_t column = 0; column < columns; ++column)
-      e.store(sums[row * columns + column], line, column * lanes);
+  for (int64_t i = 0; i < rows * columns; ++i) {
+    if (product.weightBytes == 1)
+      sums[i] = arith::MulFOp::create(
+          e, sums[i], e.load(type, columnAt(weights, i % columns, 4)));
+    if (product.usedDepth)
+      sums[i] = arith::AddFOp::create(e, sums[i], e.load(type, resultAt(i)));
+    e.store(sums[i], resultAt(i));
   }
 }
 
@@ -137,9 +164,9 @@ void codegen::emitNativeProduct(Emitter &e,
   for (const Segment &segment : product.segments)
     arguments.push_back(segment.pointers);
   e.outline("product", arguments, [&](ValueRange given) {
-    Product inner{product.segments,  e.toInt(given[0]), e.toInt(given[1]),
-                  e.toInt(given[2]), product.maxRows,   given[3],
-                  given[4]};
+    Product inner{product.segments,  e.toInt(given[0]),   e.toInt(given[1]),
+                  e.toInt(given[2]), product.maxRows,     given[3],
+                  given[4],          product.weightBytes, product.usedDepth};
     for (auto [segment, pointers] :
          llvm::zip(inner.segments, given.drop_front(firstSegment)))
       segment.pointers = pointers;

@@ -11,6 +11,8 @@ struct Segment {
   /// The first row's pointer; the next are `Product::tableStride` apart.
   mlir::Value pointers;
   int64_t offset, depth;
+  /// How far apart a row's elements lie.
+  int64_t stride = 1;
 };
 
 /// result[row][panel * 16 + lane] = the sum over the segments, one after the
@@ -23,6 +25,9 @@ struct Product {
   /// A bound on `rows`, which spares the register tiles that cannot occur.
   int64_t maxRows;
   mlir::Value weights, result;
+  int weightBytes = 4;
+  /// If set, only so much of the one segment counts, and adds to `result`.
+  mlir::Value usedDepth;
 };
 
 /// The most rows of a register tile.

@@ -18,6 +18,20 @@ inline Int teamSize(Emitter &e) {
       e.callExternal("__kmpc_bound_num_threads", e.null(), e.getI32Type()));
 }
 
+/// Emits `body` as a function that up to `wanted` threads run together.
+inline mlir::func::CallOp
+emitForTeam(Emitter &e, llvm::StringRef name, Int wanted,
+            llvm::function_ref<void(Int thread, Int team)> body) {
+  if (wanted.constant() == 1)
+    return e.outline(name, [&] { body(e(0), e(1)); });
+  mlir::func::CallOp call =
+      e.outline(name, {e(0), e(1), wanted}, [&](mlir::ValueRange given) {
+        body(e.toInt(given[0]), e.toInt(given[1]));
+      });
+  call->setAttr(parallelAttr, e.getUnitAttr());
+  return call;
+}
+
 /// Fills the region of an OpenMP op.
 inline void emitRegion(Emitter &e, mlir::Operation *op, Emitter::Body body) {
   mlir::OpBuilder::InsertionGuard guard(e);

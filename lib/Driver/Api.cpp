@@ -98,8 +98,11 @@ void ApiBuilder::defineProgram(const driver::Target &target) {
        builder.getInt64(
            module.getDataLayout().getTypeAllocSize(weights->getValueType())),
        builder.getInt32(signature.numStates()),
-       builder.getInt32(calls("__kmpc_fork_call")),
-       builder.getInt32(calls("rnnc_onednn_product")),
+       builder.getInt32(calls("rnnc_onednn_product") ||
+                        calls("rnnc_onednn_outer_sum")),
+       calls("__kmpc_fork_call") ? string("libomp.so.5")
+       : calls("rnnc_gnu_fork")  ? string("libgomp.so.1")
+                                 : Constant::getNullValue(builder.getPtrTy()),
        string("this CPU lacks instructions of '" + target.cpu +
               "', which the library was compiled for; compile it again with "
               "--cpu"),
@@ -164,8 +167,8 @@ void ApiBuilder::defineFunctions() {
       startFunction(interface.name + "_descriptor", builder.getPtrTy(), {});
   builder.CreateRet(module.getNamedGlobal("rnnc_program"));
   // For generic loaders. Weak, since two models may be linked into one program.
-  if (interface.name != "rnnc")
-    GlobalAlias::create(GlobalValue::WeakAnyLinkage, "rnnc_descriptor",
+  if (descriptor->getName() != interface.descriptor)
+    GlobalAlias::create(GlobalValue::WeakAnyLinkage, interface.descriptor,
                         descriptor);
 }
 

@@ -17,6 +17,9 @@ struct Interface {
   std::string name;
   Signature signature;
   int maxThreads;
+  /// The symbol through which a generic loader finds it.
+  llvm::StringRef descriptor;
+  bool usesGnuOpenMp;
 };
 
 /// Links in the runtime, adds the C API, and optimises.

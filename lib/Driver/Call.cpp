@@ -3,8 +3,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 
-#include <random>
-
 using namespace llvm;
 using namespace rnnc;
 using namespace rnnc::driver;
@@ -92,8 +90,15 @@ Call::Call(Library &library, const CallOptions &options, Filling filling)
              toString(array.takeError()));
     inputs[index] = convert(std::move(*array), library.inputs()[index]);
   }
+  auto isGiven = [&](const rnnc_tensor &tensor) {
+    return options.inputs.contains(tensor.name) ||
+           options.arrays.contains(tensor.name);
+  };
   for (auto [index, tensor] : enumerate(library.inputs())) {
-    if (options.inputs.contains(tensor.name))
+    if (!options.inputs.contains(tensor.name) &&
+        options.arrays.contains(tensor.name))
+      inputs[index] = options.arrays.at(tensor.name);
+    if (isGiven(tensor))
       library.bindShape(
           index, {inputs[index].shape.data(), inputs[index].shape.size()},
           sizes);
@@ -103,9 +108,9 @@ Call::Call(Library &library, const CallOptions &options, Filling filling)
   chooseSizes(sizes, sizeNames, options.sizes, filling);
   library.reserve(sizes);
 
-  std::mt19937_64 random(0);
+  std::mt19937_64 random = repeatableRandom();
   for (auto [tensor, array] : zip(library.inputs(), inputs)) {
-    if (!options.inputs.contains(tensor.name)) {
+    if (!isGiven(tensor)) {
       array = allocate(tensor, library.shapeOf(pointers.size(), sizes));
       fill(array, tensor, sizes, filling, random);
     }

@@ -4,12 +4,16 @@
 #include "rnnc/Loader/Library.h"
 #include "rnnc/Support/Files.h"
 
+#include <random>
+
 namespace rnnc::driver {
 
 struct CallOptions {
   /// .npy files, by input.
   std::map<std::string, std::string> inputs;
   std::map<std::string, int64_t> sizes;
+  /// For inputs that have no file.
+  NamedArrays arrays;
 };
 
 /// What stands in for the inputs and sizes that were not given.
@@ -35,6 +39,10 @@ private:
   std::vector<std::string> sizeNames;
   std::vector<void *> pointers;
 };
+
+inline std::mt19937_64 repeatableRandom() {
+  return std::mt19937_64(0); // NOLINT(bugprone-random-generator-seed)
+}
 
 /// Writes FOLDER/NAME.npy for each of a library's outputs.
 void saveOutputs(const Library &library, llvm::ArrayRef<Array> outputs,

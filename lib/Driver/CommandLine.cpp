@@ -29,6 +29,7 @@ struct Flags {
                          "Show a model's dependences, slices and schedule"};
   cl::SubCommandGroup all{&compile, &run, &check, &bench, &explain};
   cl::SubCommandGroup onModels{&compile, &check, &explain};
+  cl::SubCommandGroup building{&compile, &check};
   cl::SubCommandGroup writing{&compile, &run, &check, &explain};
   cl::SubCommandGroup calling{&run, &check, &bench};
   cl::SubCommandGroup sizing{&check, &bench, &explain};
@@ -52,9 +53,10 @@ struct Flags {
       "gemm", cl::init("auto"),
       cl::desc("Who runs matrix products: auto, native or onednn"),
       cl::sub(onModels), listed};
-  cl::opt<std::string> precision{"precision", cl::init("f32"),
-                                 cl::desc("How weights are stored: f32"),
-                                 cl::sub(onModels), listed};
+  cl::opt<std::string> precision{
+      "precision", cl::init("f32"),
+      cl::desc("How weights are stored: f32, f16 or int8"), cl::sub(onModels),
+      listed};
   cl::opt<std::string> weights{"weights", cl::desc("A .rnn model's parameters"),
                                cl::value_desc("FILE.safetensors"),
                                cl::sub(onModels), listed};
@@ -74,6 +76,17 @@ struct Flags {
       "stream",
       cl::desc("Let each call continue the sequence of the one before"),
       cl::sub(onModels), listed};
+  cl::opt<bool> train{
+      "train",
+      cl::desc("Add a .rnn model's gradients; its parameters become inputs"),
+      cl::sub(building), listed};
+  cl::list<std::string> frozen{
+      "freeze", cl::desc("An input or a parameter that needs no gradient"),
+      cl::value_desc("name"), cl::sub(building), listed};
+  cl::opt<std::string> openMp{
+      "openmp", cl::init("llvm"),
+      cl::desc("Whose OpenMP runtime gives the threads: llvm or gnu"),
+      cl::sub(building), listed};
   cl::opt<std::string> triple{
       "target", cl::desc("x86_64-linux-gnu or aarch64-linux-gnu"),
       cl::value_desc("triple"), cl::sub(onModels), listed};
@@ -91,6 +104,8 @@ struct Flags {
           clEnumValN(Form::Loops, "loops", "Loops, vectors and OpenMP"),
           clEnumValN(Form::Llvm, "llvm", "Optimised LLVM IR"),
           clEnumValN(Form::Asm, "asm", "Assembly"),
+          clEnumValN(Form::Weights, "weights",
+                     "A .rnn model's parameters, as safetensors"),
           clEnumValN(Form::Obj, "obj", "An object file and its header"),
           clEnumValN(Form::Lib, "lib", "A shared library and its header")),
       cl::sub(compile),
@@ -139,10 +154,18 @@ Request Flags::toRequest() const {
     throw UsageError("--threads is from 1 to " + Twine(mostThreads));
   if ((compile || run) && output.empty())
     throw UsageError("-o is missing");
-  if (form >= Form::Obj && compile && output == "-")
+  if (form >= Form::Weights && compile && output == "-")
     throw UsageError("\"-o -\" is for the text forms of --emit");
   if (!weights.empty() && seed.getNumOccurrences() > 0)
     throw UsageError("--weights and --seed exclude each other");
+
+  if (train && (stream || precision != "f32"))
+    throw UsageError("--train goes with neither --stream nor --precision");
+  if (train && compile && (!weights.empty() || seed.getNumOccurrences() > 0))
+    throw UsageError("with --train, weights are passed at run time; --emit "
+                     "weights draws some");
+  if (!train && !frozen.empty())
+    throw UsageError("--freeze needs --train");
 
   Request request{path, output, form};
   request.threads = static_cast<int>(threads);
@@ -157,7 +180,13 @@ Request Flags::toRequest() const {
                        "bidirectional", "tasks"});
   options.pipeline.oneDnn =
       oneOf(gemm, {"auto", "native", "onednn"}) == "onednn";
-  oneOf(precision, {"f32"});
+  options.pipeline.weightBytes =
+      oneOf(precision, {"f32", "f16", "int8"}) == "f32" ? 4
+      : precision == "f16"                              ? 2
+                                                        : 1;
+  options.pipeline.frozen.assign(frozen.begin(), frozen.end());
+  options.train = options.weights.areInputs = train;
+  options.usesGnuOpenMp = oneOf(openMp, {"llvm", "gnu"}) == "gnu";
   options.weights.file = weights;
   if (seed.getNumOccurrences() > 0)
     options.weights.seed = seed;

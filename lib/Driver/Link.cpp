@@ -30,6 +30,8 @@ ScratchFolder::~ScratchFolder() {
 static StringRef libraryOf(StringRef symbol) {
   if (symbol.starts_with("__kmpc_"))
     return "libomp.so.5";
+  if (symbol.starts_with("GOMP_") || symbol.starts_with("omp_"))
+    return "libgomp.so.1";
   if (symbol.starts_with("dnnl_"))
     return RNNC_LIBDNNL;
   if (is_contained({"calloc", "free", "mmap", "munmap", "madvise", "snprintf",

@@ -4,6 +4,7 @@
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Linker/Linker.h"
@@ -28,6 +29,33 @@ static void linkRuntime(Module &module, const driver::Target &target) {
       orRefuse(parseBitcodeFile({bitcode, "runtime"}, module.getContext()));
   if (Linker::linkModules(module, std::move(runtime)))
     refuse("internal error: the runtime does not link");
+}
+
+/// Sends libomp's calls to the runtime's stand-ins in Threads.cpp.
+static void useGnuOpenMp(Module &module) {
+  Function *fork = module.getFunction("__kmpc_fork_call");
+  if (!fork)
+    return;
+  // A library has one parallel region, which takes one pointer.
+  auto *start = cast<CallInst>(fork->user_back());
+  auto *request = cast<CallInst>(
+      module.getFunction("__kmpc_push_num_threads")->user_back());
+  IRBuilder<> builder(start);
+  builder.CreateCall(module.getFunction("rnnc_gnu_fork"),
+                     {start->getArgOperand(2), start->getArgOperand(3),
+                      request->getArgOperand(2)});
+  start->eraseFromParent();
+  request->eraseFromParent();
+  for (auto [theirs, ours] :
+       {std::pair("__kmpc_global_thread_num", "rnnc_gnu_thread_num"),
+        {"__kmpc_bound_thread_num", "rnnc_gnu_thread_num"},
+        {"__kmpc_bound_num_threads", "rnnc_gnu_num_threads"},
+        {"__kmpc_barrier", "rnnc_gnu_barrier"}})
+    if (Function *function = module.getFunction(theirs))
+      function->replaceAllUsesWith(module.getFunction(ours));
+  for (Function &function : module.functions())
+    if (function.getName().starts_with("__kmpc_") && !function.use_empty())
+      refuse("the tasks schedule needs --openmp llvm");
 }
 
 static void optimize(Module &module, TargetMachine *machine) {
@@ -65,6 +93,8 @@ std::unique_ptr<Module> driver::buildLlvmModule(mlir::ModuleOp source,
     function.setUWTableKind(UWTableKind::Default);
   }
   linkRuntime(*module, target);
+  if (interface.usesGnuOpenMp)
+    useGnuOpenMp(*module);
   defineApi(*module, interface, target);
   if (verifyModule(*module, &errs()))
     refuse("internal error: the LLVM IR is invalid");

@@ -1,5 +1,4 @@
 #include "rnnc/Driver/Pipeline.h"
-#include "rnnc/Passes.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
@@ -17,6 +16,12 @@
 using namespace mlir;
 using namespace rnnc;
 
+void rnnc::addTrainingStage(OpPassManager &passes,
+                            const PipelineOptions &options) {
+  passes.addPass(createSimplifyCellsPass());
+  passes.addPass(createDifferentiatePass({options.frozen}));
+}
+
 void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &) {
   passes.addPass(createCSEPass());
   passes.addPass(createFuseSystemsPass());
@@ -27,8 +32,7 @@ void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &) {
 
 void rnnc::addScheduleStage(OpPassManager &passes,
                             const PipelineOptions &options) {
-  passes.addPass(createSchedulePass(
-      {options.schedule, options.threads, 0, options.macsPerCycle}));
+  passes.addPass(createSchedulePass(options.forScheduling()));
   passes.addPass(createStoragePass());
   passes.addPass(createVerifySchedulePass());
 }
@@ -38,7 +42,9 @@ void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createFuseOpsPass());
   passes.addPass(createBuildEntryPass());
   passes.addPass(createLowerSystemsPass(
-      {options.oneDnn, options.vectorLanes, options.vectorRegisters}));
+      {options.oneDnn, options.vectorLanes, options.vectorRegisters,
+       options.schedule == "sequential" ? 1 : options.threads,
+       options.weightBytes}));
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
   passes.addPass(bufferization::createOneShotBufferizePass());
   passes.addPass(createCanonicalizerPass());
@@ -92,6 +98,8 @@ void rnnc::registerPassesAndStages() {
                                            given.oneDnn});
         });
   };
+  add("rnnc-train", "Stage 0, for training: add the gradients",
+      addTrainingStage);
   add("rnnc-plan", "Stage 1: from systems to their scheduling problems",
       addPlanStage);
   add("rnnc-schedule", "Stage 2: choose, store and check schedules",

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/Linker/Linker.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/ScopedPrinter.h"
 
@@ -62,6 +63,8 @@ OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
     refuse(
         "--weights and --seed are for .rnn models; '{0}' has its own weights",
         path);
+  if (extension != ".rnn" && weights.areInputs)
+    refuse("--train and --emit weights are for .rnn models, not '{0}'", path);
   if (!hasWeights && options.maySeed)
     weights.seed = 0;
 
@@ -83,32 +86,48 @@ Session::Session(const std::string &path, const CompileOptions &options)
                    math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
   context.getDiagEngine().registerHandler(
       [this](Diagnostic &diagnostic) { report(diagnostic); });
-  owned = import(options);
-  if (!owned)
+  parts.push_back({import(options)});
+  if (!parts[0].module)
     throw Reported();
   if (options.stream)
     run([](OpPassManager &passes, const PipelineOptions &) {
       passes.addPass(createStreamPass());
     });
-  FailureOr<Signature> signature = Signature::read(*owned);
-  if (failed(signature))
-    throw Reported();
-  if (signature->outputs.empty())
-    refuse("'{0}' has no outputs", path);
-  interface = {"model", *signature, pipeline.threads};
+  if (options.train)
+    run(addTrainingStage);
+  if (auto backward =
+          module().lookupSymbol<ModuleOp>(Signature::backwardName)) {
+    backward->remove();
+    parts.push_back({backward});
+  }
+  isTraining = options.train || hasGradients();
+  static constexpr StringLiteral descriptors[] = {"rnnc_descriptor",
+                                                  "rnnc_backward_descriptor"};
+  for (auto [part, descriptor] : llvm::zip(parts, descriptors)) {
+    FailureOr<Signature> signature = Signature::read(*part.module);
+    if (failed(signature))
+      throw Reported();
+    if (signature->outputs.empty())
+      refuse("'{0}' has no outputs", path);
+    part.interface = {"", *signature, pipeline.threads, descriptor,
+                      options.usesGnuOpenMp};
+  }
 }
 
 void Session::run(void (*addStage)(OpPassManager &, const PipelineOptions &)) {
   PassManager passes(&context);
   addStage(passes, pipeline);
-  if (failed(passes.run(*owned)))
-    throw Reported();
+  for (Part &part : parts)
+    if (failed(passes.run(*part.module)))
+      throw Reported();
 }
 
-static std::string print(ModuleOp module) {
+std::string Session::print() {
+  if (hasGradients())
+    module().push_back(parts[1].module.release());
   std::string text;
   llvm::raw_string_ostream stream(text);
-  module.print(stream);
+  module().print(stream);
   return text;
 }
 
@@ -119,19 +138,25 @@ static void addAnalyses(OpPassManager &passes, const PipelineOptions &) {
 
 std::string Session::lowerTo(Form form, StringRef fileName) {
   if (form == Form::Rnn)
-    return print(module());
+    return print();
   run(addPlanStage);
   if (form == Form::Sched)
     run(addAnalyses);
   run(addScheduleStage);
   if (form == Form::Sched)
-    return print(module());
+    return print();
   run(addLoopStage);
   if (form == Form::Loops)
-    return print(module());
+    return print();
   run(addLlvmStage);
   llvm::LLVMContext llvmContext;
-  auto code = buildLlvmModule(module(), llvmContext, interface, target);
+  auto code =
+      buildLlvmModule(module(), llvmContext, parts[0].interface, target);
+  if (hasGradients() &&
+      llvm::Linker::linkModules(*code,
+                                buildLlvmModule(*parts[1].module, llvmContext,
+                                                parts[1].interface, target)))
+    refuse("internal error: the gradients do not link");
   if (form == Form::Llvm)
     return llvm::to_string(*code);
   if (form == Form::Asm)
@@ -148,9 +173,15 @@ std::vector<OutputFile> Session::emit(Form form, const std::string &output) {
   if (form == Form::Lib && stem.size() > 3)
     stem.consume_front("lib");
   std::string name = toIdentifier(stem);
-  interface.name = name.empty() || llvm::isDigit(name[0])
-                       ? toIdentifier("model_" + name)
-                       : name;
+  if (name.empty() || llvm::isDigit(name[0]))
+    name = toIdentifier("model_" + name);
+  std::string declarations;
+  for (Part &part : parts) {
+    part.interface.name = name + (!isTraining             ? ""
+                                  : &part == parts.data() ? "_forward"
+                                                          : "_backward");
+    declarations += generateHeader(part.interface);
+  }
 
   std::vector<OutputFile> files = {{output, lowerTo(form, fileName)}};
   if (form >= Form::Obj && output != "/dev/null") {
@@ -158,7 +189,7 @@ std::vector<OutputFile> Session::emit(Form form, const std::string &output) {
     llvm::sys::path::append(header, stem + ".h");
     if (header == output)
       refuse("'{0}' is the name that the header needs", output);
-    files.push_back({header.str().str(), generateHeader(interface)});
+    files.push_back({header.str().str(), declarations});
   }
   return files;
 }

@@ -6,7 +6,7 @@
 
 namespace rnnc::driver {
 
-enum class Form { Rnn, Sched, Loops, Llvm, Asm, Obj, Lib };
+enum class Form { Rnn, Sched, Loops, Llvm, Asm, Weights, Obj, Lib };
 
 struct CompileOptions {
   PipelineOptions pipeline;
@@ -14,7 +14,7 @@ struct CompileOptions {
   /// Whether a .rnn model without weights takes seed 0.
   bool maySeed = false;
   InputChoices inputs;
-  bool stream = false;
+  bool stream = false, train = false, usesGnuOpenMp = false;
   std::string triple, cpu;
 };
 
@@ -31,21 +31,31 @@ public:
   /// Runs all that `form` needs. `output` is where the first file should go.
   std::vector<OutputFile> emit(Form form, const std::string &output);
 
-  mlir::ModuleOp module() const { return *owned; }
-  const Signature &signature() const { return interface.signature; }
+  /// Of the model itself, without its gradients.
+  mlir::ModuleOp module() const { return *parts[0].module; }
+  const Signature &signature() const { return parts[0].interface.signature; }
+  bool hasGradients() const { return parts.size() > 1; }
   const PipelineOptions &pipelineOptions() const { return pipeline; }
 
 private:
+  /// The model, or its gradients.
+  struct Part {
+    mlir::OwningOpRef<mlir::ModuleOp> module;
+    Interface interface;
+  };
+
   void report(const mlir::Diagnostic &diagnostic) const;
   mlir::OwningOpRef<mlir::ModuleOp> import(const CompileOptions &options);
+  std::string print();
   std::string lowerTo(Form form, llvm::StringRef fileName);
 
   PipelineOptions pipeline;
   Target target;
   std::unique_ptr<llvm::MemoryBuffer> file;
   mlir::MLIRContext context;
-  mlir::OwningOpRef<mlir::ModuleOp> owned;
-  Interface interface;
+  std::vector<Part> parts;
+  /// Whether the functions are named NAME_forward and NAME_backward.
+  bool isTraining;
 };
 
 } // namespace rnnc::driver

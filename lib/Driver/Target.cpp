@@ -129,6 +129,8 @@ bool driver::Target::has(StringRef feature) const {
 }
 
 void driver::Target::describeTo(PipelineOptions &options) const {
+  if (options.weightBytes == 2 && isX86() && !has("f16c"))
+    refuse("--precision f16 needs x86-64-v3 or later, not '{0}'", cpu);
   options.vectorLanes = has("avx512f") ? 16 : has("avx") ? 8 : 4;
   options.vectorRegisters = isX86() && !has("avx512f") ? 16 : 32;
   // Zen 4 runs a 512-bit operation on both of its pipes.

@@ -225,12 +225,12 @@ bool Machine::executeCellOp(Operation *op) {
            &vector = self[matvec.getVector()];
     Tensor &result = self[matvec] = Tensor({rnn::widthOf(matvec)});
     for (auto [i, element] : llvm::enumerate(result.elements)) {
-      const Scalar *row =
-          &matrix.elements[(matvec.getRow() + i) * matrix.shape[1] +
-                           matvec.getColumn()];
+      auto [down, across] = matvec.getStrides();
+      const Scalar *row = &matrix.elements[(matvec.getRow() + i) * down +
+                                           matvec.getColumn() * across];
       double sum = 0;
       for (size_t k = 0; k < vector.elements.size(); ++k)
-        sum += row[k].real * vector.elements[k].real;
+        sum += row[k * across].real * vector.elements[k].real;
       element.real = sum;
     }
   } else if (auto reduce = dyn_cast<rnn::ReduceOp>(op)) {
@@ -293,6 +293,8 @@ void Machine::execute(Operation *op) {
     }
   } else if (auto system = dyn_cast<rnn::SystemOp>(op)) {
     executeSystem(*this, system);
+  } else if (auto sum = dyn_cast<rnn::OuterSumOp>(op)) {
+    executeOuterSum(*this, sum);
   } else if (auto require = dyn_cast<rnn::RequireOp>(op)) {
     if (!integers(require.getCondition())[0])
       refuse("{0}", require.getMessage());

@@ -64,6 +64,7 @@ private:
 };
 
 void executeSystem(Machine &machine, rnn::SystemOp system);
+void executeOuterSum(Machine &machine, rnn::OuterSumOp op);
 
 } // namespace rnnc::interpreter
 

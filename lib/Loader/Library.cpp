@@ -35,7 +35,7 @@ static std::string nameForThisVersion(const std::string &path) {
   return name + file.filename().string();
 }
 
-Library::Library(const std::string &path, int threads)
+Library::Library(const std::string &path, int threads, const char *symbol)
     : handle(dlopen(nameForThisVersion(path).c_str(), RTLD_NOW), dlclose),
       threads(threads) {
   if (!handle) {
@@ -45,8 +45,8 @@ Library::Library(const std::string &path, int threads)
         "cannot load '" + path +
         "': " + reason.substr(reason.starts_with(name) ? name.size() : 0));
   }
-  auto *descriptor = reinterpret_cast<const rnnc_model *(*)()>(
-      dlsym(handle.get(), "rnnc_descriptor"));
+  auto *descriptor =
+      reinterpret_cast<const rnnc_model *(*)()>(dlsym(handle.get(), symbol));
   if (!descriptor)
     throw LibraryError("'" + path + "' was not compiled by rnnc");
   model = descriptor();
@@ -55,6 +55,16 @@ Library::Library(const std::string &path, int threads)
                        std::to_string(model->version));
   if (threads < 0)
     throw LibraryError("the thread count is negative");
+  constexpr const char *backwardSymbol = "rnnc_backward_descriptor";
+  if (std::string_view(symbol) != backwardSymbol &&
+      dlsym(handle.get(), backwardSymbol))
+    gradients.reset(new Library(path, threads, backwardSymbol));
+}
+
+Library &Library::backward() {
+  if (!gradients)
+    throw LibraryError("the library has no gradients; compile it with --train");
+  return *gradients;
 }
 
 Library::~Library() { model->destroy(context); }

@@ -31,7 +31,7 @@ Choice::Choice(const Problem &problem, const SchedulePassOptions &options)
                        : problem.sizes[1] > 0 ? problem.sizes[1]
                                               : typicalMinorSteps;
 
-  Machine machine(options.macsPerCycle);
+  Machine machine(options);
   std::vector<std::vector<double>> logCycles(strategies.size());
   for (auto [strategy, row] : llvm::zip(strategies, logCycles))
     for (Range steps : stepRanges)
@@ -131,7 +131,8 @@ struct Schedule : rnnc::impl::SchedulePassBase<Schedule> {
     if (failed(forEachProblem(module, [&](Problem &problem) {
           if (!problem.plan.getOps<sched::ScheduleOp>().empty())
             return;
-          Choice choice(problem, {kind, threads, chunk, macsPerCycle});
+          Choice choice(problem,
+                        {kind, threads, chunk, macsPerCycle, weightBytes});
           choice.buildSchedules();
           scheduledAny = true;
           exploitedAny |= choice.exploits();

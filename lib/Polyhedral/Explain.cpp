@@ -13,7 +13,7 @@ namespace {
 class Explainer {
 public:
   explicit Explainer(const SchedulePassOptions &options)
-      : options(options), machine(options.macsPerCycle), out(text) {}
+      : options(options), machine(options), out(text) {}
   void add(const Problem &problem, Sizes sizes);
   Explanation finish();
 
@@ -127,7 +127,8 @@ void Explainer::add(const Problem &problem, Sizes sizes) {
   draw(problem, strategy, spans);
 
   chosen += timeline.cycles / Machine::cyclesPerSecond;
-  Choice alone(problem, {"sequential", 1, options.chunk, options.macsPerCycle});
+  Choice alone(problem, {"sequential", 1, options.chunk, options.macsPerCycle,
+                         options.weightBytes});
   sequential += secondsOf(problem, alone.chosenFor(sizes), sizes);
   layerByLayer += secondsOf(
       problem, Proposer(problem, options.threads, options.chunk).layerByLayer(),

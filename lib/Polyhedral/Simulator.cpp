@@ -13,7 +13,8 @@ static constexpr double tileOverhead = 100, handOff = 700, lineTransfer = 12,
 static constexpr double coreCacheRate = 28, sharedCacheRate = 21,
                         memoryRate = 7;
 
-Machine::Machine(int macsPerCycle) : macsPerCycle(macsPerCycle) {
+Machine::Machine(const SchedulePassOptions &options)
+    : macsPerCycle(options.macsPerCycle), weightBytes(options.weightBytes) {
   auto bytes = [](int name, double usual) {
     long size = sysconf(name);
     return size > 0 ? static_cast<double>(size) : usual;
@@ -55,8 +56,9 @@ Costs::Costs(const Problem &problem, const Strategy &strategy,
   double all = 0, held = 0;
   for (const Statement &statement : problem.statements) {
     const Placement &placement = strategy.placements[statement.group];
-    all += 4.0 * statement.macs;
-    held += 4.0 * statement.macs * placement.rowParts * placement.residues;
+    all += machine.weightBytes * statement.macs;
+    held += machine.weightBytes * statement.macs * placement.rowParts *
+            placement.residues;
   }
   coldCyclesPerByte = cyclesPerByte(held / strategy.workers, all);
 }
@@ -73,7 +75,7 @@ double Costs::shareOf(const Statement &statement) const {
 double Costs::weightBytes(unsigned group) const {
   double bytes = 0;
   for (unsigned member : problem.groups[group].members)
-    bytes += 4.0 * problem.statements[member].macs *
+    bytes += machine.weightBytes * problem.statements[member].macs *
              shareOf(problem.statements[member]);
   return bytes;
 }
@@ -128,9 +130,8 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
   };
   double bytes = weightBytes(index);
   double warm = cyclesPerByte(
-      bytes,
-      bytes * static_cast<double>(strategy.workers /
-                                  (placement.rowParts * placement.residues)));
+      bytes, bytes * static_cast<double>(strategy.workers) /
+                 static_cast<double>(placement.rowParts * placement.residues));
   return straggling *
          (overlapped(bytes * std::max(warm, coldCyclesPerByte)) +
           std::max(tiles - 1, 0.0) * overlapped(bytes * warm) + tiles * other);

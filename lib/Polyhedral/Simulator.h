@@ -4,16 +4,17 @@
 #define RNNC_POLYHEDRAL_SIMULATOR_H
 
 #include "Strategy.h"
+#include "rnnc/Passes.h"
 
 namespace rnnc::polyhedral {
 
 struct Machine {
   /// With the caches of the machine that compiles.
-  explicit Machine(int macsPerCycle);
+  explicit Machine(const SchedulePassOptions &options);
 
   /// Turns cycles into times for people; no decision depends on it.
   static constexpr double cyclesPerSecond = 3e9;
-  double macsPerCycle, coreCacheBytes, sharedCacheBytes;
+  double macsPerCycle, weightBytes, coreCacheBytes, sharedCacheBytes;
 };
 
 struct Sizes {

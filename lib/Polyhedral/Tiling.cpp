@@ -91,6 +91,7 @@ isl::map Tiling::acrossWorkers(const Constraint &constraint) const {
 
 std::vector<Constraint> Tiling::constraints() const {
   std::vector<Constraint> all;
+  all.reserve(problem.flows.size());
   for (const Flow &flow : problem.flows)
     all.push_back(constrain(flow.writer, flow.reader, flow.relation));
 

@@ -166,9 +166,9 @@ extern "C" rnnc_status rnnc_create(void **result, int threads,
     rnnc_destroy(context);
     return status;
   }
-  // libomp's threads outlive this library, so their code has to.
-  if (rnnc_program.usesOpenMP)
-    dlopen("libomp.so.5", openLazy | openNoLoad | openNoDelete);
+  // OpenMP's threads outlive this library, so their code has to.
+  if (rnnc_program.openMpLibrary)
+    dlopen(rnnc_program.openMpLibrary, openLazy | openNoLoad | openNoDelete);
   if (rnnc_program.usesOneDnn)
     findOneDnnThreadControls();
   *result = context;

@@ -1,4 +1,4 @@
-// The serial work on rows and weights that precedes a system.
+// The work on rows and weights that surrounds a system.
 
 #include "rnnc/Runtime/Program.h"
 
@@ -38,9 +38,53 @@ extern "C" void rnnc_sort_rows(const int32_t *lengths, int64_t rows,
   }
 }
 
-extern "C" void rnnc_pack(float *packed, const float *window, int64_t rowStride,
-                          int64_t rows, int64_t depth, int64_t panelStride,
-                          int64_t laneStride, int64_t depthStride) {
-  rnnc::packPanels(packed, window, rowStride, rows, depth, panelStride,
-                   laneStride, depthStride);
+extern "C" [[gnu::noinline]] void
+rnnc_pack(float *packed, const float *window, int64_t rows, int64_t depth,
+          int64_t rowStride, int64_t columnStride, int64_t panelStride,
+          int64_t laneStride, int64_t depthStride) {
+  rnnc::packPanels(packed, window,
+                   {rows, depth, rowStride, columnStride, panelStride,
+                    laneStride, depthStride});
+}
+
+/// Lists up to `most` places that exist in a tensor of [steps, minorSteps,
+/// rows], from the place `list[most]` on, which it advances. Returns how many.
+extern "C" int64_t rnnc_list_steps(int64_t *list, int64_t most, int64_t steps,
+                                   int64_t minorSteps, int64_t rows,
+                                   const int32_t *lengths,
+                                   const int32_t *minorLengths) {
+  int64_t count = 0, place = list[most];
+  for (; count < most && place < steps * minorSteps * rows; ++place) {
+    int64_t row = place % rows, line = place / rows;
+    if ((!lengths || line / minorSteps < lengths[row]) &&
+        (!minorLengths || line % minorSteps < minorLengths[row]))
+      list[count++] = place;
+  }
+  list[most] = place;
+  return count;
+}
+
+/// Copies `channels` of the listed vectors into panels, the last filled with
+/// zeros.
+extern "C" void rnnc_gather_steps(float *panels, const float *tensor,
+                                  int64_t width, int64_t channels,
+                                  const int64_t *list, int64_t count,
+                                  int64_t panelStride, int64_t stepStride) {
+  using rnnc::panelWidth;
+  constexpr int64_t lookAhead = 4;
+  for (int64_t k = 0; k < count; ++k) {
+    const float *from = tensor + list[k] * width,
+                *later =
+                    tensor +
+                    list[k + lookAhead < count ? k + lookAhead : k] * width;
+    float *to = panels + k * stepStride;
+    int64_t first = 0;
+    for (; first + panelWidth <= channels;
+         first += panelWidth, to += panelStride) {
+      __builtin_prefetch(later + first);
+      __builtin_memcpy(to, from + first, panelWidth * sizeof(float));
+    }
+    for (int64_t lane = 0; first < channels && lane < panelWidth; ++lane)
+      to[lane] = first + lane < channels ? from[first + lane] : 0;
+  }
 }

@@ -1,7 +1,6 @@
-// Point-to-point waits, and oneDNN held to the calling thread.
+// Point-to-point waits, and teams from GNU's OpenMP runtime.
 
 #include "System.h"
-#include "rnnc/Runtime/Abi.h"
 
 extern "C" void rnnc_pause();
 
@@ -36,59 +35,32 @@ extern "C" void rnnc_post(int64_t *counter, int64_t progress) {
   __atomic_store_n(counter, progress, __ATOMIC_RELEASE);
 }
 
-// oneDNN asks its OpenMP runtime how many threads to start. Which runtime that
-// is depends on the order of loading (PyTorch brings its own), so each one in
-// the process is told "one" for the length of a call.
-namespace {
-struct ThreadControl {
-  int (*get)();
-  void (*set)(int);
-};
-constexpr int numControls = 3;
-} // namespace
+// With --openmp gnu these stand in for libomp's entry points, so that a library
+// shares its threads with a host such as PyTorch.
+extern "C" {
+// NOLINTBEGIN(readability-identifier-naming)
+void GOMP_parallel(void (*)(void *), void *, unsigned, unsigned);
+void GOMP_barrier();
+// NOLINTEND(readability-identifier-naming)
+int omp_get_thread_num();
+int omp_get_num_threads();
 
-static ThreadControl controls[numControls];
+int rnnc_gnu_thread_num(void *) { return omp_get_thread_num(); }
+int rnnc_gnu_num_threads(void *) { return omp_get_num_threads(); }
+void rnnc_gnu_barrier(void *, int) { GOMP_barrier(); }
 
-void rnnc::findOneDnnThreadControls() {
-  const char *names[numControls] = {nullptr, "libgomp.so.1", "libomp.so.5"};
-  for (int i = 0; i < numControls; ++i) {
-    void *library = dlopen(names[i], openLazy | openNoLoad);
-    if (!library)
-      continue;
-    auto *get =
-        reinterpret_cast<int (*)()>(dlsym(library, "omp_get_max_threads"));
-    auto *set =
-        reinterpret_cast<void (*)(int)>(dlsym(library, "omp_set_num_threads"));
-    if (get && set) {
-      __atomic_store_n(&controls[i].get, get, __ATOMIC_RELAXED);
-      __atomic_store_n(&controls[i].set, set, __ATOMIC_RELEASE);
-    }
-    dlclose(library);
-  }
+void rnnc_gnu_fork(void (*body)(int *, int *, void *), void *shared,
+                   int threads) {
+  struct Region {
+    void (*body)(int *, int *, void *);
+    void *shared;
+  } region = {body, shared};
+  GOMP_parallel(
+      [](void *opaque) {
+        int thread = omp_get_thread_num();
+        static_cast<Region *>(opaque)->body(
+            &thread, &thread, static_cast<Region *>(opaque)->shared);
+      },
+      &region, threads, 0);
 }
-
-extern "C" int dnnl_sgemm(char, char, int64_t, int64_t, int64_t, float,
-                          const float *, int64_t, const float *, int64_t, float,
-                          float *, int64_t);
-extern "C" void rnnc_fail(void *context, int status, const char *message);
-
-/// result[rows x columns] = vectors[rows x depth] * weights[columns x depth]^T
-extern "C" void rnnc_onednn_product(void *context, int64_t rows,
-                                    int64_t columns, int64_t depth,
-                                    const float *vectors, const float *weights,
-                                    float *result) {
-  int saved[numControls] = {};
-  for (int i = 0; i < numControls; ++i) {
-    if (auto *set = __atomic_load_n(&controls[i].set, __ATOMIC_ACQUIRE)) {
-      saved[i] = controls[i].get();
-      set(1);
-    }
-  }
-  if (dnnl_sgemm('N', 'T', rows, columns, depth, 1, vectors, depth, weights,
-                 depth, 0, result, columns) != 0)
-    rnnc_fail(context, RNNC_OUT_OF_MEMORY,
-              "oneDNN could not run a matrix product");
-  for (int i = numControls - 1; i >= 0; --i)
-    if (saved[i] != 0)
-      controls[i].set(saved[i]);
 }

@@ -30,8 +30,9 @@ Value rnnc::buildNumber(Builder &builder, Type like, double number) {
 }
 
 Value rnnc::buildSoftplus(Builder &builder, Value x) {
+  // -|x|, in the form whose slope at 0 makes the whole function's right there.
   Value negative =
-      arith::NegFOp::create(builder, math::AbsFOp::create(builder, x));
+      arith::MinimumFOp::create(builder, arith::NegFOp::create(builder, x), x);
   Value tail =
       math::Log1pOp::create(builder, math::ExpOp::create(builder, negative));
   Value zero = buildNumber(builder, x.getType(), 0);

@@ -51,3 +51,20 @@ Expected<NamedArrays> rnnc::readSafetensors(StringRef path) {
   }
   return arrays;
 }
+
+std::string rnnc::encodeSafetensors(const NamedArrays &arrays) {
+  json::Object entries;
+  std::string data;
+  for (const auto &[name, array] : arrays) {
+    entries[name] = json::Object{
+        {"dtype", "F32"},
+        {"shape", json::Array(array.shape)},
+        {"data_offsets", {data.size(), data.size() + array.data.size()}}};
+    data.append(array.data.begin(), array.data.end());
+  }
+  std::string header = formatv("{0}", json::Value(std::move(entries))),
+              size(8, 0);
+  header.resize(alignTo(header.size(), 8), ' ');
+  support::endian::write64le(size.data(), header.size());
+  return size + header + data;
+}

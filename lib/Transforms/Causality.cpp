@@ -194,10 +194,10 @@ void Causality::visitInsertion(tensor::InsertSliceOp insert) {
   if (std::optional<unsigned> axis = timeAxisOf(fact.shape)) {
     std::optional<int64_t> offset = constantOf(offsets[*axis]);
     auto pastEnd = rangeOf(offsets[*axis] - time, {});
-    if (fact.isSummary || insert.getStaticStrides()[*axis] != 1) {
+    if (fact.isSummary || insert.getStaticStrides()[*axis] != 1)
       fact.fail(insert, mixesSteps);
-    } else if (offset && hasTime(sizes[*axis]) &&
-               (offset == 0 || fact.lead == unchanging)) {
+    if (offset && hasTime(sizes[*axis]) &&
+        (offset == 0 || fact.lead == unchanging)) {
       auto excess = rangeOf(sizes[*axis] - time, {});
       fact.lead = std::min({fact.lead, *offset + source.lead,
                             excess ? *offset + excess->first : -1});

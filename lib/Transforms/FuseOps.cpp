@@ -20,15 +20,15 @@ static bool isWorthFusing(OpOperand *use) {
          consumer.getMatchingIndexingMap(use).isPermutation();
 }
 
-/// An op with an empty tensor of its own can be given its final place instead.
-static void unshareEmptyTensors(func::FuncOp function) {
-  for (auto empty : llvm::to_vector(function.getOps<tensor::EmptyOp>())) {
-    for (OpOperand &use : llvm::make_early_inc_range(empty->getUses())) {
+/// An op with a fresh tensor of its own can be given its final place instead.
+template <typename Fresh> static void unshare(func::FuncOp function) {
+  for (Operation *fresh : llvm::to_vector(function.getOps<Fresh>())) {
+    for (OpOperand &use : llvm::make_early_inc_range(fresh->getUses())) {
       Operation *user =
-          empty->getBlock()->findAncestorOpInBlock(*use.getOwner());
-      use.set(OpBuilder(user).clone(*empty)->getResult(0));
+          fresh->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      use.set(OpBuilder(user).clone(*fresh)->getResult(0));
     }
-    empty.erase();
+    fresh->erase();
   }
 }
 
@@ -44,7 +44,8 @@ struct FuseOps : rnnc::impl::FuseOpsPassBase<FuseOps> {
           ops.push_back(&op);
     if (failed(applyOpPatternsGreedily(ops, std::move(patterns))))
       signalPassFailure();
-    getOperation().walk(unshareEmptyTensors);
+    getOperation().walk(unshare<linalg::FillOp>);
+    getOperation().walk(unshare<tensor::EmptyOp>);
   }
 };
 } // namespace

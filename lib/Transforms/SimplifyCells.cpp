@@ -213,9 +213,9 @@ static LogicalResult splitProductOfConcat(rnn::MatvecOp matvec,
   Value sum;
   int64_t column = matvec.getColumn();
   for (Value part : concat.getInputs()) {
-    Value term =
-        rnn::MatvecOp::create(builder, matvec.getType(), matvec.getMatrix(),
-                              matvec.getRow(), column, part);
+    Value term = rnn::MatvecOp::create(builder, matvec.getType(),
+                                       matvec.getMatrix(), matvec.getRow(),
+                                       column, part, matvec.getTransposed());
     sum = sum ? arith::AddFOp::create(builder, sum, term) : term;
     column += rnn::widthOf(part);
   }

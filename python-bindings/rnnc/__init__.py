@@ -11,7 +11,7 @@ __all__ = ["Error", "Model", "compile", "load"]
 
 
 def __getattr__(name: str) -> ModuleType:
-    # On first use, since it needs a package that rnnc does not.
-    if name == "onnx_backend":
+    # On first use, since they need packages that the rest does not.
+    if name in ("onnx_backend", "torch"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from ._model import Model
 from ._native import Error
 
-_COMPILER = Path(__file__).parent / "bin" / "rnnc"
+COMPILER = Path(__file__).parent / "bin" / "rnnc"
 
 
 def compile(
@@ -30,6 +30,8 @@ def compile(
     constants: Mapping[str, ArrayLike] | None = None,
     state: Mapping[str, str] | None = None,
     stream: bool = False,
+    train: bool = False,
+    freeze: Sequence[str] = (),
     weights: str | os.PathLike[str] | None = None,
     seed: int | None = None,
     cpu: str | None = None,
@@ -52,6 +54,8 @@ def compile(
     flags += [f"--const={name}={_join(',', value)}" for name, value in (constants or {}).items()]
     flags += [f"--state={name}={result}" for name, result in (state or {}).items()]
     flags += ["--stream"] if stream else []
+    flags += ["--train"] if train else []
+    flags += [f"--freeze={name}" for name in freeze]
     if output is not None:
         return _compile_to(Path(output), model, flags)
 
@@ -69,12 +73,16 @@ def _join(separator: str, values: ArrayLike) -> str:
     return separator.join(str(value) for value in np.ravel(values).tolist())
 
 
-def _compile_to(output: Path, model: str | os.PathLike[str], flags: list[str]) -> Model:
-    command = [str(_COMPILER), "compile", *flags, "-o", str(output.absolute()), "--", str(model)]
+def run_compiler(model: str | os.PathLike[str], output: Path, flags: Sequence[str]) -> None:
+    command = [str(COMPILER), "compile", *flags, "-o", str(output.absolute()), "--", str(model)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     message = done.stderr.strip()
     if done.returncode != 0:
         raise Error(message or f"the compiler ended with status {done.returncode}")
     if message:
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
+
+
+def _compile_to(output: Path, model: str | os.PathLike[str], flags: list[str]) -> Model:
+    run_compiler(model, output, flags)
     return Model(output)

@@ -16,10 +16,19 @@ class Model:
     def __init__(self, path: str | os.PathLike[str], threads: int | None = None) -> None:
         self.path = Path(path).absolute()
         self._library = Library(str(self.path), threads or 0)
+        self.inputs = self._library.input_names()
+        self.outputs = self._library.output_names()
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Return the outputs by name. Constants and carried state are not passed."""
         return self._library.run(dict(inputs))
+
+    def backward(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        """For a library from `train=True`: return `grad/NAME` for each input that has one.
+
+        It takes a call's inputs, its `saved/...` outputs, and `grad/NAME` for each other output.
+        """
+        return self._library.backward(dict(inputs))
 
     def reset(self) -> None:
         """Forget the carried state."""

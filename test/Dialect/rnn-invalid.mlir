@@ -241,3 +241,10 @@ func.func @f(%n: index, %x: tensor<4x4xf32>, %l: tensor<?xi32>) {
   }
   return
 }
+
+// -----
+func.func @f(%x: tensor<?x?x4xf32>) {
+  // expected-error @+1 {{takes [steps..., rows, m] and [steps..., rows, n] to [m, n]}}
+  %0 = rnn.outer_sum %x, %x : tensor<?x?x4xf32>, tensor<?x?x4xf32> -> tensor<4x5xf32>
+  return
+}

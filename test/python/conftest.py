@@ -11,6 +11,11 @@ from support.cli import ROOT
 from support.graphs import save
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_library_cache(tmp_path_factory):
+    os.environ["RNNC_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 def find_shared(name):
     """Others' models and data live outside the project."""
     path = Path(os.environ.get("RNNC_TEST_DATA", ROOT.parent / "shared")) / name

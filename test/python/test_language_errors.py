@@ -43,6 +43,7 @@ FAULTS = {
         "cell halve(v: [I]) {\n  p, q = <<split(v, 2)>>\n  return p\n}\nh[t] = halve(x[t])",
         ["5", "2"],
     ),
+    "slice past the end": ("h[t] = <<slice(x[t], 2, 9)>>", ["5", "9"]),
     "too few arguments": ("h[t] = <<step(x[t])>>", ["step"]),
     "too many targets": ("<<h[t], c[t] = step(x[t], h[t-1])>>", []),
     "product of two vectors": ("h[t] = <<x[t] @ x[t]>>", []),

@@ -73,6 +73,19 @@ def test_interpreter_agrees(name, tmp_path):
     assert "ok" in run_rnnc("check", path).stdout
 
 
+def test_outputs_that_start_from_one_tensor_stay_apart(build):
+    model = parse("""(float[4, 3] x, float[1, 3] u) => (float[4, 3] a, float[4, 3] b, float[4, 3] e)
+        <int64[1, 1] first = {0}, int64[1, 1] last = {3}> {
+        e = Exp(x)
+        a = ScatterND(e, first, u)
+        b = ScatterND(e, last, u)
+    }""")
+    inputs = {"x": noise(4, 3), "u": noise(1, 3, seed=1)}
+    assert_close(build(model).run(inputs), run_onnxruntime(model, inputs))
+    model.graph.output.pop()
+    assert_close(build(model).run(inputs), run_onnxruntime(model, inputs))
+
+
 def test_casts(build):
     model = parse("""(float[N] x, int8[1] like) => (int8[N] a, bool[N] b, float[N] c, uint32[N] d) {
         a = CastLike(x, like)

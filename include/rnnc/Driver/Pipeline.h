@@ -3,6 +3,8 @@
 #ifndef RNNC_DRIVER_PIPELINE_H
 #define RNNC_DRIVER_PIPELINE_H
 
+#include "rnnc/Passes.h"
+
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -15,7 +17,18 @@ struct PipelineOptions {
   int vectorLanes = 8, vectorRegisters = 16;
   /// The multiply-adds that a core can start in a cycle.
   int macsPerCycle = 16;
+  int weightBytes = 4;
+  /// For the training stage: the inputs that need no gradient.
+  llvm::SmallVector<std::string> frozen;
+
+  SchedulePassOptions forScheduling() const {
+    return {schedule, threads, 0, macsPerCycle, weightBytes};
+  }
 };
+
+/// Only for --train, before all others.
+void addTrainingStage(mlir::OpPassManager &passes,
+                      const PipelineOptions &options);
 
 void addPlanStage(mlir::OpPassManager &passes, const PipelineOptions &options);
 void addScheduleStage(mlir::OpPassManager &passes,

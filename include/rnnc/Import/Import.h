@@ -14,6 +14,10 @@ namespace rnnc {
 struct WeightSource {
   std::string file;
   std::optional<uint64_t> seed;
+  /// Makes them the model's last inputs instead of constants.
+  bool areInputs = false;
+  /// If set, takes the values of such inputs, from the file or the seed.
+  NamedArrays *values = nullptr;
 };
 
 mlir::OwningOpRef<mlir::ModuleOp> importLanguage(mlir::MLIRContext *context,

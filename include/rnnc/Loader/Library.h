@@ -24,10 +24,13 @@ struct LibraryError : std::runtime_error {
 class Library {
 public:
   /// `threads` 0 means as many as it was compiled for.
-  Library(const std::string &path, int threads);
+  Library(const std::string &path, int threads)
+      : Library(path, threads, "rnnc_descriptor") {}
   Library(const Library &) = delete;
   ~Library();
 
+  /// The other half of a library from --train.
+  Library &backward();
   const rnnc_model &descriptor() const { return *model; }
   std::span<const rnnc_tensor> inputs() const;
   std::span<const rnnc_tensor> outputs() const;
@@ -48,6 +51,7 @@ public:
   void reset();
 
 private:
+  Library(const std::string &path, int threads, const char *symbol);
   void check(rnnc_status status) const;
   void reserveLocked(const std::vector<int64_t> &sizes);
 
@@ -56,6 +60,7 @@ private:
   int threads;
   void *context = nullptr;
   std::vector<int64_t> reserved;
+  std::unique_ptr<Library> gradients;
   std::mutex mutex;
 };
 

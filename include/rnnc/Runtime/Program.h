@@ -29,8 +29,8 @@ struct Program {
   const char *weights;
   int64_t weightBytes;
   int32_t numStates;
-  int32_t usesOpenMP;
   int32_t usesOneDnn;
+  const char *openMpLibrary;
   const char *cpuMessage;
   uint32_t cpuFeatures[NumCpuWords];
 };
@@ -39,18 +39,51 @@ struct Program {
 /// input. Every vector width divides it, so packing is the same on all targets.
 constexpr int64_t panelWidth = 16;
 
-/// Copies a `rows` x `depth` window of a matrix. Element (row, k) goes to
+/// Where element (row, k) of a `rows` x `depth` window comes from, and goes to:
 /// (row / panelWidth) * panelStride + (row % panelWidth) * laneStride +
-/// k * depthStride; rows that fill the last panel are zero.
-inline void packPanels(float *packed, const float *window, int64_t rowStride,
-                       int64_t rows, int64_t depth, int64_t panelStride,
-                       int64_t laneStride, int64_t depthStride) {
-  for (int64_t first = 0; first < rows; first += panelWidth) {
-    for (int64_t k = 0; k < depth; ++k)
+/// k * depthStride. Rows that fill the last panel are zero.
+struct Packing {
+  int64_t rows, depth, rowStride, columnStride, panelStride, laneStride,
+      depthStride;
+};
+
+/// Transposes four rows of four.
+inline void packSquare(float *to, int64_t toStride, const float *from,
+                       int64_t fromStride) {
+  using Quad = float __attribute__((vector_size(16)));
+  Quad rows[4];
+  for (int i = 0; i < 4; ++i)
+    __builtin_memcpy(&rows[i], from + i * fromStride, sizeof(Quad));
+  for (int round = 0; round < 2; ++round) {
+    Quad mixed[] = {__builtin_shufflevector(rows[0], rows[2], 0, 4, 1, 5),
+                    __builtin_shufflevector(rows[0], rows[2], 2, 6, 3, 7),
+                    __builtin_shufflevector(rows[1], rows[3], 0, 4, 1, 5),
+                    __builtin_shufflevector(rows[1], rows[3], 2, 6, 3, 7)};
+    __builtin_memcpy(rows, mixed, sizeof rows);
+  }
+  for (int i = 0; i < 4; ++i)
+    __builtin_memcpy(to + i * toStride, &rows[i], sizeof(Quad));
+}
+
+inline void packPanels(float *packed, const float *window, const Packing &p) {
+  for (int64_t first = 0; first < p.rows;
+       first += panelWidth, packed += p.panelStride) {
+    const float *panel = window + first * p.rowStride;
+    bool isWhole = first + panelWidth <= p.rows && p.laneStride == 1;
+    int64_t k = 0;
+    for (; isWhole && p.rowStride == 1 && k < p.depth; ++k)
+      __builtin_memcpy(packed + k * p.depthStride, panel + k * p.columnStride,
+                       panelWidth * sizeof(float));
+    for (; isWhole && p.columnStride == 1 && k + 4 <= p.depth; k += 4)
+      for (int64_t lane = 0; lane < panelWidth; lane += 4)
+        packSquare(packed + k * p.depthStride + lane, p.depthStride,
+                   panel + lane * p.rowStride + k, p.rowStride);
+    for (; k < p.depth; ++k)
       for (int64_t lane = 0; lane < panelWidth; ++lane)
-        packed[lane * laneStride + k * depthStride] =
-            first + lane < rows ? window[(first + lane) * rowStride + k] : 0;
-    packed += panelStride;
+        packed[lane * p.laneStride + k * p.depthStride] =
+            first + lane < p.rows
+                ? panel[lane * p.rowStride + k * p.columnStride]
+                : 0;
   }
 }
 

@@ -27,6 +27,8 @@ llvm::Expected<Array> readNpy(llvm::StringRef path);
 std::string encodeNpy(const Array &array);
 
 llvm::Expected<NamedArrays> readSafetensors(llvm::StringRef path);
+/// All arrays are float32.
+std::string encodeSafetensors(const NamedArrays &arrays);
 
 } // namespace rnnc
 

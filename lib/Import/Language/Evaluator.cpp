@@ -24,8 +24,9 @@ Term Evaluator::declareParameter(const Declaration &declaration,
   if (!forReal)
     return term;
   std::optional<double> seedValue;
-  if (declaration.value &&
-      !(seedValue = evaluateOne(*declaration.value, scope).number))
+  if (declaration.value)
+    seedValue = evaluateOne(*declaration.value, scope).number;
+  if (declaration.value && !seedValue)
     refuseAt(declaration.value->text, "expected a number");
   term.value =
       parameters.get(scope.prefix + name.str(), shape, seedValue, name);
@@ -140,7 +141,8 @@ Terms Evaluator::callCell(const Expression &call, const Scope &caller) {
 Terms Evaluator::evaluate(const Expression &expression, const Scope &scope) {
   StringRef text = expression.text;
   // Building costs far more than inferring.
-  if ((budget -= algebra.builder ? 100 : 1) < 0)
+  budget -= algebra.builder ? 100 : 1;
+  if (budget < 0)
     refuseAt(text,
              "the model is too large: it unrolls to over 200,000 operations");
   if (expression.kind == Expression::Number) {
@@ -162,6 +164,14 @@ Terms Evaluator::evaluate(const Expression &expression, const Scope &scope) {
     return callCell(expression, scope);
   if (!expression.indices.empty())
     refuseAt(text, "'{0}' has no parameters, so it takes no indices", text);
+  if (text == "slice") {
+    if (expression.operands.size() != 3)
+      refuseAt(text, "'slice' takes a vector, its first channel and its end");
+    auto first = evaluateConstant(expression.operands[1], scope.constants);
+    auto end = evaluateConstant(expression.operands[2], scope.constants);
+    Term vector = evaluateOne(expression.operands[0], scope);
+    return {first && end ? algebra.slice(text, vector, *first, *end) : Term()};
+  }
   if (text != "split")
     return {
         algebra.applyFunction(text, evaluateAll(expression.operands, scope))};

@@ -108,14 +108,17 @@ void SystemBuilder::addInputs() {
     signature.sizes.push_back(size.str());
   signature.sizes.emplace_back("N");
   for (size_t size = 0; size < signature.sizes.size(); ++size)
-    function.front().addArgument(builder.getIndexType(), builder.getLoc());
+    function.front().insertArgument(size, builder.getIndexType(),
+                                    builder.getLoc());
   for (const Input &input : network.inputs) {
     signature.inputs.push_back(
         describe(input.name, input.kind == Input::Sequence,
                  input.kind == Input::Lengths ? 0 : input.width));
     RankedTensorType type =
         signature.inputs.back().toMlir(builder.getContext());
-    Value tensor = function.front().addArgument(type, builder.getLoc());
+    Value tensor = function.front().insertArgument(
+        signature.sizes.size() + signature.inputs.size() - 1, type,
+        builder.getLoc());
     if (input.kind == Input::Lengths) {
       lengths.push_back(tensor);
       continue;
@@ -218,6 +221,7 @@ void SystemBuilder::build() {
   for (const Equation &equation : network.equations)
     addEquation(equation);
   parameters.checkAllUsed();
+  llvm::append_range(signature.inputs, parameters.inputs);
 
   builder.setLoc(function.getLoc());
   auto yielded = llvm::map_to_vector(

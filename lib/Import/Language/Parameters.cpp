@@ -59,10 +59,19 @@ Value Parameters::get(const std::string &name, ArrayRef<int64_t> shape,
   numElements += countElements(shape).value_or(maxElements);
   if (numElements > mostElements)
     refuseAt(place, "the parameters are above the limit of 1 GiB");
-  return value = buildConstant(builder, builder.getUnknownLoc(),
-                               source.seed
-                                   ? draw(*source.seed, name, shape, seedValue)
-                                   : take(name, shape, place));
+  auto contents = [&] {
+    return source.seed ? draw(*source.seed, name, shape, seedValue)
+                       : take(name, shape, place);
+  };
+  if (!source.areInputs)
+    return value = buildConstant(builder, builder.getUnknownLoc(), contents());
+  if (source.values)
+    (*source.values)[name] = contents();
+  inputs.push_back(
+      {name, float32, getAffineConstantExprs(shape, builder.getContext())});
+  return value = builder.getBlock()->addArgument(
+             inputs.back().toMlir(builder.getContext()),
+             builder.getUnknownLoc());
 }
 
 void Parameters::checkAllUsed() const {

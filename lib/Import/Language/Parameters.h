@@ -3,6 +3,7 @@
 
 #include "Syntax.h"
 #include "rnnc/Import/Import.h"
+#include "rnnc/Support/Signature.h"
 
 namespace rnnc::language {
 
@@ -16,6 +17,9 @@ public:
   mlir::Value get(const std::string &name, llvm::ArrayRef<int64_t> shape,
                   std::optional<double> seedValue, llvm::StringRef place);
   void checkAllUsed() const;
+
+  /// Those that are inputs, in the order of their arguments.
+  std::vector<Signature::Tensor> inputs;
 
 private:
   Array take(const std::string &name, llvm::ArrayRef<int64_t> shape,

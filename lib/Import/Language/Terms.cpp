@@ -37,7 +37,8 @@ static bool isReduction(StringRef name) {
 
 bool language::isBuiltIn(StringRef name) {
   return findElementwise(name) || isReduction(name) ||
-         llvm::is_contained({"split", "concat", "first", "last"}, name);
+         llvm::is_contained({"split", "slice", "concat", "first", "last"},
+                            name);
 }
 
 void language::requireVector(StringRef place, const Term &term) {
@@ -154,6 +155,18 @@ Terms Algebra::split(StringRef place, const Term &vector, int64_t parts) {
       term.value = buildSlice(*builder, materialize(vector, vector.width),
                               static_cast<int64_t>(index) * width, width);
   return terms;
+}
+
+Term Algebra::slice(StringRef place, const Term &vector, int64_t first,
+                    int64_t end) {
+  requireVector(place, vector);
+  if (!builder)
+    return {std::max<int64_t>(end - first, 0)};
+  if (first < 0 || first >= end || end > vector.width)
+    refuseAt(place, "a width of {0} has no channels from {1} up to {2}",
+             vector.width, first, end);
+  return {end - first, buildSlice(*builder, materialize(vector, vector.width),
+                                  first, end - first)};
 }
 
 Term Algebra::applyOperator(StringRef symbol, ArrayRef<Term> operands) {

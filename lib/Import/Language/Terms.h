@@ -28,9 +28,11 @@ public:
   /// Repeats a number, or a vector of width 1, to `width`.
   mlir::Value materialize(const Term &term, int64_t width);
   Term applyOperator(llvm::StringRef symbol, llvm::ArrayRef<Term> operands);
-  /// Any built-in function but `split`.
+  /// Any built-in function but `split` and `slice`.
   Term applyFunction(llvm::StringRef name, llvm::ArrayRef<Term> operands);
   Terms split(llvm::StringRef place, const Term &vector, int64_t parts);
+  Term slice(llvm::StringRef place, const Term &vector, int64_t first,
+             int64_t end);
 
   Builder *builder = nullptr;
   /// Whether a vector of unknown width counts as one that broadcasts.

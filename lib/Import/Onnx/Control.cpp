@@ -220,7 +220,8 @@ static Tensors importLoop(Node &node) {
     if (all.empty() || all[0].type != boolean)
       refuse("its body gives no condition");
     Iteration::Result result = splitResults(ArrayRef(all).drop_front(), states);
-    if (node.has(1) && !(result.goesOn = counterOf(all[0])))
+    result.goesOn = node.has(1) ? counterOf(all[0]) : nullptr;
+    if (node.has(1) && !result.goesOn)
       refuse("its condition depends on data, and only counted loops are "
              "supported");
     return result;

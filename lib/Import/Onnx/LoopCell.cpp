@@ -165,7 +165,7 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
     wrap({&builder, yielded.back(), float32}, result.shape);
   }
   net.cell = nullptr;
-  for (auto [slack, what] : requirements) {
+  for (const auto &[slack, what] : requirements) {
     // It is linear in the step, so one end decides.
     AffineExpr first = slack.replace(net.stepSymbol(), net.number(0));
     std::optional<int64_t> slope = constantOf(simplify(

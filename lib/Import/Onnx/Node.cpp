@@ -206,9 +206,11 @@ int64_t importer::normalizeAxis(int64_t axis, int64_t rank) {
 
 Integers importer::normalizeAxes(Integers axes, int64_t rank) {
   DenseSet<int64_t> seen;
-  for (int64_t &axis : axes)
-    if (!seen.insert(axis = normalizeAxis(axis, rank)).second)
+  for (int64_t &axis : axes) {
+    axis = normalizeAxis(axis, rank);
+    if (!seen.insert(axis).second)
       refuse("axis {0} is given twice", axis);
+  }
   return axes;
 }
 

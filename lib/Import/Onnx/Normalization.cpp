@@ -46,7 +46,7 @@ static Tensors importBatchNormalization(Node &node) {
     auto axes = llvm::to_vector(llvm::seq(node[0].rank()));
     axes.erase(axes.begin() + 1);
     auto [batchCentre, batchVariance] = moments(net, node[0], axes);
-    for (auto [running, batch] :
+    for (const auto &[running, batch] :
          {std::pair(&centre, batchCentre), std::pair(&variance, batchVariance)})
       results.push_back(
           map(net, float32, {std::exchange(*running, batch), batch},

@@ -1,0 +1,223 @@
+#include "Adjoint.h"
+
+#include "rnnc/Support/Error.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::autodiff;
+
+Value autodiff::buildSum(rnnc::Builder &builder, Value a, Value b) {
+  return a && b ? arith::AddFOp::create(builder, a, b) : a ? a : b;
+}
+
+Value autodiff::buildTransposed(rnnc::Builder &builder, rnn::MatvecOp product,
+                                Value matrix, Value adjoint) {
+  return rnn::MatvecOp::create(builder, product.getVector().getType(), matrix,
+                               product.getColumn(), product.getRow(), adjoint,
+                               !product.getTransposed());
+}
+
+static bool isFunction(Operation *op) {
+  return isa<rnn::SigmoidOp, math::TanhOp, math::ExpOp, math::SqrtOp>(op);
+}
+
+/// Products are never formed again. A function's result stands in for all that
+/// leads to it, since its derivative needs nothing else.
+bool CellAdjoint::isCheapAgain(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getBlock() != cell.getBody())
+    return true;
+  if (!cheap.contains(value)) {
+    bool verdict =
+        !isa<rnn::MatvecOp, rnn::ReduceOp>(op) &&
+        llvm::all_of(op->getOperands(), [&](Value operand) {
+          return isCheapAgain(operand) || isFunction(operand.getDefiningOp());
+        });
+    cheap[value] = verdict;
+  }
+  return cheap[value];
+}
+
+Value CellAdjoint::primal(Value value) {
+  if (value.getParentBlock() != cell.getBody())
+    return outside.lookup(value);
+  if (primals.contains(value))
+    return primals.lookup(value);
+  Operation *op = value.getDefiningOp();
+  if (op && (isCheapAgain(value) || isa<rnn::BroadcastOp>(op))) {
+    for (Value operand : op->getOperands())
+      primals.map(operand, primal(operand));
+    return builder.clone(*op, primals)->getResult(0);
+  }
+  primals.map(value, recall(value));
+  return primals.lookup(value);
+}
+
+void CellAdjoint::add(Value value, function_ref<Value()> build,
+                      int64_t offset) {
+  if (!active.contains(value))
+    return;
+  Value term = build();
+  if (value.getParentBlock() != cell.getBody()) {
+    vectorTerms.push_back({value, offset, term});
+    return;
+  }
+  Value &sum = terms[value][{offset, rnn::widthOf(term)}];
+  sum = buildSum(builder, sum, term);
+}
+
+Value CellAdjoint::adjointOf(Value value) {
+  auto &pieces = terms[value];
+  int64_t width = rnn::widthOf(value);
+  Value total;
+  // Each round lays side by side the pieces that do not overlap.
+  while (!pieces.empty()) {
+    SmallVector<Value> parts;
+    int64_t end = 0;
+    auto padTo = [&](int64_t offset) {
+      if (offset > end)
+        parts.push_back(buildNumber(
+            builder, rnn::vectorType(builder.getContext(), offset - end), 0));
+    };
+    for (auto piece = pieces.begin(); piece != pieces.end();
+         piece = pieces.lower_bound({end, 0})) {
+      padTo(piece->first.first);
+      parts.push_back(piece->second);
+      end = piece->first.first + piece->first.second;
+      pieces.erase(piece);
+    }
+    padTo(width);
+    total = buildSum(builder, total, buildConcat(builder, parts));
+  }
+  if (total)
+    pieces[{0, width}] = total;
+  return total;
+}
+
+void CellAdjoint::differentiateElementwise(Operation *op, Value g) {
+  auto number = [&](double value) {
+    return buildNumber(builder, g.getType(), value);
+  };
+  auto times = [&](Value a, Value b) -> Value {
+    return arith::MulFOp::create(builder, a, b);
+  };
+  auto over = [&](Value a, Value b) -> Value {
+    return arith::DivFOp::create(builder, a, b);
+  };
+  auto minus = [&](Value a, Value b) -> Value {
+    return arith::SubFOp::create(builder, a, b);
+  };
+  auto negated = [&](Value a) -> Value {
+    return arith::NegFOp::create(builder, a);
+  };
+  auto above = [&](Value a, Value b) -> Value {
+    return arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT, a, b);
+  };
+  auto pick = [&](Value condition, Value a, Value b) -> Value {
+    return arith::SelectOp::create(builder, condition, a, b);
+  };
+  auto x = [&](unsigned operand) { return primal(op->getOperand(operand)); };
+  auto y = [&] { return primal(op->getResult(0)); };
+
+  for (unsigned i = 0; i < op->getNumOperands(); ++i) {
+    // At a tie the second operand takes all, which makes relu's slope 0 at 0.
+    auto gate = [&](Value firstWins) {
+      return i == 0 ? pick(firstWins, g, number(0))
+                    : pick(firstWins, number(0), g);
+    };
+    add(op->getOperand(i), [&] {
+      Value term =
+          llvm::TypeSwitch<Operation *, Value>(op)
+              .Case([&](arith::AddFOp) { return g; })
+              .Case([&](arith::SubFOp) { return i == 0 ? g : negated(g); })
+              .Case([&](arith::NegFOp) { return negated(g); })
+              .Case([&](arith::MulFOp) { return times(g, x(1 - i)); })
+              .Case([&](arith::DivFOp) {
+                return i == 0 ? over(g, x(1))
+                              : negated(times(over(g, x(1)), over(x(0), x(1))));
+              })
+              .Case([&](arith::MaximumFOp) { return gate(above(y(), x(1))); })
+              .Case([&](arith::MinimumFOp) { return gate(above(x(1), y())); })
+              .Case([&](rnn::SigmoidOp) {
+                return times(g, times(y(), minus(number(1), y())));
+              })
+              .Case([&](math::TanhOp) {
+                return times(g, minus(number(1), times(y(), y())));
+              })
+              .Case([&](math::ExpOp) { return times(g, y()); })
+              .Case([&](math::LogOp) { return over(g, x(0)); })
+              .Case([&](math::Log1pOp) {
+                return over(g, buildSum(builder, x(0), number(1)));
+              })
+              .Case([&](math::SqrtOp) {
+                return over(times(g, number(0.5)), y());
+              })
+              .Case([&](math::AbsFOp) {
+                return pick(
+                    above(x(0), number(0)), g,
+                    pick(above(number(0), x(0)), negated(g), number(0)));
+              })
+              .Default(nullptr);
+      if (!term)
+        refuse("'{0}' has no derivative in rnnc", op->getName().getStringRef());
+      return term;
+    });
+  }
+}
+
+void CellAdjoint::differentiate(Operation *op, Value g) {
+  Value first = op->getOperand(0);
+  auto sum = [&](Value vector) -> Value {
+    return rnn::ReduceOp::create(builder,
+                                 rnn::vectorType(builder.getContext(), 1),
+                                 rnn::Reduction::Sum, vector);
+  };
+  auto spread = [&](Value scalar) -> Value {
+    return rnn::BroadcastOp::create(builder, first.getType(), scalar);
+  };
+  if (auto product = dyn_cast<rnn::MatvecOp>(op)) {
+    if (!isDeferred(product))
+      add(product.getVector(),
+          [&] { return buildTransposed(builder, product, primal(first), g); });
+  } else if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
+    add(first, [&] { return g; }, slice.getStaticOffset(0));
+  } else if (isa<tensor::ConcatOp>(op)) {
+    int64_t offset = 0;
+    for (Value part : op->getOperands()) {
+      add(part,
+          [&] { return buildSlice(builder, g, offset, rnn::widthOf(part)); });
+      offset += rnn::widthOf(part);
+    }
+  } else if (isa<rnn::BroadcastOp>(op)) {
+    add(first, [&] { return sum(g); });
+  } else if (auto reduce = dyn_cast<rnn::ReduceOp>(op)) {
+    add(first, [&]() -> Value {
+      if (reduce.getKind() == rnn::Reduction::Sum)
+        return spread(g);
+      // The channels that reach the extreme share its gradient.
+      Value extreme = rnn::ReduceOp::create(builder, g.getType(),
+                                            reduce.getKind(), primal(first));
+      Value hits = arith::UIToFPOp::create(
+          builder, first.getType(),
+          arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ,
+                                primal(first), spread(extreme)));
+      return arith::MulFOp::create(
+          builder, hits, spread(arith::DivFOp::create(builder, g, sum(hits))));
+    });
+  } else {
+    differentiateElementwise(op, g);
+  }
+}
+
+void CellAdjoint::run(ValueRange resultAdjoints) {
+  for (auto [yielded, given] : llvm::zip(cell.getYielded(), resultAdjoints))
+    if (Value adjoint = given)
+      add(yielded, [&] { return adjoint; });
+  for (Operation &op : llvm::reverse(cell.getBody()->without_terminator()))
+    if (Value adjoint = adjointOf(op.getResult(0)))
+      differentiate(&op, adjoint);
+}

@@ -1,0 +1,80 @@
+#ifndef RNNC_AUTODIFF_ADJOINT_H
+#define RNNC_AUTODIFF_ADJOINT_H
+
+#include "rnnc/Support/Cells.h"
+
+#include "mlir/IR/IRMapping.h"
+
+#include <map>
+
+namespace rnnc::autodiff {
+
+/// The values that depend on a tensor whose gradient is wanted.
+using Activity = llvm::DenseSet<mlir::Value>;
+
+/// Differentiates one cell's body, into the body of its adjoint cell.
+class CellAdjoint {
+public:
+  /// Gives a forward value that is read back instead of computed again: an
+  /// argument of the cell, or the result of one of its ops.
+  using Recall = llvm::function_ref<mlir::Value(mlir::Value)>;
+
+  /// `outside` maps the tensors that the cell captures.
+  CellAdjoint(Builder &builder, rnn::CellOp cell, const Activity &active,
+              const mlir::IRMapping &outside, Recall recall)
+      : builder(builder), cell(cell), active(active), outside(outside),
+        recall(recall) {}
+
+  /// Starts from the adjoints of the cell's results, of which any may be null.
+  void run(mlir::ValueRange resultAdjoints);
+  /// Null if nothing flows to it. An argument's leaves out `isDeferred`
+  /// products.
+  mlir::Value adjointOf(mlir::Value value);
+  /// A forward value, in the adjoint cell.
+  mlir::Value primal(mlir::Value value);
+
+  /// Whether a product's operand is a whole read. Its transpose then belongs to
+  /// that read's writer, so that it can leave the recurrence as a product does
+  /// in the forward system.
+  static bool isDeferred(rnn::MatvecOp product) {
+    return mlir::isa<mlir::BlockArgument>(product.getVector()) &&
+           product.getVector().getParentBlock() == product->getBlock();
+  }
+
+  /// The gradient of some channels of a parameter vector, at one step.
+  struct VectorTerm {
+    mlir::Value parameter;
+    int64_t offset;
+    mlir::Value adjoint;
+  };
+  llvm::SmallVector<VectorTerm> vectorTerms;
+
+private:
+  bool isCheapAgain(mlir::Value value);
+  void add(mlir::Value value, llvm::function_ref<mlir::Value()> term,
+           int64_t offset = 0);
+  void differentiate(mlir::Operation *op, mlir::Value adjoint);
+  void differentiateElementwise(mlir::Operation *op, mlir::Value adjoint);
+
+  Builder &builder;
+  rnn::CellOp cell;
+  const Activity &active;
+  const mlir::IRMapping &outside;
+  Recall recall;
+  mlir::IRMapping primals;
+  llvm::DenseMap<mlir::Value, bool> cheap;
+  /// By the offset and the width of the channels that they cover.
+  llvm::DenseMap<mlir::Value,
+                 std::map<std::pair<int64_t, int64_t>, mlir::Value>>
+      terms;
+};
+
+/// Either may be null.
+mlir::Value buildSum(Builder &builder, mlir::Value a, mlir::Value b);
+/// The transpose of `product`, whose matrix is now `matrix`, times `adjoint`.
+mlir::Value buildTransposed(Builder &builder, rnn::MatvecOp product,
+                            mlir::Value matrix, mlir::Value adjoint);
+
+} // namespace rnnc::autodiff
+
+#endif

@@ -1,0 +1,277 @@
+#include "Backward.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::autodiff;
+
+CellDraft::CellDraft(rnnc::Builder &system) : builder(system), system(system) {
+  builder.setInsertionPointToEnd(body.get());
+}
+
+Value CellDraft::read(Value sequence) {
+  Value &argument = arguments[sequence];
+  if (!argument)
+    argument = body->addArgument(
+        rnn::vectorType(builder.getContext(), rnn::widthOf(sequence)),
+        builder.getLoc());
+  return argument;
+}
+
+ValueRange CellDraft::finish(const Twine &name, ValueRange yielded) {
+  return buildCell(system, name,
+                   llvm::to_vector(llvm::make_first_range(arguments)),
+                   std::move(body), yielded)
+      .getResults();
+}
+
+Value Backward::readTensor(Value tensor, int64_t firstChannel, int64_t width) {
+  unsigned rank = forward.getNumAxes() + 2;
+  AffineMap whole = AffineMap::getMinorIdentityMap(
+      rank, cast<ShapedType>(tensor.getType()).getRank(), builder.getContext());
+  AffineExpr channel = builder.getAffineDimExpr(rank - 1);
+  return rnn::InputOp::create(
+      builder, builder.getType<rnn::SequenceType>(width), tensor, ValueRange(),
+      whole.replace(channel, channel + firstChannel, rank, 0));
+}
+
+Value Backward::uniform(int64_t width, int number) {
+  Value &known = uniforms[{width, number}];
+  if (known)
+    return known;
+  rnnc::Builder outside = builder;
+  outside.setInsertionPointToStart(tensors.resultGradients[0].getParentBlock());
+  return known = buildUniformInput(
+             builder,
+             buildNumber(outside, rnn::vectorType(builder.getContext(), width),
+                         number),
+             forward.getNumAxes());
+}
+
+Value Backward::shift(Value sequence, ArrayRef<int64_t> offsets, int sign,
+                      Value init) {
+  if (llvm::all_of(offsets, [](int64_t offset) { return offset == 0; }))
+    return sequence;
+  return rnn::ShiftOp::create(
+      builder, sequence,
+      llvm::map_to_vector(offsets,
+                          [&](int64_t offset) { return sign * offset; }),
+      init);
+}
+
+Value Backward::forwardSequence(Value sequence) {
+  if (!sequence || forwardSequences.contains(sequence))
+    return forwardSequences.lookup(sequence);
+  Value result;
+  if (auto shifted = sequence.getDefiningOp<rnn::ShiftOp>()) {
+    result = shift(forwardSequence(shifted.getSource()), shifted.getOffsets(),
+                   1, forwardSequence(shifted.getInit()));
+  } else if (auto input = sequence.getDefiningOp<rnn::InputOp>()) {
+    IRMapping mapping = tensors.outside;
+    result = builder.clone(*input, mapping)->getResult(0);
+  } else {
+    result = readTensor(tensors.saved(sequence), 0, rnn::widthOf(sequence));
+  }
+  return forwardSequences[sequence] = result;
+}
+
+static bool isDeferredUse(OpOperand &use) {
+  auto product = dyn_cast<rnn::MatvecOp>(use.getOwner());
+  return product && CellAdjoint::isDeferred(product);
+}
+
+/// Visits the sequences whose sum, each after its product's transpose if it has
+/// one, is the adjoint of a cell's read.
+void Backward::forEachTerm(OpOperand &read,
+                           function_ref<void(Value, rnn::MatvecOp)> visit) {
+  Value argument = cast<rnn::CellOp>(read.getOwner())
+                       .getBody()
+                       ->getArgument(read.getOperandNumber());
+  if (adjoints.contains(argument))
+    visit(adjoints[argument], nullptr);
+  for (Operation &op : *argument.getParentBlock())
+    if (auto product = dyn_cast<rnn::MatvecOp>(op);
+        product && product.getVector() == argument)
+      visit(adjoints.at(product), product);
+}
+
+Value Backward::gatherFinal(CellDraft &draft, rnn::FinalOp final,
+                            Value gradient) {
+  // A shift gives its init just at the end that it runs off.
+  int64_t width = rnn::widthOf(final.getSource());
+  Value result;
+  for (unsigned axis = 0; axis < forward.getNumAxes(); ++axis) {
+    SmallVector<int64_t> offsets(forward.getNumAxes());
+    offsets[axis] = final.getEnd() == rnn::End::Last ? 1 : -1;
+    Value factor = draft.read(
+        shift(uniform(width, 0), offsets, 1,
+              axis ? uniform(width, 1) : readTensor(gradient, 0, width)));
+    result =
+        result ? arith::MulFOp::create(draft.builder, result, factor) : factor;
+  }
+  return result;
+}
+
+/// The adjoint of a forward sequence, from all that read it.
+Value Backward::gather(CellDraft &draft, Value sequence) {
+  Value plain, products;
+  auto addReads = [&](Operation *user, Value through,
+                      ArrayRef<int64_t> offsets) {
+    for (OpOperand &read : user->getOpOperands())
+      if (read.get() == through && isa<rnn::CellOp>(user))
+        forEachTerm(read, [&](Value term, rnn::MatvecOp product) {
+          Value vector = draft.read(shift(term, offsets, -1));
+          if (product)
+            vector = buildTransposed(
+                draft.builder, product,
+                tensors.outside.lookup(product.getMatrix()), vector);
+          Value &sum = product ? products : plain;
+          sum = buildSum(draft.builder, sum, vector);
+        });
+  };
+  // Unshifted reads go first: they are the ones that can leave a recurrence.
+  for (Operation *user :
+       SetVector<Operation *>(llvm::from_range, sequence.getUsers()))
+    addReads(user, sequence, {});
+  Value lifted = std::exchange(products, nullptr);
+  for (auto shifted : forward.getOps<rnn::ShiftOp>())
+    if (shifted.getSource() == sequence)
+      for (Operation *user :
+           SetVector<Operation *>(llvm::from_range, shifted->getUsers()))
+        addReads(user, shifted, shifted.getOffsets());
+  for (auto [store, gradient] :
+       llvm::zip(forward.getYielded(), tensors.resultGradients)) {
+    if (auto final = store.getDefiningOp<rnn::FinalOp>()) {
+      if (final.getSource() == sequence)
+        plain =
+            buildSum(draft.builder, plain, gatherFinal(draft, final, gradient));
+      continue;
+    }
+    int64_t channel = 0;
+    for (Value source : store.getDefiningOp()->getOperands()) {
+      if (source == sequence)
+        plain = buildSum(
+            draft.builder, plain,
+            draft.read(readTensor(gradient, channel, rnn::widthOf(source))));
+      channel += rnn::widthOf(source);
+    }
+  }
+  return buildSum(draft.builder, buildSum(draft.builder, lifted, plain),
+                  products);
+}
+
+void Backward::addAdjointOf(rnn::CellOp cell) {
+  builder.setLoc(cell.getLoc());
+  CellDraft draft(builder);
+  auto recall = [&](Value value) {
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      return draft.read(
+          forwardSequence(cell.getReads()[argument.getArgNumber()]));
+    auto yielded = llvm::find(cell.getYielded(), value);
+    return draft.read(forwardSequence(
+        yielded == cell.getYielded().end()
+            ? value
+            : cell.getResult(yielded - cell.getYielded().begin())));
+  };
+  CellAdjoint adjoint(draft.builder, cell, active, tensors.outside, recall);
+  adjoint.run(llvm::map_to_vector(cell.getResults(), [&](Value result) {
+    return active.contains(result) ? gather(draft, result) : nullptr;
+  }));
+
+  SetVector<Value> yielded;
+  SmallVector<std::pair<Value, Value>> resolved;
+  auto adjointOrZero = [&](Value value) {
+    Value vector = adjoint.adjointOf(value);
+    return vector ? vector : buildNumber(draft.builder, value.getType(), 0);
+  };
+  SmallVector<ParameterTerm> terms;
+  SmallVector<Value> values(cell.getBody()->getArguments());
+  for (auto product : cell.getOps<rnn::MatvecOp>()) {
+    values.push_back(product);
+    if (active.contains(product.getMatrix()))
+      terms.push_back({product.getMatrix(), int64_t(product.getRow()),
+                       int64_t(product.getColumn()), adjointOrZero(product),
+                       adjoint.primal(product.getVector())});
+  }
+  for (const CellAdjoint::VectorTerm &term : adjoint.vectorTerms)
+    terms.push_back({term.parameter, 0, term.offset, nullptr, term.adjoint});
+  for (Value value : values)
+    if (adjoints.contains(value))
+      yielded.insert(resolved.emplace_back(value, adjointOrZero(value)).second);
+  for (const ParameterTerm &term : terms)
+    for (Value vector : {term.left, term.right})
+      if (vector)
+        yielded.insert(vector);
+  if (yielded.empty())
+    return;
+
+  ValueRange results =
+      draft.finish("d_" + cell.getName(), yielded.getArrayRef());
+  auto sequenceOf = [&](Value vector) {
+    return vector ? results[llvm::find(yielded, vector) - yielded.begin()]
+                  : nullptr;
+  };
+  for (auto [value, vector] : resolved) {
+    Value placeholder = std::exchange(adjoints[value], sequenceOf(vector));
+    placeholder.replaceAllUsesWith(adjoints[value]);
+    placeholder.getDefiningOp()->erase();
+  }
+  for (const ParameterTerm &term : terms)
+    parameterTerms.push_back({term.parameter, term.row, term.column,
+                              sequenceOf(term.left), sequenceOf(term.right)});
+}
+
+Backward::Backward(rnnc::Builder &builder, rnn::SystemOp forward,
+                   const Activity &active, Tensors tensors)
+    : builder(builder), forward(forward), active(active), tensors(tensors) {
+  // Adjoint cells refer to each other in cycles, as the forward ones do.
+  auto addPlaceholder = [&](Value value) {
+    adjoints[value] =
+        UnrealizedConversionCastOp::create(
+            builder, builder.getType<rnn::SequenceType>(rnn::widthOf(value)),
+            ValueRange())
+            .getResult(0);
+  };
+  for (auto cell : forward.getOps<rnn::CellOp>()) {
+    for (Value argument : cell.getBody()->getArguments())
+      if (active.contains(argument) &&
+          !llvm::all_of(argument.getUses(), isDeferredUse))
+        addPlaceholder(argument);
+    for (auto product : cell.getOps<rnn::MatvecOp>())
+      if (CellAdjoint::isDeferred(product) &&
+          active.contains(product.getVector()))
+        addPlaceholder(product);
+  }
+  auto cells = llvm::to_vector(forward.getOps<rnn::CellOp>());
+  for (rnn::CellOp cell : llvm::reverse(cells))
+    addAdjointOf(cell);
+  builder.setLoc(forward.getLoc());
+}
+
+Value Backward::gradientOfReads(rnn::InputOp input) {
+  CellDraft draft(builder);
+  Value sum = gather(draft, input);
+  return sum ? draft.finish("d_input", sum)[0] : nullptr;
+}
+
+SmallVector<Backward::InitTerm> Backward::termsOfInit(rnn::InputOp init) {
+  SmallVector<InitTerm> terms;
+  for (auto shifted : forward.getOps<rnn::ShiftOp>())
+    if (shifted.getInit() == init)
+      for (OpOperand &read : shifted->getUses())
+        forEachTerm(read, [&](Value sequence, rnn::MatvecOp product) {
+          terms.push_back({sequence, product, shifted.getOffsets()});
+        });
+  return terms;
+}
+
+Value Backward::keepOutside(Value sequence, ArrayRef<int64_t> offsets) {
+  CellDraft draft(builder);
+  int64_t width = rnn::widthOf(sequence);
+  Value mask =
+      draft.read(shift(uniform(width, 0), offsets, 1, uniform(width, 1)));
+  return draft.finish(
+      "d_init", arith::MulFOp::create(draft.builder, mask, draft.read(sequence))
+                    .getResult())[0];
+}

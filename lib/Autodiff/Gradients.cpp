@@ -1,0 +1,245 @@
+#include "Gradients.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::autodiff;
+
+RankedTensorType autodiff::collectedType(rnn::SystemOp system, int64_t width) {
+  SmallVector<int64_t> shape(system.getNumAxes() + 1, ShapedType::kDynamic);
+  shape.push_back(width);
+  return RankedTensorType::get(shape, Float32Type::get(system.getContext()));
+}
+
+static int64_t channelsOf(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getShape().back();
+}
+
+Gradients::Later Gradients::store(Operation *op) {
+  size_t index = llvm::find_if(yielded,
+                               [&](Value known) {
+                                 return OperationEquivalence::isEquivalentTo(
+                                     known.getDefiningOp(), op,
+                                     OperationEquivalence::IgnoreLocations);
+                               }) -
+                 yielded.begin();
+  if (index == yielded.size())
+    yielded.push_back(op->getResult(0));
+  else
+    op->erase();
+  return [this, index] { return system.getResult(index); };
+}
+
+Gradients::Later Gradients::collect(ValueRange sequences, bool needsPadding) {
+  int64_t width = 0;
+  for (Value sequence : sequences)
+    width += rnn::widthOf(sequence);
+  return store(rnn::CollectOp::create(inside, collectedType(forward, width),
+                                      sequences, !needsPadding));
+}
+
+Gradients::Later Gradients::final(rnn::End end, Value sequence,
+                                  Value fallback) {
+  auto type = RankedTensorType::get(
+      {ShapedType::kDynamic, rnn::widthOf(sequence)}, inside.getF32Type());
+  return store(rnn::FinalOp::create(inside, type, end, sequence, fallback));
+}
+
+/// Open axes are those of the system, counted from its rows.
+Value Gradients::zerosLike(Value tensor, unsigned dropped) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  type = type.clone(type.getShape().drop_front(dropped));
+  Value empty =
+      tensor::EmptyOp::create(builder, type,
+                              system.getOperands()
+                                  .take_front(system.getNumAxes() + 1)
+                                  .take_back(type.getNumDynamicDims()));
+  return linalg::FillOp::create(
+             builder, buildNumber(builder, builder.getF32Type(), 0), empty)
+      .getResult(0);
+}
+
+/// Adds `source` to `sums`, along the leading axes that `sums` lacks.
+static Value accumulate(rnnc::Builder &builder, Value source, Value sums) {
+  int64_t rank = cast<ShapedType>(source.getType()).getRank(),
+          kept = cast<ShapedType>(sums.getType()).getRank();
+  SmallVector<utils::IteratorType> iterators(rank - kept,
+                                             utils::IteratorType::reduction);
+  iterators.append(kept, utils::IteratorType::parallel);
+  return linalg::GenericOp::create(
+             builder, sums.getType(), source, sums,
+             ArrayRef{builder.getMultiDimIdentityMap(rank),
+                      AffineMap::getMinorIdentityMap(rank, kept,
+                                                     builder.getContext())},
+             iterators,
+             [](OpBuilder &body, Location loc, ValueRange x) {
+               linalg::YieldOp::create(
+                   body, loc,
+                   arith::AddFOp::create(body, loc, x[1], x[0]).getResult());
+             })
+      .getResult(0);
+}
+
+Value Gradients::sumLeading(Value tensor, unsigned count) {
+  return accumulate(builder, tensor, zerosLike(tensor, count));
+}
+
+Gradients::Later Gradients::sumOverSteps(Value sequence) {
+  return [this, all = collect(sequence, true)] {
+    return sumLeading(all(), forward.getNumAxes());
+  };
+}
+
+/// Neighbouring windows with the same operand, such as a layer's gates, become
+/// one large product.
+void Gradients::addParameterTerms() {
+  SmallVector<ParameterTerm> terms = backward->parameterTerms;
+  llvm::stable_sort(terms, [](const ParameterTerm &a, const ParameterTerm &b) {
+    return std::pair(a.row, a.column) > std::pair(b.row, b.column);
+  });
+  while (!terms.empty()) {
+    ParameterTerm first = terms.pop_back_val();
+    bool isMatrix = bool(first.left);
+    SmallVector<Value> run = {isMatrix ? first.left : first.right};
+    int64_t end = (isMatrix ? first.row : first.column) + rnn::widthOf(run[0]);
+    auto continues = [&](const ParameterTerm &term) {
+      return term.parameter == first.parameter &&
+             (isMatrix ? term.row == end && term.column == first.column &&
+                             term.right == first.right
+                       : term.column == end);
+    };
+    for (auto *next = llvm::find_if(terms, continues); next != terms.end();
+         next = llvm::find_if(terms, continues)) {
+      end +=
+          rnn::widthOf(run.emplace_back(isMatrix ? next->left : next->right));
+      terms.erase(next);
+    }
+    Later left =
+        collect(isMatrix ? ValueRange(run) : backward->uniform(1, 1), false);
+    Later right = collect(isMatrix ? first.right : ValueRange(run), false);
+    auto sum = [=, this]() -> Value {
+      auto type = RankedTensorType::get(
+          {channelsOf(left()), channelsOf(right())}, builder.getF32Type());
+      Value product = rnn::OuterSumOp::create(builder, type, left(), right(),
+                                              system.getLengths());
+      SmallVector<ReassociationIndices> both = {{0, 1}};
+      return isMatrix ? product
+                      : tensor::CollapseShapeOp::create(builder, product, both)
+                            .getResult();
+    };
+    pieces[first.parameter].push_back(
+        {sum, isMatrix ? SmallVector<int64_t>{first.row, first.column}
+                       : SmallVector<int64_t>{first.column}});
+  }
+}
+
+/// The sum of tensors of [rows, channels], each after its product's transpose.
+Value Gradients::applyPerRow(ArrayRef<std::pair<Later, rnn::MatvecOp>> terms) {
+  auto block = std::make_unique<Block>();
+  rnnc::Builder own = builder;
+  own.setInsertionPointToEnd(block.get());
+  CellDraft draft(own);
+  Value sum;
+  for (auto [later, product] : terms) {
+    Value tensor = later();
+    Value vector = draft.read(rnn::InputOp::create(
+        own, own.getType<rnn::SequenceType>(channelsOf(tensor)), tensor,
+        ValueRange(), AffineMap::getMinorIdentityMap(3, 2, own.getContext())));
+    sum = buildSum(
+        draft.builder, sum,
+        product ? buildTransposed(draft.builder, product,
+                                  tensors.outside.lookup(product.getMatrix()),
+                                  vector)
+                : vector);
+  }
+  Value sequence = draft.finish("d_start", sum)[0];
+  Value result = rnn::FinalOp::create(
+      own,
+      RankedTensorType::get({ShapedType::kDynamic, rnn::widthOf(sum)},
+                            own.getF32Type()),
+      rnn::End::Last, sequence, nullptr);
+  return buildSystem(builder,
+                     arith::ConstantIndexOp::create(builder, 1).getResult(),
+                     system.getRows(), {}, std::move(block), result)
+      .getResult(0);
+}
+
+void Gradients::addInput(rnn::InputOp input) {
+  Value reads = backward->gradientOfReads(input);
+  int64_t rank = input.getSource().getType().getRank(),
+          width = rnn::widthOf(input);
+  std::vector<Piece> &own = pieces[input.getSource()];
+  if (rank > 2) {
+    if (reads)
+      own.push_back({collect(reads, true), SmallVector<int64_t>(rank)});
+    return;
+  }
+  std::vector<std::pair<Later, rnn::MatvecOp>> terms;
+  if (reads)
+    terms.emplace_back(sumOverSteps(reads), nullptr);
+  for (const Backward::InitTerm &term : backward->termsOfInit(input)) {
+    bool isOneStep = term.offsets.size() == 1 && std::abs(term.offsets[0]) == 1;
+    terms.emplace_back(
+        isOneStep
+            ? final(term.offsets[0] < 0 ? rnn::End::First : rnn::End::Last,
+                    term.sequence, nullptr)
+            : sumOverSteps(backward->keepOutside(term.sequence, term.offsets)),
+        term.product);
+  }
+  // A row without steps hands its init straight to a final value.
+  for (auto [store, gradient] :
+       llvm::zip(forward.getYielded(), tensors.resultGradients))
+    if (auto end = store.getDefiningOp<rnn::FinalOp>();
+        end && end.getFallback() == input)
+      terms.emplace_back(final(rnn::End::Last, backward->uniform(width, 0),
+                               backward->readTensor(gradient, 0, width)),
+                         nullptr);
+  if (!terms.empty())
+    own.push_back({[=, this] {
+                     return rank == 2 ? applyPerRow(terms)
+                                      : sumLeading(applyPerRow(terms), 1);
+                   },
+                   SmallVector<int64_t>(rank)});
+}
+
+Gradients::Gradients(rnnc::Builder &builder, rnn::SystemOp forward,
+                     const Activity &active, Backward::Tensors tensors)
+    : builder(builder), forward(forward), tensors(tensors), inside(builder) {
+  inside.setInsertionPointToEnd(body.get());
+  backward.emplace(inside, forward, active, tensors);
+  addParameterTerms();
+  for (auto input : forward.getOps<rnn::InputOp>())
+    if (active.contains(input))
+      addInput(input);
+  auto mapped = [&](ValueRange values) {
+    return llvm::map_to_vector(
+        values, [&](Value value) { return tensors.outside.lookup(value); });
+  };
+  system = buildSystem(builder, mapped(forward.getSteps()),
+                       tensors.outside.lookup(forward.getRows()),
+                       mapped(forward.getLengths()), std::move(body), yielded);
+}
+
+Value Gradients::of(Value tensor) {
+  Value total;
+  for (const Piece &piece : pieces[tensor]) {
+    Value value = piece.value();
+    if (value.getType() == tensor.getType()) {
+      total = total ? accumulate(builder, value, total) : value;
+      continue;
+    }
+    total = total ? total : zerosLike(tensor);
+    auto offsets = getAsIndexOpFoldResult(builder.getContext(), piece.offsets);
+    auto sizes = getAsIndexOpFoldResult(
+        builder.getContext(), cast<ShapedType>(value.getType()).getShape());
+    SmallVector<OpFoldResult> strides(sizes.size(), builder.getIndexAttr(1));
+    Value window =
+        tensor::ExtractSliceOp::create(builder, total, offsets, sizes, strides);
+    total = tensor::InsertSliceOp::create(builder,
+                                          accumulate(builder, value, window),
+                                          total, offsets, sizes, strides);
+  }
+  return total ? total : zerosLike(tensor);
+}

@@ -1,0 +1,144 @@
+// rnnc check: compiled code against the float64 interpreter.
+
+#include "Commands.h"
+
+#include "rnnc/Interpreter/Interpreter.h"
+
+using namespace llvm;
+using namespace rnnc;
+using namespace rnnc::driver;
+
+static constexpr double promisedTolerance = 1e-4;
+
+/// The outputs that a call returns, as the interpreter has them.
+static std::vector<Array> interpretCall(mlir::ModuleOp module,
+                                        const Signature &signature,
+                                        const Call &call) {
+  std::vector<Array> inputs;
+  const Array *given = call.inputs.data();
+  for (const Signature::Tensor &input : signature.inputs) {
+    auto shape = map_to_vector(input.shape, [&](mlir::AffineExpr extent) {
+      return evaluate(extent, {}, call.sizes);
+    });
+    inputs.push_back(input.carriedFrom ? Array(input.type, shape) : *given++);
+  }
+  std::vector<Array> all = orRefuse(
+                         interpret(module, signature, call.sizes, inputs)),
+                     outputs;
+  SmallVector<unsigned> order = signature.callOrder();
+  for (unsigned index :
+       ArrayRef(order).slice(call.inputs.size(), call.outputs.size()))
+    outputs.push_back(std::move(all[index - inputs.size()]));
+  return outputs;
+}
+
+/// Prints the largest error, and says whether all are within the tolerance.
+static bool compare(StringRef name, const Array &actual, const Array &expected,
+                    double floatTolerance) {
+  double tolerance = actual.type == float32 ? floatTolerance : 0, largest = 0;
+  bool matches = true;
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    double got = actual.getFloat(i), wanted = expected.getFloat(i);
+    if (got == static_cast<float>(wanted) && std::isinf(got))
+      continue;
+    double error =
+        std::isnan(got) && std::isnan(wanted) ? 0 : std::abs(got - wanted);
+    matches &= error == 0 || (std::isfinite(error) &&
+                              error <= tolerance * (1 + std::abs(wanted)));
+    largest = std::isnan(error) ? INFINITY : std::max(largest, error);
+  }
+  outs() << formatv("{0}: {1}, largest error {2:e1}: {3}\n", name,
+                    describeShape(actual.shape), largest,
+                    !matches                ? "too large"
+                    : std::isinf(tolerance) ? "at this precision"
+                                            : "ok");
+  return matches;
+}
+
+static double dot(const Array &a, const Array &b) {
+  double sum = 0;
+  for (int64_t i = 0; i < a.size(); ++i)
+    sum += a.getFloat(i) * b.getFloat(i);
+  return sum;
+}
+
+/// Compares each gradient with a central difference along a random direction,
+/// of the outputs' dot product with their own, random, gradients.
+static bool checkGradients(Library &library, mlir::ModuleOp module,
+                           const Signature &signature, const Call &forward) {
+  CallOptions given;
+  for (auto [input, array] : zip(signature.inputs, forward.inputs))
+    given.arrays[input.name] = array;
+  for (auto [output, array] : zip(signature.outputs, forward.outputs))
+    if (StringRef(output.name).starts_with("saved/"))
+      given.arrays[output.name] = array;
+  Call backward(library, given, Filling::ForChecking);
+  backward.run();
+
+  std::mt19937_64 random = repeatableRandom();
+  bool matches = true;
+  for (auto [tensor, gradient] : zip(library.outputs(), backward.outputs)) {
+    size_t input = library.inputIndex(StringRef(tensor.name).split('/').second);
+    Array direction(float64, gradient.shape);
+    for (int64_t i = 0; i < direction.size(); ++i)
+      direction.setFloat(i, random() % 2 ? 1 : -1);
+    auto lossAt = [&](double distance) {
+      std::vector<Array> inputs = forward.inputs;
+      inputs[input] = direction;
+      for (int64_t i = 0; i < direction.size(); ++i)
+        inputs[input].setFloat(i, forward.inputs[input].getFloat(i) +
+                                      distance * direction.getFloat(i));
+      double loss = 0;
+      for (auto [output, array] :
+           zip(signature.outputs,
+               orRefuse(interpret(module, signature, forward.sizes, inputs))))
+        if (!StringRef(output.name).starts_with("saved/"))
+          loss +=
+              dot(array,
+                  backward.inputs[library.inputIndex("grad/" + output.name)]);
+      return loss;
+    };
+    constexpr double step = 1e-7, roundingOfDifference = 1e-6;
+    double error = std::abs((lossAt(step) - lossAt(-step)) / (2 * step) -
+                            dot(gradient, direction));
+    double norm = std::sqrt(dot(gradient, gradient));
+    bool isClose = error <= promisedTolerance * norm + roundingOfDifference;
+    outs() << formatv("{0}: {1}, norm {2:e1}, error {3:e1}: {4}\n", tensor.name,
+                      describeShape(gradient.shape), norm, error,
+                      isClose ? "ok" : "too large");
+    matches &= isClose;
+  }
+  return matches;
+}
+
+void driver::checkModel(const Request &request) {
+  CompileOptions options = request.compile;
+  CallOptions given = request.call;
+  options.weights.values = &given.arrays;
+  Session session(request.path, options);
+  mlir::OwningOpRef<mlir::ModuleOp> imported = session.module().clone();
+  ScratchFolder folder;
+  orRefuse(writeFiles(session.emit(Form::Lib, folder / "libmodel.so")));
+  Library library(folder / "libmodel.so", 0);
+  Call call(library, given, Filling::ForChecking);
+  call.run();
+  std::vector<Array> expected =
+      interpretCall(*imported, session.signature(), call);
+  if (!request.output.empty())
+    saveOutputs(library, expected, request.output);
+  outs() << "sizes: " << call.describeSizes() << "\n";
+  bool matches = true;
+  for (auto [tensor, actual, wanted] :
+       zip(library.outputs(), call.outputs, expected))
+    if (!session.hasGradients() ||
+        !StringRef(tensor.name).starts_with("saved/"))
+      matches &= compare(tensor.name, actual, wanted,
+                         options.pipeline.weightBytes == 4 ? promisedTolerance
+                                                           : INFINITY);
+  if (session.hasGradients())
+    matches &= checkGradients(library.backward(), *imported,
+                              session.signature(), call);
+  if (!matches)
+    refuse("the compiled code and the float64 interpreter differ by more than "
+           "1e-4");
+}

@@ -1,0 +1,48 @@
+"""From a trained module straight to an inference library."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from .._compile import compile
+from .._model import Model
+from .._native import Error
+from ._custom import Recurrent, Source
+from ._equations import Stack, parameters_of, source_of
+
+
+def export(
+    module: nn.Module,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    lengths: bool = False,
+    initial_state: bool = False,
+    **options: Any,
+) -> Model:
+    """Compile `module` with its weights built in. Further keywords go to `rnnc.compile`.
+
+    `lengths` adds that input to a stock layer or a `Recurrent`, and `initial_state` adds the
+    states to a stock layer.
+    """
+    if isinstance(module, nn.RNNBase):
+        source = source_of(Stack.of(module), initial_state, lengths, has_dropout=False)
+        tensors = parameters_of(module)
+    elif isinstance(module, Recurrent):
+        source, tensors = module.trace().source(lengths), module.trace().parameters(module.cell)
+    elif isinstance(module, Source) and not (lengths or initial_state):
+        source, tensors = module._source, module.weights()
+    elif isinstance(module, Source):
+        raise Error("a .rnn file declares its own lengths and initial states")
+    else:
+        raise Error(f"{type(module).__name__} is no recurrent layer; export it through ONNX")
+    with tempfile.TemporaryDirectory() as folder:
+        model, weights = Path(folder, "model.rnn"), Path(folder, "weights.safetensors")
+        model.write_bytes(source)
+        dense = torch.contiguous_format
+        save_file({k: v.detach().clone(memory_format=dense) for k, v in tensors.items()}, weights)
+        return compile(model, output, weights=weights, **options)
