@@ -67,26 +67,26 @@ def build(stack: Stack, is_compiled: bool) -> nn.Module:
 def load(stack: Stack, is_compiled: bool, with_adam: bool, threads: int) -> Runner:
     torch.set_num_threads(threads)
     module = build(stack, is_compiled).train()
-    optimiser = torch.optim.Adam(module.parameters(), 1e-5)
-    is_first = True
+    optimiser = torch.optim.Adam(module.parameters(), 1e-5) if with_adam else None
+    first_gradients: Arrays = {}
 
     def step(inputs: Arrays) -> Arrays:
-        nonlocal is_first
         x: Any = torch.from_numpy(inputs["x"])
         if "lengths" in inputs:
             x = pack_padded_sequence(x, torch.from_numpy(inputs["lengths"]), enforce_sorted=False)
-        optimiser.zero_grad()
+        module.zero_grad()
         y = module(x)[0]
         (y.data if "lengths" in inputs else y).square().mean().backward()
-        gradients = {name: p.grad for name, p in module.named_parameters() if p.grad is not None}
         # Only the first step is compared, relative to each gradient's largest value.
-        compared = {k: (g / g.abs().max()).numpy() for k, g in gradients.items() if is_first}
-        is_first = False
-        if with_adam:
+        if not first_gradients:
+            for name, parameter in module.named_parameters():
+                assert parameter.grad is not None
+                first_gradients[name] = (parameter.grad / parameter.grad.abs().max()).numpy()
+        if optimiser:
             optimiser.step()
         else:
             for parameter in module.parameters():
                 parameter.detach().view(-1)[0].neg_()
-        return compared
+        return first_gradients
 
     return step

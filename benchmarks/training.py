@@ -52,10 +52,11 @@ def run(report: Report, cases: Sequence[str], rounds: int) -> None:
     for case in cases:
         inputs = inputs_of(case)
         expected = load(case, "pytorch", False, 1)(inputs)
+        # With Adam, the question is whether two threads each get in the other's way.
         contenders = [
-            Contender(name, partial(load, case, engine, with_adam), inputs, expected)
+            Contender(engine + end, partial(load, case, engine, bool(end)), inputs, expected, teams)
             for engine in ENGINES
-            for name, with_adam in ((engine, False), (f"{engine} adam", True))
+            for end, teams in (("", (1, 2)), (" adam", (2,)))
         ]
         results = race(contenders, rounds)
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:

@@ -7,6 +7,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # The peers report their use over the network unless told not to.
 export ORT_DISABLE_TELEMETRY=1 OPENVINO_TELEMETRY_OPTOUT=1
 
+# Without its bytecode, PyTorch takes several times as long to import.
+unset PYTHONDONTWRITEBYTECODE
+
 heading() { printf '\n== %s\n' "$*"; }
 
 as_root() {

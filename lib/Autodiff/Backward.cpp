@@ -185,6 +185,20 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
     Value vector = adjoint.adjointOf(value);
     return vector ? vector : buildNumber(draft.builder, value.getType(), 0);
   };
+  // An operand that is stored already stays a sequence, and needs no copy.
+  auto operandOf = [&](rnn::MatvecOp product) {
+    if (CellAdjoint::isDeferred(product)) {
+      Value read = forwardSequence(
+          cell.getReads()[cast<BlockArgument>(product.getVector())
+                              .getArgNumber()]);
+      if (read.getDefiningOp<rnn::InputOp>())
+        return read;
+    }
+    return adjoint.primal(product.getVector());
+  };
+  auto isVector = [](Value value) {
+    return value && isa<TensorType>(value.getType());
+  };
   SmallVector<ParameterTerm> terms;
   SmallVector<Value> values(cell.getBody()->getArguments());
   for (auto product : cell.getOps<rnn::MatvecOp>()) {
@@ -192,7 +206,7 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
     if (active.contains(product.getMatrix()))
       terms.push_back({product.getMatrix(), int64_t(product.getRow()),
                        int64_t(product.getColumn()), adjointOrZero(product),
-                       adjoint.primal(product.getVector())});
+                       operandOf(product)});
   }
   for (const CellAdjoint::VectorTerm &term : adjoint.vectorTerms)
     terms.push_back({term.parameter, 0, term.offset, nullptr, term.adjoint});
@@ -201,7 +215,7 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
       yielded.insert(resolved.emplace_back(value, adjointOrZero(value)).second);
   for (const ParameterTerm &term : terms)
     for (Value vector : {term.left, term.right})
-      if (vector)
+      if (isVector(vector))
         yielded.insert(vector);
   if (yielded.empty())
     return;
@@ -209,8 +223,9 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
   ValueRange results =
       draft.finish("d_" + cell.getName(), yielded.getArrayRef());
   auto sequenceOf = [&](Value vector) {
-    return vector ? results[llvm::find(yielded, vector) - yielded.begin()]
-                  : nullptr;
+    return isVector(vector)
+               ? results[llvm::find(yielded, vector) - yielded.begin()]
+               : vector;
   };
   for (auto [value, vector] : resolved) {
     Value placeholder = std::exchange(adjoints[value], sequenceOf(vector));

@@ -33,6 +33,12 @@ Gradients::Later Gradients::store(Operation *op) {
 }
 
 Gradients::Later Gradients::collect(ValueRange sequences, bool needsPadding) {
+  auto input = sequences.size() == 1
+                   ? sequences[0].getDefiningOp<rnn::InputOp>()
+                   : nullptr;
+  if (input && input.getMap().isIdentity() && !needsPadding &&
+      channelsOf(input.getSource()) == rnn::widthOf(input))
+    return [tensor = Value(input.getSource())] { return tensor; };
   int64_t width = 0;
   for (Value sequence : sequences)
     width += rnn::widthOf(sequence);

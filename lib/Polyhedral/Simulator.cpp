@@ -47,20 +47,26 @@ private:
   Sizes sizes;
   /// For weights that are next used after all the others.
   double coldCyclesPerByte;
+  /// The share of the chunks' results that the shared cache cannot hold.
+  double spilled;
 };
 } // namespace
 
 Costs::Costs(const Problem &problem, const Strategy &strategy,
              const Machine &machine, Sizes sizes)
     : problem(problem), strategy(strategy), machine(machine), sizes(sizes) {
-  double all = 0, held = 0;
+  double all = 0, held = 0, results = 0;
   for (const Statement &statement : problem.statements) {
     const Placement &placement = strategy.placements[statement.group];
+    results += 4.0 * statement.width * statement.numResults;
     all += machine.weightBytes * statement.macs;
     held += machine.weightBytes * statement.macs * placement.rowParts *
             placement.residues;
   }
   coldCyclesPerByte = cyclesPerByte(held / strategy.workers, all);
+  results *= static_cast<double>(std::min(strategy.order.chunk, sizes.steps) *
+                                 sizes.minorSteps * sizes.rows);
+  spilled = std::max(0.0, 1 - machine.sharedCacheBytes / 4 / (results + 1));
 }
 
 double Costs::shareOf(const Statement &statement) const {
@@ -116,6 +122,7 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
     double stored = 4 * rows * share * statement.width * statement.numResults;
     other += 2 * std::max(0.0, stored - machine.coreCacheBytes / 4) /
              sharedCacheRate;
+    other += 2 * stored * spilled / memoryRate;
     if (group.mixesChannels &&
         placement.channelsPerPart(statement.width) < statement.width) {
       other += handOff * std::log2(placement.channelParts) +

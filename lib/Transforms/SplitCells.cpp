@@ -48,6 +48,7 @@ public:
 private:
   Stage stageOf(Operation *op);
   bool isInMemory(Value value);
+  bool followsFromReads(Operation *op);
   Kernel &kernelOf(Value value);
   void require(Value value);
   Value read(Kernel &kernel, Value value);
@@ -58,6 +59,9 @@ private:
   rnnc::Builder builder;
   DenseMap<Value, Stage> stages;
   DenseMap<Value, int> concatNumbers;
+  /// Values that take only elementwise work on reads, which no kernel need
+  /// store.
+  DenseSet<Value> nearReads;
   std::map<std::tuple<Source, int, int64_t, int>, Kernel> kernels;
   SmallVector<Value> pending;
 };
@@ -85,6 +89,8 @@ Splitter::Splitter(rnn::CellOp cell, const rnn::CellGraph &graph, bool lift)
   for (Operation &op : cell.getBody()->without_terminator()) {
     Stage stage = stageOf(&op);
     stages[op.getResult(0)] = stage;
+    if (stage.source != Source::Recurrence && followsFromReads(&op))
+      nearReads.insert(op.getResult(0));
     if (isa<tensor::ConcatOp>(op))
       concatNumbers.try_emplace(op.getResult(0), concatNumbers.size() + 1);
   }
@@ -96,6 +102,14 @@ bool Splitter::isInMemory(Value value) {
     return !isSplat(value);
   return isa<BlockArgument>(value) ||
          value.getDefiningOp<tensor::ExtractSliceOp>();
+}
+
+bool Splitter::followsFromReads(Operation *op) {
+  return op->hasTrait<OpTrait::Elementwise>() &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isSplat(operand) || nearReads.contains(operand) ||
+                  (isInMemory(operand) && isInMemory(Window(operand).base));
+         });
 }
 
 Stage Splitter::stageOf(Operation *op) {
@@ -153,7 +167,8 @@ Value Splitter::compute(Kernel &kernel, Value value) {
     return read(kernel, value);
   Operation *op = value.getDefiningOp();
   bool isCheaperAgain = isa<arith::ConstantOp, rnn::BroadcastOp>(op) ||
-                        !getElementTypeOrSelf(value).isF32();
+                        !getElementTypeOrSelf(value).isF32() ||
+                        nearReads.contains(value);
   if (!isCheaperAgain && &kernelOf(value) != &kernel)
     return read(kernel, value);
 

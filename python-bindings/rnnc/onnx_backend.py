@@ -42,7 +42,9 @@ class BackendRep(base.BackendRep):
             self._model = None
             self._model = self._compile(arrays)
         results = self._model.run({k: v for k, v in arrays.items() if k not in self._constants})
-        return base.namedtupledict("Outputs", self._outputs)(*map(results.get, self._outputs))
+        outputs: Any = base.namedtupledict("Outputs", self._outputs)
+        named: tuple[Any, ...] = outputs(*map(results.get, self._outputs))
+        return named
 
     def _name(self, inputs: Any) -> Arrays:
         if not isinstance(inputs, Mapping):

@@ -31,7 +31,7 @@ class Recurrent(nn.Module):
         self._layout: tuple[tuple[int, ...], Any] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_traces": {}, "_layout": None}
+        return {**super().__getstate__(), "_traces": {}, "_layout": None}  # type: ignore[no-untyped-call]
 
     def trace(self) -> Trace:
         """For the widths of the latest call, and the cell's settings as they are now."""

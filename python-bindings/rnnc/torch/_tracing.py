@@ -6,6 +6,7 @@ with PyTorch, which computes it once a call and differentiates it.
 
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -72,10 +73,9 @@ class _Translation:
                     raise Error(f"the cell's '{name}' cannot be compiled: {error}") from error
         self.results = [self._operand(node) for node in nodes[-1].args[0]]
 
-    def _operand(self, node: fx.Node, is_matrix: bool = False) -> Vector:
+    def _operand(self, node: fx.Node, is_matrix: bool = False) -> Any:
         if node in self.values and not is_matrix:
-            vector: Vector = self.values[node]
-            return vector
+            return self.values[node]
         shape = node.meta["val"].shape
         if node in self.values or not (is_matrix or shape[:-1].numel() == 1):
             raise Error(f"an operand of shape {list(shape)} is neither a row's nor a parameter")
@@ -96,19 +96,16 @@ class _Translation:
     def _translate(self, node: fx.Node, name: str) -> Any:
         if node.target is operator.getitem:
             source, index = node.args
-            assert isinstance(source, fx.Node)
+            assert isinstance(source, fx.Node) and isinstance(index, int)
             if index >= len(self.values[source]):
                 raise Error("only its first result is supported")
             return self.values[source][index]
         if name not in RULES:
             raise Error("rnnc does not support this operator in a cell")
         has_matrix = name in ("mm", "addmm")
-        args = [
-            fx.map_arg(
-                arg, lambda n, last=i == len(node.args) - 1: self._operand(n, has_matrix and last)
-            )  # type: ignore[misc]
-            for i, arg in enumerate(node.args)
-        ]
+        args: list[Any] = list(fx.map_arg(node.args[: -1 if has_matrix else None], self._operand))
+        if has_matrix:
+            args.append(fx.map_arg(node.args[-1], partial(self._operand, is_matrix=True)))
         text = RULES[name](*args, **fx.map_arg(node.kwargs, self._operand))
         if isinstance(text, str):
             return self._bind(text, node.meta["val"])

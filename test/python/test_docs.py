@@ -1,0 +1,52 @@
+"""The manual's commands run, its links hold, and its list of operators is the importer's."""
+
+import os
+import re
+import sys
+
+import pytest
+
+from support.audio import write_wav
+from support.cli import RNNC, ROOT, run_process, run_rnnc
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+
+
+def run_shell(script, folder):
+    (folder / "examples").symlink_to(ROOT / "examples")
+    env = os.environ | {"PATH": f"{RNNC.parent}{os.pathsep}{os.environ['PATH']}"}
+    return run_process("bash", "-ec", script, cwd=folder, env=env).stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+
+
+def test_operators_are_the_importers():
+    assert f"\n\n{run_rnnc('--onnx-operators').stdout}\n" in (ROOT / "docs/onnx.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("page", "shown"),
+    [("docs/schedules.md", "predicted speed-up"), ("docs/architecture.md", "sched.dependence")],
+)
+def test_commands(page, shown, tmp_path):
+    assert shown in run_shell("".join(blocks(page, "sh")), tmp_path)
+
+
+def test_voice_detector_commands(published_model, recording, tmp_path):
+    (tmp_path / "silero_vad.onnx").symlink_to(published_model("silero_vad/silero_vad.onnx"))
+    write_wav(tmp_path / "speech.wav", recording)
+    script = 'cc() { clang-22 "$@"; }\n' + "".join(blocks("docs/streaming.md", "sh"))
+    assert re.match(r"[\d.]+ [\d.]+\n", run_shell(script, tmp_path))
+
+
+def test_training_example(tmp_path):
+    run_process(sys.executable, "-c", *blocks("docs/training.md", "python"), cwd=tmp_path)
+    assert "median" in run_rnnc("bench", tmp_path / "liblstm.so").stdout
