@@ -3,6 +3,7 @@
 Each loader imports its own library, so that a contender's process holds no other thread pool.
 """
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ def shapes_of(arrays: Arrays) -> Shapes:
 def load_rnnc(path: Path, threads: int, **options: Any) -> Runner:
     import rnnc
 
-    run: Runner = rnnc.compile(path, threads=threads, **options).run
+    with warnings.catch_warnings(action="ignore"):  # of a schedule with nothing to exploit
+        run: Runner = rnnc.compile(path, threads=threads, **options).run
     return run
 
 

@@ -66,7 +66,7 @@ Costs::Costs(const Problem &problem, const Strategy &strategy,
   coldCyclesPerByte = cyclesPerByte(held / strategy.workers, all);
   results *= static_cast<double>(std::min(strategy.order.chunk, sizes.steps) *
                                  sizes.minorSteps * sizes.rows);
-  spilled = std::max(0.0, 1 - machine.sharedCacheBytes / 4 / (results + 1));
+  spilled = std::max(0.0, 1 - machine.sharedCacheBytes / 2 / (results + 1));
 }
 
 double Costs::shareOf(const Statement &statement) const {
@@ -89,11 +89,12 @@ double Costs::weightBytes(unsigned group) const {
 /// Kernels walk their weights to and fro, so a cache that is too small still
 /// serves its own size.
 double Costs::cyclesPerByte(double ownBytes, double allBytes) const {
-  constexpr double usable = 0.75;
+  // Other cores, or other tenants, have their part of the shared cache.
+  constexpr double usable = 0.75, usableShared = 0.65;
   double inCore =
       std::min(1.0, usable * machine.coreCacheBytes / (ownBytes + 1));
   double inShared = std::clamp(
-      usable * machine.sharedCacheBytes / (allBytes + 1), inCore, 1.0);
+      usableShared * machine.sharedCacheBytes / (allBytes + 1), inCore, 1.0);
   return inCore / coreCacheRate + (inShared - inCore) / sharedCacheRate +
          (1 - inShared) / memoryRate;
 }
@@ -122,7 +123,7 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
     double stored = 4 * rows * share * statement.width * statement.numResults;
     other += 2 * std::max(0.0, stored - machine.coreCacheBytes / 4) /
              sharedCacheRate;
-    other += 2 * stored * spilled / memoryRate;
+    other += stored * spilled / memoryRate;
     if (group.mixesChannels &&
         placement.channelsPerPart(statement.width) < statement.width) {
       other += handOff * std::log2(placement.channelParts) +
