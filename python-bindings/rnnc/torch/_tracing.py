@@ -60,12 +60,13 @@ class _Translation:
             node: Vector(f"a{i}", width)
             for i, (node, width) in enumerate(zip(nodes, widths))  # noqa: B905
         }
-        for node in nodes[:-1]:
-            name = getattr(node.target, "_opname", str(node.target))
+        names = {node: getattr(node.target, "_opname", str(node.target)) for node in nodes[:-1]}
+        for node, name in names.items():
             if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
                 raise Error(f"the cell's '{name}' draws random numbers, which is not supported")
             if name.endswith("_"):
                 raise Error("the cell changes its arguments or buffers in place")
+        for node, name in names.items():
             if any(source in self.values for source in node.all_input_nodes):
                 try:
                     self.values[node] = self._translate(node, name)
