@@ -9,3 +9,4 @@ os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "build" / "benchmarks"
+RNNC = ROOT / "build" / "bin" / "rnnc"

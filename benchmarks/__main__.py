@@ -5,7 +5,18 @@ import signal
 import sys
 from collections.abc import Callable, Collection
 
-from benchmarks import custom, published, ragged, schedules, stacks, training
+from benchmarks import (
+    custom,
+    decoding,
+    page,
+    precision,
+    published,
+    ragged,
+    scaling,
+    schedules,
+    stacks,
+    training,
+)
 from benchmarks.report import Report
 
 
@@ -22,7 +33,7 @@ def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
     return lambda names: [one_of(choices)(name) for name in dict.fromkeys(names.split(","))]
 
 
-def parse_arguments() -> argparse.Namespace:
+def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     suites = parser.add_subparsers(dest="suite", required=True)
 
@@ -31,45 +42,70 @@ def parse_arguments() -> argparse.Namespace:
     ) -> None:
         suite = suites.add_parser(name, help=summary, description=summary)
         suite.add_argument("--rounds", type=int, default=11, help="default: %(default)s")
+        suite.add_argument("--write", action="store_true", help="put the table in the manual")
         if cases:
+            known = stacks.ALL_CASES if set(cases) <= set(stacks.ALL_CASES) else cases
             suite.add_argument(
-                "cases", nargs="*", type=one_of(cases), default=list(cases), help=", ".join(cases)
+                "cases", nargs="*", type=one_of(known), default=list(cases), help=", ".join(known)
             )
         if peers:
             suite.add_argument("--peers", type=some_of(peers), default=peers, help=",".join(peers))
 
     add("stacks", stacks.__doc__, stacks.CASES, stacks.PEERS)
-    add("schedules", schedules.__doc__, stacks.CASES)
-    add("ragged", ragged.__doc__)
-    add("custom", custom.__doc__)
+    add("shapes", "The same on other shapes.", stacks.OTHER_CASES, stacks.PEERS)
     add("published", published.__doc__, published.CASES, published.PEERS)
+    add("custom", custom.__doc__)
+    add("ragged", ragged.__doc__)
     add("training", training.__doc__, training.CASES)
-    arguments = parser.parse_args()
-    if arguments.rounds < 2:
-        parser.error("a spread needs at least 2 rounds")
-    return arguments
+    add("precision", precision.__doc__, precision.CASES)
+    add("schedules", schedules.__doc__, stacks.ALL_CASES)
+    add("scaling", scaling.__doc__)
+    add("decoding", decoding.__doc__)
+    names = list(suites.choices)
+    add("all", "Every suite in turn.")
+    return parser, names
+
+
+def run_suite(arguments: argparse.Namespace) -> Report:
+    report, rounds = Report(), arguments.rounds
+    match arguments.suite:
+        case "stacks" | "shapes":
+            stacks.run(report, arguments.cases, arguments.peers, rounds)
+        case "published":
+            published.run(report, arguments.cases, arguments.peers, rounds)
+        case "custom":
+            custom.run(report, rounds)
+        case "ragged":
+            ragged.run(report, rounds)
+        case "training":
+            training.run(report, arguments.cases, rounds)
+        case "precision":
+            precision.run(report, arguments.cases, rounds)
+        case "schedules":
+            schedules.run(report, arguments.cases, rounds)
+        case "scaling":
+            scaling.run(report)
+        case "decoding":
+            decoding.run(report, rounds)
+    report.finish(f"python -m benchmarks {arguments.suite} --rounds {rounds}")
+    return report
 
 
 def main() -> int:
-    arguments = parse_arguments()
+    parser, names = make_parser()
+    given = parser.parse_args()
+    if given.rounds < 2:
+        parser.error("a spread needs at least 2 rounds")
     # Unwind when terminated: a frozen contender would never notice that its parent is gone.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    report = Report()
-    match arguments.suite:
-        case "stacks":
-            stacks.run(report, arguments.cases, arguments.peers, arguments.rounds)
-        case "schedules":
-            schedules.run(report, arguments.cases, arguments.rounds)
-        case "ragged":
-            ragged.run(report, arguments.rounds)
-        case "custom":
-            custom.run(report, arguments.rounds)
-        case "published":
-            published.run(report, arguments.cases, arguments.peers, arguments.rounds)
-        case "training":
-            training.run(report, arguments.cases, arguments.rounds)
-    report.finish(arguments.rounds)
-    return 1 if report.rnnc_failed else 0
+    every = [parser.parse_args([name, f"--rounds={given.rounds}"]) for name in names]
+    failed = False
+    for arguments in every if given.suite == "all" else [given]:
+        report = run_suite(arguments)
+        failed |= report.rnnc_failed
+        if given.write:
+            page.write(arguments.suite, report.lines)
+    return int(failed)
 
 
 if __name__ == "__main__":

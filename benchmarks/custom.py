@@ -50,7 +50,7 @@ def run(report: Report, rounds: int) -> None:
     contenders = [Contender(name, load, inputs, expected) for name, load in loaders.items()]
     results = race(contenders, rounds)
 
-    report.header(["Case", *loaders, "Speed-up over TorchScript", "Speed-up over eager"])
+    report.header(["Case", *loaders, "Speed-up", "Speed-up over eager"])
     times = [time_cell(results, name) for name in loaders]
     speed_ups = [ratio_cell(results, peer, "rnnc") for peer in ("TorchScript", "eager")]
     report.row([MODEL.stem, *times, *speed_ups])

@@ -78,7 +78,8 @@ CASES = {
 def run(report: Report, cases: Sequence[str], peers: Sequence[str], rounds: int) -> None:
     if missing := [CASES[case].file for case in cases if not (MODELS / CASES[case].file).exists()]:
         raise SystemExit(f"error: {MODELS} lacks {', '.join(missing)}; set RNNC_TEST_DATA")
-    report.header(["Case", "rnnc", *peers, "Speed-up over the fastest peer"])
+    report.header(["Case", "rnnc", *peers, "Speed-up"])
+    speed_ups = []
     for case in cases:
         model = CASES[case]
         path, inputs = MODELS / model.file, model.inputs()
@@ -93,5 +94,7 @@ def run(report: Report, cases: Sequence[str], peers: Sequence[str], rounds: int)
         contenders += [Contender(peer, loaders[peer], peer_inputs, expected) for peer in peers]
         results = race(contenders, rounds)
         times = [time_cell(results, contender.name) for contender in contenders]
-        report.row([case, *times, ratio_cell(results, results.fastest(peers), "rnnc")])
+        speed_ups.append(ratio_cell(results, results.fastest(peers), "rnnc"))
+        report.row([case, *times, speed_ups[-1]])
         report.note_failures(case, results)
+    report.note_mean(speed_ups)

@@ -21,6 +21,7 @@ class Contender:
     inputs: Arrays
     expected: Arrays
     thread_counts: tuple[int, ...] = (1, 2)
+    is_exact: bool = True  # or else its error is only recorded
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,23 @@ class Timing:
 class Results:
     timings: dict[str, Timing] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, float] = field(default_factory=dict)
 
     def fastest(self, names: Sequence[str]) -> str | None:
         timed = [name for name in names if name in self.timings]
         return min(timed, key=lambda name: self.timings[name].median, default=None)
 
 
-def compare(outputs: Arrays, expected: Arrays) -> None:
-    for name, reference in expected.items():
+def largest_error(outputs: Arrays, contender: Contender) -> float:
+    largest = 0.0
+    for name, reference in contender.expected.items():
         if name not in outputs or outputs[name].shape != reference.shape:
             raise ContenderError(f"no output '{name}' of shape {reference.shape}")
-        if not np.allclose(outputs[name], reference, rtol=TOLERANCE, atol=TOLERANCE):
-            error = np.abs(outputs[name] - reference).max()
+        error = float(np.abs(outputs[name] - reference).max())
+        if contender.is_exact and not np.allclose(outputs[name], reference, TOLERANCE, TOLERANCE):
             raise ContenderError(f"output '{name}' is wrong by {error:.2g}")
+        largest = max(error, largest)
+    return largest
 
 
 def alternate(workers: Sequence[Worker], rounds: int) -> list[Timing]:
@@ -81,7 +86,8 @@ def race(contenders: Sequence[Contender], rounds: int) -> Results:
         for contender in contenders:
             try:
                 for worker in teams[contender.name]:
-                    compare(worker.outputs(contender.inputs), contender.expected)
+                    outputs = worker.outputs(contender.inputs)
+                    results.errors[contender.name] = largest_error(outputs, contender)
             except ContenderError as error:
                 results.failures[contender.name] = str(error)
                 for worker in teams.pop(contender.name):

@@ -5,53 +5,58 @@ import subprocess
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from benchmarks import ROOT
+from benchmarks import RNNC
 from benchmarks.engines import load_onnxruntime, load_rnnc
-from benchmarks.race import Contender, race
-from benchmarks.report import ABSENT, Report, ratio_cell, time_cell
-from benchmarks.stacks import CASES, Stack, cached_export
+from benchmarks.race import Contender, Results, race
+from benchmarks.report import ABSENT, Report, quartiles
+from benchmarks.stacks import ALL_CASES, Stack, cached_export
 
-SCHEDULES = ("sequential", "hidden", "slices", "wavefront", "bidirectional", "tasks", "auto")
-BASELINE, NATIVE, ONEDNN = "rnnc baseline", "rnnc --gemm native", "rnnc --gemm onednn"
+FORCED = ("sequential", "hidden", "slices", "wavefront", "bidirectional", "tasks")
 
 
-def predicted_speed_up(path: Path, stack: Stack, schedule: str) -> str:
+def predict(path: Path, stack: Stack, schedule: str) -> str | None:
+    """The simulator's speed-up; None if the schedule finds nothing to exploit."""
     sizes = ["--size", f"T={stack.steps}", "--size", f"N={stack.batch}"]
-    flags = ["--threads", "2", "--schedule", schedule, *sizes]
-    command = [str(ROOT / "build/bin/rnnc"), "explain", str(path), *flags]
+    command = [str(RNNC), "explain", str(path), "--threads=2", f"--schedule={schedule}", *sizes]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    found = re.search(r"predicted speed-up: ([\d.]+)x", text)
-    if not found:
-        raise ValueError(f"no prediction in the output of {' '.join(command)}")
-    return found[1]
+    if schedule != "auto" and f"schedule: {schedule} " not in text:
+        return None
+    return str(re.findall(r"predicted speed-up: ([\d.]+)x", text)[0])
+
+
+def median_cell(results: Results, numerator: str | None, denominator: str) -> str:
+    if numerator not in results.timings or denominator not in results.timings:
+        return ABSENT
+    return f"{quartiles(results, numerator, denominator)[1]:.2f}"
 
 
 def run(report: Report, cases: Sequence[str], rounds: int) -> None:
-    forced = {f"rnnc --schedule {schedule}": schedule for schedule in SCHEDULES}
-    variants: dict[str, tuple[int, dict[str, Any]]] = {
-        BASELINE: (1, {"schedule": "sequential"}),
-        **{name: (2, {"schedule": schedule}) for name, schedule in forced.items()},
-        NATIVE: (2, {"gemm": "native"}),
-        ONEDNN: (2, {"gemm": "onednn"}),
-    }
-    report.header(["Case", "Variant", "Time", "Speed-up", "Predicted"])
-    report.note("The baseline is `--schedule sequential` on one thread.")
-    report.note("The speed-up of `--gemm onednn` is over `--gemm native`.")
+    shown = [*FORCED[1:], "auto"]
+    report.header(["Case", *(f"`{name}`" for name in shown), "`auto` / best", "oneDNN / native"])
     for case in cases:
-        stack = CASES[case]
+        stack = ALL_CASES[case]
         path, inputs = cached_export(stack), stack.inputs()
         expected = load_onnxruntime(path, 1)(inputs)
+        predicted = {name: found for name in shown if (found := predict(path, stack, name))}
+        variants = {name: {"schedule": name} for name in ("sequential", *predicted)}
         contenders = [
-            Contender(name, partial(load_rnnc, path, **options), inputs, expected, (threads,))
-            for name, (threads, options) in variants.items()
+            Contender(
+                f"rnnc {name}",
+                partial(load_rnnc, path, **options),
+                inputs,
+                expected,
+                (1 if name == "sequential" else 2,),
+            )
+            for name, options in (variants | {"onednn": {"gemm": "onednn"}}).items()
         ]
         results = race(contenders, rounds)
-        for name in variants:
-            speed_up = ratio_cell(results, NATIVE if name == ONEDNN else BASELINE, name)
-            predictable = name in forced and name in results.timings
-            predicted = predicted_speed_up(path, stack, forced[name]) if predictable else ABSENT
-            label = name.removeprefix("rnnc ")
-            report.row([case, label, time_cell(results, name), speed_up, predicted])
+        cells = [
+            f"{median_cell(results, 'rnnc sequential', f'rnnc {name}')} ({predicted[name]})"
+            if name in predicted
+            else ABSENT
+            for name in shown
+        ]
+        cells += [median_cell(results, results.fastest([f"rnnc {n}" for n in FORCED]), "rnnc auto")]
+        report.row([case, *cells, median_cell(results, "rnnc auto", "rnnc onednn")])
         report.note_failures(case, results)

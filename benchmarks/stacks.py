@@ -18,7 +18,7 @@ from benchmarks.engines import (
     shapes_of,
 )
 from benchmarks.race import Contender, race
-from benchmarks.report import Report, milliseconds, ratio_cell, time_cell
+from benchmarks.report import ABSENT, Report, milliseconds, ratio_cell, time_cell
 
 PEERS = ("onnxruntime", "openvino", "pytorch")
 
@@ -51,6 +51,20 @@ CASES = {
     "bigru8": Stack("GRU", layers=3, hidden=256, batch=8, steps=100, directions=2),
     "step": Stack("LSTM", layers=2, hidden=128, batch=1, steps=1),
 }
+# Odd sizes, plain RNNs, narrow cells, small batches, and DeepBench's LSTMs.
+OTHER_CASES = {
+    "lstm-7": Stack("LSTM", layers=1, hidden=7, batch=1, steps=500),
+    "lstm-100": Stack("LSTM", layers=3, hidden=100, batch=2, steps=77),
+    "gru-333": Stack("GRU", layers=2, hidden=333, batch=5, steps=31),
+    "bigru-50": Stack("GRU", layers=2, hidden=50, batch=13, steps=60, directions=2),
+    "rnn-200": Stack("RNN", layers=3, hidden=200, batch=1, steps=120),
+    "rnn-700": Stack("RNN", layers=1, hidden=700, batch=16, steps=40),
+    "deepbench-512-1": Stack("LSTM", layers=1, hidden=512, batch=1, steps=25),
+    "deepbench-512-4": Stack("LSTM", layers=1, hidden=512, batch=4, steps=25),
+    "deepbench-256-1": Stack("LSTM", layers=1, hidden=256, batch=1, steps=150),
+    "deepbench-256-2": Stack("LSTM", layers=1, hidden=256, batch=2, steps=150),
+}
+ALL_CASES = CASES | OTHER_CASES
 
 
 def export(case: str | Stack, path: str | Path) -> None:
@@ -77,27 +91,27 @@ def load_pytorch(stack: Stack, threads: int) -> Runner:
     return torch_models.load_stack(stack, threads)
 
 
-def limit(stack: Stack) -> tuple[float, str]:
-    """The seconds that the matrix products need at the machine's ceilings, and those ceilings."""
-    gates = {"LSTM": 4, "GRU": 3}[stack.cell]
+def limit(stack: Stack) -> tuple[float, float, float]:
+    """The seconds that the products need at the machine's ceilings, the same at its peak
+    FLOP/s alone, and that peak."""
+    gates = {"LSTM": 4, "GRU": 3, "RNN": 1}[stack.cell]
     matrix = gates * stack.hidden**2
     matrix_bytes, matrix_flops = 4 * matrix, 2 * matrix * stack.batch
-    share = matrix_bytes // ceilings.CORES
+    share = max(matrix_bytes // ceilings.CORES // 4096, 1) * 4096
     peak, bandwidth = ceilings.peak_flops(), ceilings.read_bandwidth(share)
 
     # Each layer above the first reads all directions of the one below.
     input_products = 1 + (stack.layers - 1) * stack.directions
-    step = input_products * matrix_flops / peak
-    step += stack.layers * max(matrix_flops / peak, matrix_bytes / bandwidth)
-    measured = f"{peak / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.0f} GB/s at {share >> 10} KiB a core"
-    return step * stack.steps * stack.directions, measured
+    steps, product = stack.steps * stack.directions, matrix_flops / peak
+    step = input_products * product + stack.layers * max(product, matrix_bytes / bandwidth)
+    return steps * step, steps * (input_products + stack.layers) * product, peak
 
 
 def run(report: Report, cases: Sequence[str], peers: Sequence[str], rounds: int) -> None:
-    names = ["rnnc", *peers]
-    report.header(["Case", *names, "Speed-up over the fastest peer", "Limit", "Ceilings"])
+    names, speed_ups, peaks = ["rnnc", *peers], [], []
+    report.header(["Case", *names, "Speed-up", "Limit", "Share of the limit", "Share of peak"])
     for case in cases:
-        stack = CASES[case]
+        stack = ALL_CASES[case]
         path, inputs = cached_export(stack), stack.inputs()
         expected = load_onnxruntime(path, 1)(inputs)
         loaders = {
@@ -108,7 +122,12 @@ def run(report: Report, cases: Sequence[str], peers: Sequence[str], rounds: int)
         }
         results = race([Contender(name, loaders[name], inputs, expected) for name in names], rounds)
         times = [time_cell(results, name) for name in names]
-        speed_up = ratio_cell(results, results.fastest(peers), "rnnc")
-        seconds, measured = limit(stack)
-        report.row([case, *times, speed_up, milliseconds(seconds), measured])
+        speed_ups.append(ratio_cell(results, results.fastest(peers), "rnnc"))
+        *bounds, peak = limit(stack)
+        peaks.append(peak / 1e9)
+        own = results.timings.get("rnnc")
+        shares = [f"{bound / own.median:.0%}" if own else ABSENT for bound in bounds]
+        report.row([case, *times, speed_ups[-1], milliseconds(bounds[0]), *shares])
         report.note_failures(case, results)
+    report.note_mean(speed_ups)
+    report.note(f"The peak measured {min(peaks):.0f} to {max(peaks):.0f} GFLOP/s.")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def stack_module(stack: "Stack") -> torch.nn.Module:
     """The same weights in every process."""
-    kind = {"LSTM": torch.nn.LSTM, "GRU": torch.nn.GRU}[stack.cell]
+    kind = getattr(torch.nn, stack.cell)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         module: torch.nn.Module = kind(

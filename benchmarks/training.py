@@ -1,12 +1,10 @@
 """Forward, backward and all weight gradients, through rnnc's PyTorch modules and PyTorch's own."""
 
-import multiprocessing
-import re
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from benchmarks.engines import Arrays, Runner
+from benchmarks.memory import in_fresh_process, megabytes
 from benchmarks.race import Contender, race
 from benchmarks.ragged import ragged_lengths
 from benchmarks.report import Report, ratio_cell, time_cell
@@ -36,19 +34,16 @@ def load(case: str, engine: str, with_adam: bool, threads: int) -> Runner:
 
 def memory_growth(case: str, engine: str) -> float:
     """How far three steps raise a fresh process's resident memory, in MB."""
-
-    def status(field: str) -> float:
-        return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1e3
-
     step, inputs = load(case, engine, False, 2), inputs_of(case)
-    before = status("VmRSS")
+    before = megabytes("VmRSS")
     for _ in range(3):
         step(inputs)
-    return status("VmHWM") - before
+    return megabytes("VmHWM") - before
 
 
 def run(report: Report, cases: Sequence[str], rounds: int) -> None:
     report.header(["Case", *ENGINES, "Speed-up", "Speed-up with Adam", "Peak MB, rnnc / pytorch"])
+    stock = []
     for case in cases:
         inputs = inputs_of(case)
         expected = load(case, "pytorch", False, 1)(inputs)
@@ -59,9 +54,11 @@ def run(report: Report, cases: Sequence[str], rounds: int) -> None:
             for end, teams in (("", (1, 2)), (" adam", (2,)))
         ]
         results = race(contenders, rounds)
-        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            memory = [f"{pool.apply(memory_growth, (case, engine)):.0f}" for engine in ENGINES]
+        memory = [f"{in_fresh_process(memory_growth, case, engine):.0f}" for engine in ENGINES]
         times = [time_cell(results, engine) for engine in ENGINES]
         ratios = [ratio_cell(results, f"pytorch{end}", f"rnnc{end}") for end in ("", " adam")]
         report.row([case, *times, *ratios, " / ".join(memory)])
         report.note_failures(case, results)
+        stock += [ratios] if CASES[case].cell.isupper() else []
+    report.note_mean([plain for plain, _ in stock], " of the stock layers")
+    report.note_mean([adam for _, adam in stock], " with Adam")

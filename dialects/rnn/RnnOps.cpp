@@ -30,6 +30,10 @@ int64_t rnnc::rnn::widthOf(Value value) {
   return cast<RankedTensorType>(value.getType()).getDimSize(0);
 }
 
+ArrayRef<int64_t> rnnc::rnn::shapeOf(Value tensor) {
+  return cast<RankedTensorType>(tensor.getType()).getShape();
+}
+
 RankedTensorType rnnc::rnn::vectorType(MLIRContext *context, int64_t width) {
   return RankedTensorType::get({width}, Float32Type::get(context));
 }
@@ -226,13 +230,21 @@ LogicalResult BroadcastOp::verify() {
 }
 
 LogicalResult OuterSumOp::verify() {
-  ArrayRef<int64_t> left = getLeft().getType().getShape(),
-                    right = getRight().getType().getShape();
-  if (left.size() < 3 || left.size() > 4 || right.size() != left.size() ||
-      left.drop_back() != right.drop_back() ||
-      getType().getShape() != ArrayRef({left.back(), right.back()}) ||
-      (!getLengths().empty() && getLengths().size() != left.size() - 2))
-    return emitOpError(
-        "takes [steps..., rows, m] and [steps..., rows, n] to [m, n]");
-  return success();
+  bool agrees = !getLeft().empty() && !getRight().empty();
+  for (auto [side, extent] :
+       llvm::zip(ArrayRef{getLeft(), getRight()}, getType().getShape())) {
+    int64_t width = 0;
+    for (Value part : side) {
+      ArrayRef<int64_t> shape = shapeOf(part), first = shapeOf(getOperand(0));
+      agrees =
+          agrees && shape.size() >= 3 && shape.size() <= 4 &&
+          shape.back() > 0 && shape.drop_back() == first.drop_back() &&
+          (getLengths().empty() || getLengths().size() == shape.size() - 2);
+      width += agrees ? shape.back() : 0;
+    }
+    agrees &= width == extent;
+  }
+  return agrees ? success()
+                : emitOpError("takes [steps..., rows, m] and [steps..., rows, "
+                              "n] to [m, n]");
 }

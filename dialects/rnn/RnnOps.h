@@ -23,6 +23,7 @@ constexpr int64_t maxOffset = 1 << 20;
 
 /// The number of channels of a sequence or a vector.
 int64_t widthOf(mlir::Value value);
+llvm::ArrayRef<int64_t> shapeOf(mlir::Value tensor);
 mlir::RankedTensorType vectorType(mlir::MLIRContext *context, int64_t width);
 
 /// A cell's operand with its `rnn.shift`, if any, taken apart.

@@ -223,19 +223,21 @@ def Rnn_SigmoidOp : Rnn_Op<"sigmoid",
   let assemblyFormat = "$operand attr-dict `:` type($result)";
 }
 
-def Rnn_OuterSumOp : Rnn_Op<"outer_sum", [Pure]> {
+def Rnn_OuterSumOp : Rnn_Op<"outer_sum", [Pure, AttrSizedOperandSegments]> {
   let summary = "Sums outer products over all steps that exist";
   let description = [{
-    Both operands are [steps..., rows, channels], and result[i, j] is the sum of
+    Each side is tensors of [steps..., rows, channels], side by side along the
+    channels, and result[i, j] is the sum of
     left[..., i] * right[..., j] within each row's `lengths`. This is a weight
     matrix's gradient.
   }];
-  let arguments = (ins RankedTensorOf<[F32]>:$left, RankedTensorOf<[F32]>:$right,
+  let arguments = (ins Variadic<RankedTensorOf<[F32]>>:$left,
+                       Variadic<RankedTensorOf<[F32]>>:$right,
                        Variadic<1DTensorOf<[I32]>>:$lengths);
   let results = (outs Rnn_Matrix:$result);
   let assemblyFormat = [{
-    $left `,` $right (`lengths` `(` $lengths^ `:` type($lengths) `)`)? attr-dict
-    `:` type($left) `,` type($right) `->` type($result)
+    $left `by` $right (`lengths` `(` $lengths^ `:` type($lengths) `)`)?
+    attr-dict `:` type($left) `by` type($right) `->` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -20,6 +20,10 @@
 
 namespace rnnc {
 
+/// On a lowered module: a [name, source] for each activity past the standard
+/// ones.
+constexpr llvm::StringLiteral activitiesAttr = "rnn.activities";
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "rnnc/Passes.h.inc"

@@ -107,7 +107,9 @@ def LowerSystemsPass : Rnnc_CodegenPass<"rnn-lower-systems"> {
     Option<"threads", "threads", "int", "2",
            "The most threads for the work around the systems">,
     Option<"weightBytes", "weight-bytes", "int", "4",
-           "Store constant matrices as f32 (4), f16 (2) or int8 (1)">];
+           "Store constant matrices as f32 (4), f16 (2) or int8 (1)">,
+    Option<"widenedLanes", "widened-lanes", "int", "8",
+           "The f16 weights that are best widened at once">];
 }
 
 def OutlineOpsPass : Rnnc_CodegenPass<"rnn-outline-ops"> {

@@ -98,13 +98,20 @@ Gradients::Later Gradients::sumOverSteps(Value sequence) {
   };
 }
 
-/// Neighbouring windows with the same operand, such as a layer's gates, become
-/// one large product.
-void Gradients::addParameterTerms() {
-  SmallVector<ParameterTerm> terms = backward->parameterTerms;
+namespace {
+/// Neighbouring windows of a parameter with the same operand, such as a layer's
+/// gates, which become one large product.
+struct Run {
+  ParameterTerm first;
+  SmallVector<Value> sequences;
+};
+} // namespace
+
+static std::vector<Run> findRuns(SmallVector<ParameterTerm> terms) {
   llvm::stable_sort(terms, [](const ParameterTerm &a, const ParameterTerm &b) {
     return std::pair(a.row, a.column) > std::pair(b.row, b.column);
   });
+  std::vector<Run> runs;
   while (!terms.empty()) {
     ParameterTerm first = terms.pop_back_val();
     bool isMatrix = bool(first.left);
@@ -122,14 +129,52 @@ void Gradients::addParameterTerms() {
           rnn::widthOf(run.emplace_back(isMatrix ? next->left : next->right));
       terms.erase(next);
     }
-    Later left =
-        collect(isMatrix ? ValueRange(run) : backward->uniform(1, 1), false);
-    Later right = collect(isMatrix ? first.right : ValueRange(run), false);
-    auto sum = [=, this]() -> Value {
-      auto type = RankedTensorType::get(
-          {channelsOf(left()), channelsOf(right())}, builder.getF32Type());
-      Value product = rnn::OuterSumOp::create(builder, type, left(), right(),
-                                              system.getLengths());
+    runs.push_back({first, run});
+  }
+  return runs;
+}
+
+/// Two sequences share a tensor only if no run has one without the other, so
+/// that none is stored twice.
+static bool alwaysAdjoin(ArrayRef<Run> runs, Value before, Value after) {
+  return llvm::all_of(runs, [&](const Run &run) {
+    ArrayRef<Value> all = run.sequences;
+    return all.front() != after && all.back() != before &&
+           llvm::equal(
+               all.drop_back(), all.drop_front(),
+               [&](Value a, Value b) { return (a == before) == (b == after); });
+  });
+}
+
+void Gradients::addParameterTerms() {
+  std::vector<Run> runs = findRuns(backward->parameterTerms);
+  for (const auto &[first, sequences] : runs) {
+    std::vector<Later> parts;
+    int64_t width = 0;
+    for (ArrayRef<Value> rest = sequences; !rest.empty();) {
+      size_t count = 1;
+      while (count < rest.size() &&
+             alwaysAdjoin(runs, rest[count - 1], rest[count]))
+        ++count;
+      parts.push_back(collect(rest.take_front(count), false));
+      rest = rest.drop_front(count);
+    }
+    for (Value sequence : sequences)
+      width += rnn::widthOf(sequence);
+    bool isMatrix = bool(first.left);
+    Later operand =
+        collect(isMatrix ? first.right : backward->uniform(1, 1), false);
+    auto sum = [=, this, loc = sequences[0].getLoc()]() -> Value {
+      auto left = llvm::map_to_vector(parts, [](auto &part) { return part(); });
+      decltype(left) right = {operand()};
+      SmallVector<int64_t> shape = {width, channelsOf(operand())};
+      if (!isMatrix) {
+        std::swap(left, right);
+        std::swap(shape[0], shape[1]);
+      }
+      Value product = rnn::OuterSumOp::create(
+          builder, loc, RankedTensorType::get(shape, builder.getF32Type()),
+          left, right, system.getLengths());
       SmallVector<ReassociationIndices> both = {{0, 1}};
       return isMatrix ? product
                       : tensor::CollapseShapeOp::create(builder, product, both)

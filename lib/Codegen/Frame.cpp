@@ -58,6 +58,21 @@ static bool travels(Value sequence, sched::TileOp writer,
   });
 }
 
+static std::optional<Store> findCollect(rnn::SystemOp system, Value sequence) {
+  for (auto [index, yielded] : llvm::enumerate(system.getYielded())) {
+    auto collect = yielded.getDefiningOp<rnn::CollectOp>();
+    if (!collect)
+      continue;
+    int64_t channel = 0;
+    for (Value source : collect.getSources()) {
+      if (source == sequence)
+        return Store{collect, static_cast<unsigned>(index), channel};
+      channel += rnn::widthOf(source);
+    }
+  }
+  return std::nullopt;
+}
+
 Storage::Storage(rnn::SystemOp system, sched::ScheduleOp schedule) {
   llvm::StringMap<sched::TileOp> tiles;
   for (auto tile : schedule.getOps<sched::TileOp>())
@@ -76,6 +91,8 @@ Storage::Storage(rnn::SystemOp system, sched::ScheduleOp schedule) {
           sched::variableName(cell.getName(), result.getResultNumber()));
       variables[result] = {steps, stride, ringFloats, wholeFloats,
                            travels(result, tiles[cell.getName()], tiles)};
+      if (steps == 0 && (variables[result].home = findCollect(system, result)))
+        continue;
       (steps ? ringFloats : wholeFloats) +=
           std::max<int64_t>(steps, 1) * stride;
     }

@@ -48,6 +48,8 @@ struct Storage {
     int64_t ringsBefore, wholeBefore;
     /// Whether it goes from one core's cache to another's.
     bool travels;
+    /// If set, it lives in this result of the system, and needs no place here.
+    std::optional<Store> home;
   };
 
   Storage(rnn::SystemOp system, sched::ScheduleOp schedule);

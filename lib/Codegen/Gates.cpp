@@ -1,4 +1,7 @@
 #include "Gates.h"
+#include "Int8.h"
+#include "Product.h"
+#include "llvm/Support/Endian.h"
 
 #include "rnnc/Runtime/Program.h"
 
@@ -18,9 +21,16 @@ int64_t GateGroup::depth() const {
   return sum;
 }
 
+int64_t GateGroup::panelBytes() const {
+  int64_t sum = 0;
+  for (const Window &operand : operands)
+    sum += segmentBytes(operand.width, weightBytes);
+  return sum;
+}
+
 int64_t GateGroup::packedBytes() const {
   return llvm::divideCeilSigned(width(), panelWidth) * std::ssize(gates) *
-         panelBytes(depth(), weightBytes);
+         panelBytes();
 }
 
 static bool isPartOfLargerSum(Value value) {
@@ -104,25 +114,19 @@ int64_t WeightPool::allocate(int64_t size) {
   return offset;
 }
 
-void WeightPool::narrowPanel(ArrayRef<float> panel, char *to) {
-  float scales[panelWidth] = {};
-  for (auto [i, weight] : llvm::enumerate(panel))
-    scales[i % panelWidth] =
-        std::max(scales[i % panelWidth], std::abs(weight) / INT8_MAX);
-  for (auto [i, weight] : llvm::enumerate(panel)) {
-    APFloat half(weight);
-    if (bool rounded = false; target.weightBytes == 2)
-      half.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven, &rounded);
-    hasLost |= !half.isFinite();
-    float scale = scales[i % panelWidth];
-    int64_t bits = target.weightBytes == 2
-                       ? half.bitcastToAPInt().getSExtValue()
-                   : std::isnormal(scale) ? std::lround(weight / scale)
-                                          : 0;
-    std::memcpy(to + i * target.weightBytes, &bits, target.weightBytes);
+void WeightPool::narrow(ArrayRef<float> segment, char *to) {
+  if (target.weightBytes == 1) {
+    hasLost |= !quantizeWeights(segment, to);
+    return;
   }
-  if (target.weightBytes == 1)
-    std::memcpy(to + panel.size(), scales, sizeof scales);
+  for (auto [i, weight] : llvm::enumerate(segment)) {
+    APFloat half(weight);
+    bool rounded = false;
+    half.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven, &rounded);
+    hasLost |= !half.isFinite();
+    llvm::support::endian::write16le(to + 2 * i,
+                                     half.bitcastToAPInt().getZExtValue());
+  }
 }
 
 std::optional<int64_t> WeightPool::pack(GateGroup &group) {
@@ -140,7 +144,8 @@ std::optional<int64_t> WeightPool::pack(GateGroup &group) {
                 job.packing.panelStride});
   }
   size_t numFloats = group.packedBytes() / sizeof(float);
-  group.weightBytes = target.weightBytes;
+  if (target.weightBytes != 1 || group.depth() <= deepestInt8)
+    group.weightBytes = target.weightBytes;
   auto [entry, isNew] = packed.try_emplace(key);
   if (!isNew)
     return entry->second;
@@ -153,13 +158,17 @@ std::optional<int64_t> WeightPool::pack(GateGroup &group) {
         job.packing);
   entry->second = allocate(group.packedBytes());
   char *to = &bytes[entry->second];
-  size_t panelSize = group.depth() * panelWidth;
-  if (group.weightBytes == 4)
+  if (group.weightBytes == 4) {
     std::memcpy(to, floats.data(), group.packedBytes());
-  else
-    for (size_t first = 0; first < numFloats;
-         first += panelSize, to += panelBytes(group.depth(), group.weightBytes))
-      narrowPanel(ArrayRef(floats).slice(first, panelSize), to);
+    return entry->second;
+  }
+  for (ArrayRef<float> rest = floats; !rest.empty();) {
+    for (const Window &operand : group.operands) {
+      narrow(rest.take_front(operand.width * panelWidth), to);
+      rest = rest.drop_front(operand.width * panelWidth);
+      to += segmentBytes(operand.width, group.weightBytes);
+    }
+  }
   return entry->second;
 }
 

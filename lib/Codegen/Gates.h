@@ -22,6 +22,7 @@ struct Gate {
 struct GateGroup {
   int64_t depth() const;
   int64_t width() const { return rnn::widthOf(gates[0].sum); }
+  int64_t panelBytes() const;
   int64_t packedBytes() const;
 
   llvm::SmallVector<Window> operands;
@@ -29,11 +30,6 @@ struct GateGroup {
   /// 4 for f32, 2 for f16, 1 for int8.
   int weightBytes = 4;
 };
-
-/// An int8 panel ends with a scale for each of its outputs.
-inline int64_t panelBytes(int64_t depth, int weightBytes) {
-  return panelWidth * (depth * weightBytes + (weightBytes == 1 ? 4 : 0));
-}
 
 llvm::SmallVector<GateGroup> mergeGates(rnn::CellOp cell);
 
@@ -62,7 +58,7 @@ public:
 
 private:
   int64_t allocate(int64_t size);
-  void narrowPanel(llvm::ArrayRef<float> panel, char *to);
+  void narrow(llvm::ArrayRef<float> segment, char *to);
 
   LowerSystemsPassOptions target;
   std::vector<char> bytes;

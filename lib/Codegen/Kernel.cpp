@@ -1,4 +1,5 @@
 #include "Kernel.h"
+#include "Int8.h"
 
 #include "rnnc/Runtime/Program.h"
 
@@ -119,7 +120,7 @@ static int64_t blockWidth(const Kernel &kernel, bool manyRows) {
   for (const GateGroup &group : kernel.groups) {
     int64_t gates = std::ssize(group.gates);
     panels = std::max<int64_t>(panels, gates == 1 ? 4 : gates == 2 ? 2 : 1);
-    bytes += gates * panelBytes(group.depth(), 4);
+    bytes += gates * group.panelBytes();
   }
   if (!manyRows)
     panels *=
@@ -127,8 +128,17 @@ static int64_t blockWidth(const Kernel &kernel, bool manyRows) {
   return std::min(whole, panels * panelWidth);
 }
 
+/// The floats that one row's quantised operands take, before its sums.
+static int64_t quantizedPerRow(const Kernel &kernel) {
+  int64_t floats = 0;
+  for (const GateGroup &group : kernel.groups)
+    for (const Window &operand : group.operands)
+      floats += group.weightBytes == 1 ? quantizedFloats(operand.width) : 0;
+  return floats;
+}
+
 int64_t Kernel::sumsPerRow() const {
-  int64_t floats = 0, staging = 0;
+  int64_t floats = quantizedPerRow(*this), staging = 0;
   for (const GateGroup &group : groups) {
     floats += std::ssize(group.gates) * blockWidth(*this, false);
     staging = std::max(staging, target.oneDnn ? group.depth() : 0);
@@ -172,31 +182,57 @@ static void emitConcat(Emitter &e, const Kernel &kernel,
   });
 }
 
+static void quantizeOperands(Emitter &e, const Kernel &kernel,
+                             const Kernel::Call &call) {
+  if (quantizedPerRow(kernel) == 0)
+    return;
+  e.forLoop(0, call.rows, 1, [&](Int row) {
+    Emitter::Values pointers = loadPointers(e, kernel, call, row);
+    Value next = e.floatsAfter(call.sums, row * quantizedPerRow(kernel));
+    for (const GateGroup &group : kernel.groups) {
+      if (group.weightBytes != 1)
+        continue;
+      for (const Window &operand : group.operands) {
+        Value read = pointers[cast<BlockArgument>(operand.base).getArgNumber()];
+        emitQuantize(e, e.floatsAfter(read, operand.offset), operand.width,
+                     next);
+        next = e.floatsAfter(next, quantizedFloats(operand.width));
+      }
+    }
+  });
+}
+
 /// Returns where each group's sums start.
 static Emitter::Values emitProducts(Emitter &e, const Kernel &kernel,
                                     const Kernel::Call &call, Int begin,
                                     Int panels) {
   Emitter::Values starts;
-  Value next = call.sums;
+  Value quantized = call.sums;
+  Value next = e.floatsAfter(call.sums, call.rows * quantizedPerRow(kernel));
   for (auto [group, weights] : llvm::zip(kernel.groups, call.weights)) {
     int64_t gates = std::ssize(group.gates);
+    bool isInteger = group.weightBytes == 1;
     Product product{
         {},
-        e(kernel.tableStride()),
+        e(isInteger ? quantizedPerRow(kernel) : kernel.tableStride()),
         call.rows,
         panels * gates,
         kernel.maxRows,
         e.bytesAfter(weights,
-                     begin *
-                         (gates * panelBytes(group.depth(), group.weightBytes) /
-                          panelWidth)),
+                     begin * (gates * group.panelBytes() / panelWidth)),
         next,
         group.weightBytes};
-    for (const Window &operand : group.operands)
-      product.segments.push_back(
-          {e.advance(call.table, e.pointerType(),
-                     cast<BlockArgument>(operand.base).getArgNumber()),
-           operand.offset, operand.width});
+    for (const Window &operand : group.operands) {
+      if (isInteger) {
+        product.segments.push_back({quantized, 0, operand.width});
+        quantized = e.floatsAfter(quantized, quantizedFloats(operand.width));
+      } else {
+        product.segments.push_back(
+            {e.advance(call.table, e.pointerType(),
+                       cast<BlockArgument>(operand.base).getArgNumber()),
+             operand.offset, operand.width});
+      }
+    }
     starts.push_back(next);
     next = e.floatsAfter(next, call.rows * product.panels * panelWidth);
     if (kernel.target.oneDnn)
@@ -245,6 +281,7 @@ void Kernel::emit(Emitter &e, const Call &call) const {
     Value first = rnn::CellOp(cell).getYielded()[0];
     if (auto concat = first.getDefiningOp<tensor::ConcatOp>())
       return emitConcat(e, *this, call, concat);
+    quantizeOperands(e, *this, call);
     int64_t few = blockWidth(*this, false), many = blockWidth(*this, true);
     Value manyRows = less(registerRows(target), call.rows);
     if (many >= widthOf(*this))

@@ -1,5 +1,6 @@
 // Gives the sched ops in each schedule's loops their meaning.
 
+#include "Activities.h"
 #include "Frame.h"
 #include "Team.h"
 #include "rnnc/Runtime/Abi.h"
@@ -106,13 +107,20 @@ void ScheduleLowering::lower(Operation *op) {
     owns.replaceAllUsesWith(equal(e.toInt(owner), thread));
   } else if (auto run = dyn_cast<sched::RunOp>(op)) {
     Int runner = schedule.getTasks() ? threadNumber(e) : thread;
+    markActivity(e, frame.context, runner, run.getStatement(),
+                 frame.statements.find(run.getStatement())
+                     ->second.kernel.cell->getLoc());
     emitTile(e, frame, storage, tiles[run.getStatement()],
              llvm::map_to_vector(run.getTile(),
                                  [&](Value value) { return e.toInt(value); }),
              e.bytesAfter(frame.scratch, runner * frame.scratchBytes));
+    if (schedule.getTasks())
+      markActivity(e, frame.context, runner, Waiting);
   } else if (auto task = dyn_cast<sched::TaskOp>(op)) {
     lowerTask(task);
   } else {
+    if (isa<sched::WaitOp>(op))
+      markActivity(e, frame.context, thread, Waiting);
     lowerCounter(isa<sched::WaitOp>(op) ? "rnnc_wait" : "rnnc_post",
                  op->getOperands());
   }
@@ -219,13 +227,16 @@ struct LowerSystems : rnnc::impl::LowerSystemsPassBase<LowerSystems> {
                 "weights are f32, or with native products f16 or int8");
       return signalPassFailure();
     }
-    if (!main || vectorLanes < 1 || sched::channelGrain % vectorLanes != 0) {
+    auto fitsPanel = [](int lanes) {
+      return lanes > 0 && panelWidth % lanes == 0;
+    };
+    if (!main || !fitsPanel(vectorLanes) || !fitsPanel(widenedLanes)) {
       emitError(module.getLoc(),
                 "needs rnn-build-entry first, and lanes that divide 16");
       return signalPassFailure();
     }
-    LowerSystemsPassOptions target{oneDnn, vectorLanes, vectorRegisters,
-                                   threads, weightBytes};
+    LowerSystemsPassOptions target{oneDnn,  vectorLanes, vectorRegisters,
+                                   threads, weightBytes, widenedLanes};
     WeightPool pool(target);
     for (Operation &op : llvm::make_early_inc_range(main.front())) {
       e.setInsertionPoint(&op);

@@ -1,6 +1,7 @@
 // One OpenMP region reaches from the first parallel system to the last. What
 // stands between them runs on the first thread, between barriers.
 
+#include "Activities.h"
 #include "Team.h"
 
 using namespace mlir;
@@ -14,7 +15,7 @@ namespace rnnc {
 
 static bool isParallel(Operation *op) { return op->hasAttr(parallelAttr); }
 
-static void emitTeamWork(Emitter &e, ArrayRef<Operation *> ops) {
+static void emitTeamWork(Emitter &e, Value context, ArrayRef<Operation *> ops) {
   Value mode = e.callExternal("rnnc_flush_denormals", {}, e.getI64Type());
   Int thread = threadNumber(e), team = teamSize(e);
   while (!ops.empty()) {
@@ -28,9 +29,11 @@ static void emitTeamWork(Emitter &e, ArrayRef<Operation *> ops) {
       });
     }
     ops = ops.drop_front(std::max<size_t>(serial.size(), 1));
+    markActivity(e, context, thread, Waiting);
     if (!ops.empty())
       omp::BarrierOp::create(e);
   }
+  e.ifThen(less(0, thread), [&] { markActivity(e, context, thread, Idle); });
   e.callExternal("rnnc_set_float_mode", mode);
 }
 
@@ -72,11 +75,13 @@ struct OpenTeam : rnnc::impl::OpenTeamPassBase<OpenTeam> {
     e.ifThen(
         hasTasks ? e.boolean(true) : less(1, wanted),
         [&] {
+          markActivity(e, main.getArgument(ContextArg), 0, Waiting);
           omp::ParallelOperands clauses;
           clauses.numThreads =
               arith::TruncIOp::create(e, e.getI32Type(), wanted);
-          emitRegion(e, omp::ParallelOp::create(e, clauses),
-                     [&] { emitTeamWork(e, ops); });
+          emitRegion(e, omp::ParallelOp::create(e, clauses), [&] {
+            emitTeamWork(e, main.getArgument(ContextArg), ops);
+          });
         },
         [&] {
           for (Operation *op : ops)

@@ -1,6 +1,7 @@
 // Weight gradients. The steps that exist are gathered in blocks and summed in
 // one fixed order, so that neither padding nor the team changes a bit.
 
+#include "Activities.h"
 #include "Frame.h"
 #include "Team.h"
 
@@ -15,12 +16,12 @@ using namespace rnnc::codegen;
 static constexpr int64_t blockSteps = 256, largestPiece = 256;
 
 namespace {
+/// One of the tensors that stand side by side in an operand.
 struct Side {
-  Side(Emitter &e, TypedValue<RankedTensorType> tensor, bool splitsEvenly);
-
   Value data;
-  /// Its channels, and how they fall into pieces.
-  int64_t width, numPieces, piece;
+  /// Its channels, the first of them in the result, and how they fall into
+  /// pieces.
+  int64_t width, first, numPieces, piece;
 };
 
 class OuterSum {
@@ -32,11 +33,12 @@ public:
   Value buffer;
 
 private:
-  void emitPiece(Int piece, Value scratch);
+  void emitPiece(const Side &left, const Side &right, Int piece, Value scratch);
 
   Emitter &e;
   const LowerSystemsPassOptions &target;
-  Side left, right;
+  ArrayRef<int64_t> shape;
+  SmallVector<Side> lefts, rights;
   Value context, result;
   /// The steps on two axes, the rows, and the lengths on two axes or null.
   Emitter::Values layout;
@@ -45,24 +47,42 @@ private:
 };
 } // namespace
 
-Side::Side(Emitter &e, TypedValue<RankedTensorType> tensor, bool splitsEvenly)
-    : data(e.pointerTo(bufferOf(e, tensor))),
-      width(tensor.getType().getShape().back()) {
-  numPieces = llvm::divideCeilSigned(width, largestPiece);
-  if (splitsEvenly && width >= largestPiece / 2)
-    numPieces += numPieces % 2;
-  piece = llvm::alignTo(llvm::divideCeil(width, numPieces), panelWidth);
-  numPieces = llvm::divideCeilSigned(width, piece);
+static SmallVector<Side> cutSides(Emitter &e, ValueRange tensors,
+                                  bool splitsEvenly) {
+  SmallVector<Side> sides;
+  int64_t first = 0;
+  for (Value tensor : tensors) {
+    int64_t width = rnn::shapeOf(tensor).back();
+    int64_t numPieces = llvm::divideCeilSigned(width, largestPiece);
+    if (splitsEvenly && width >= largestPiece / 2)
+      numPieces += numPieces % 2;
+    int64_t piece =
+        llvm::alignTo(llvm::divideCeil(width, numPieces), panelWidth);
+    sides.push_back({e.pointerTo(bufferOf(e, tensor)), width, first,
+                     llvm::divideCeilSigned(width, piece), piece});
+    first += width;
+  }
+  return sides;
+}
+
+static int64_t countPieces(ArrayRef<Side> sides) {
+  return llvm::sum_of(llvm::map_range(sides, std::mem_fn(&Side::numPieces)));
+}
+
+static int64_t widestPiece(ArrayRef<Side> sides) {
+  return *llvm::max_element(
+      llvm::map_to_vector(sides, [](const Side &side) { return side.piece; }));
 }
 
 OuterSum::OuterSum(Emitter &e, rnn::OuterSumOp op,
                    const LowerSystemsPassOptions &target)
     : buffer(bufferFor(e, op.getResult(), e(0))), e(e), target(target),
-      left(e, op.getLeft(), true), right(e, op.getRight(), left.numPieces == 1),
+      shape(op.getType().getShape()), lefts(cutSides(e, op.getLeft(), true)),
+      rights(cutSides(e, op.getRight(), countPieces(lefts) == 1)),
       context(op->getParentOfType<func::FuncOp>().getArgument(ContextArg)),
       result(e.pointerTo(buffer)) {
-  Value operand = bufferOf(e, op.getLeft());
-  for (int64_t axis = 0; axis < op.getLeft().getType().getRank() - 1; ++axis)
+  Value operand = bufferOf(e, op.getLeft()[0]);
+  for (size_t axis = 0; axis + 1 < rnn::shapeOf(op.getLeft()[0]).size(); ++axis)
     layout.push_back(e.toInt(e.createOrFold<memref::DimOp>(operand, axis)));
   if (layout.size() == 2)
     layout.insert(layout.begin() + 1, e(1));
@@ -70,14 +90,16 @@ OuterSum::OuterSum(Emitter &e, rnn::OuterSumOp op,
     layout.push_back(e.pointerTo(bufferOf(e, given)));
   layout.resize(5, e.null());
 
+  int64_t left = widestPiece(lefts), right = widestPiece(rights);
   table = 8 * (blockSteps + panelWidth);
-  leftBlock = table + 8 * left.piece;
-  rightBlock = leftBlock + 4 * blockSteps * left.piece;
-  sums = rightBlock + 4 * blockSteps * right.piece;
-  scratchBytes = sums + 4 * left.piece * right.piece;
+  leftBlock = table + 8 * left;
+  rightBlock = leftBlock + 4 * blockSteps * left;
+  sums = rightBlock + 4 * blockSteps * right;
+  scratchBytes = sums + 4 * left * right;
 }
 
-void OuterSum::emitPiece(Int piece, Value scratch) {
+void OuterSum::emitPiece(const Side &left, const Side &right, Int piece,
+                         Value scratch) {
   Int firstRow = piece / right.numPieces * left.piece,
       firstColumn = piece % right.numPieces * right.piece;
   Int rows = min(left.width - firstRow, left.piece),
@@ -133,7 +155,8 @@ void OuterSum::emitPiece(Int piece, Value scratch) {
       });
   e.forLoop(0, rows, 1, [&](Int row) {
     e.copyFloats(
-        e.floatsAfter(result, (firstRow + row) * right.width + firstColumn),
+        e.floatsAfter(result, (firstRow + row + left.first) * shape[1] +
+                                  firstColumn + right.first),
         e.floatsAfter(at(sums), row * panels * panelWidth), columns);
   });
 }
@@ -144,18 +167,24 @@ void OuterSum::emit(Int threads) {
       e.toIndex(threads * scratchBytes)));
   // About what a fork costs.
   constexpr int64_t leastSharedMacs = 1 << 18;
-  int64_t numPieces = left.numPieces * right.numPieces;
+  int64_t numPieces = countPieces(lefts) * countPieces(rights);
   Int steps = e.toInt(layout[0]) * e.toInt(layout[1]) * e.toInt(layout[2]);
-  Int wanted =
-      e.choose(less(leastSharedMacs / (left.width * right.width), steps),
-               min(threads, numPieces), 1);
-  emitForTeam(e, "outer_sum", target.threads > 1 ? wanted : e(1),
-              [&](Int thread, Int team) {
-                e.forLoop(thread, numPieces, team, [&](Int piece) {
-                  emitPiece(piece,
-                            e.bytesAfter(scratch, thread * scratchBytes));
-                });
-              });
+  Int wanted = e.choose(less(leastSharedMacs / (shape[0] * shape[1]), steps),
+                        min(threads, numPieces), 1);
+  auto emitShare = [&](Int thread, Int team) {
+    markActivity(e, context, thread, "outer_sum", e.getLoc());
+    Value own = e.bytesAfter(scratch, thread * scratchBytes);
+    int64_t dealt = 0;
+    for (const Side &left : lefts) {
+      for (const Side &right : rights) {
+        int64_t count = left.numPieces * right.numPieces;
+        e.forLoop((thread + team - dealt % team) % team, count, team,
+                  [&](Int piece) { emitPiece(left, right, piece, own); });
+        dealt += count;
+      }
+    }
+  };
+  emitForTeam(e, "outer_sum", target.threads > 1 ? wanted : e(1), emitShare);
 }
 
 void codegen::lowerOuterSum(Emitter &e, rnn::OuterSumOp op,

@@ -1,6 +1,7 @@
 // In a function of its own, an op's buffers are known not to overlap, so LLVM
 // vectorises it without checks. Repeated ops share their code.
 
+#include "Activities.h"
 #include "Emitter.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -26,6 +27,8 @@ struct OutlineOps : rnnc::impl::OutlineOpsPassBase<OutlineOps> {
       if (!isa<linalg::LinalgOp, memref::CopyOp>(op))
         continue;
       e.setInsertionPoint(&op);
+      markActivity(e, main.getArgument(ContextArg), 0,
+                   op.getName().getStringRef(), op.getLoc());
       func::CallOp call = e.outline("op", [&] {
         // A strided memref.copy would call a library that is not there.
         if (auto copy = dyn_cast<memref::CopyOp>(op))

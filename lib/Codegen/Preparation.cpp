@@ -1,3 +1,4 @@
+#include "Activities.h"
 #include "Frame.h"
 #include "Team.h"
 
@@ -103,6 +104,8 @@ static void packWeights(Emitter &e, const Frame &frame) {
       frame.system->getParentOfType<func::FuncOp>().getArgument(ThreadsArg));
   emitForTeam(e, "pack", threads > 1 ? min(granted, threads) : e(1),
               [&](Int thread, Int team) {
+                markActivity(e, frame.context, thread, "packing",
+                             frame.system->getLoc());
                 for (auto [index, arguments] : llvm::enumerate(calls))
                   e.ifThen(equal(static_cast<int64_t>(index) % team, thread),
                            [&] { e.callExternal("rnnc_pack", arguments); });
@@ -111,6 +114,7 @@ static void packWeights(Emitter &e, const Frame &frame) {
 
 void codegen::emitPreparation(Emitter &e, const Frame &frame) {
   packWeights(e, frame);
+  markActivity(e, frame.context, 0, "preparation", frame.system->getLoc());
   if (frame.counterBytes > 0)
     e.zeroBytes(frame.counters, frame.counterBytes);
   if (!frame.lengths.empty())

@@ -1,4 +1,5 @@
 #include "Product.h"
+#include "Int8.h"
 
 #include "Gates.h"
 
@@ -10,6 +11,13 @@ int64_t Product::depth() const {
   int64_t sum = 0;
   for (const Segment &segment : segments)
     sum += segment.depth;
+  return sum;
+}
+
+int64_t Product::panelBytes() const {
+  int64_t sum = 0;
+  for (const Segment &segment : segments)
+    sum += segmentBytes(segment.depth, weightBytes);
   return sum;
 }
 
@@ -30,80 +38,126 @@ static int64_t widestTile(const LowerSystemsPassOptions &target, int64_t rows) {
 
 static Value rowOf(Emitter &e, const Product &product, const Segment &segment,
                    Int row) {
+  if (product.weightBytes == 1)
+    return e.floatsAfter(segment.pointers, row * product.tableStride);
   return e.floatsAfter(
       e.load(e.pointerType(), segment.pointers, row * product.tableStride),
       segment.offset);
 }
 
-static Value loadWeights(Emitter &e, VectorType type, int weightBytes,
-                         Value pointer) {
-  if (weightBytes == 4)
-    return e.load(type, pointer);
-  if (weightBytes == 2)
-    return arith::ExtFOp::create(e, type,
-                                 e.load(type.clone(e.getF16Type()), pointer));
-  return arith::SIToFPOp::create(e, type,
-                                 e.load(type.clone(e.getI8Type()), pointer));
+namespace {
+/// Some rows times some panels, with all their sums in registers.
+class RegisterTile {
+public:
+  RegisterTile(Emitter &e, const LowerSystemsPassOptions &target,
+               const Product &product, int64_t rows, int64_t panels)
+      : e(e), product(product), isInteger(product.weightBytes == 1), rows(rows),
+        lanes(product.weightBytes == 2 && rows <= 2 ? target.widenedLanes
+                                                    : target.vectorLanes),
+        columns(panels * panelWidth / lanes),
+        type(VectorType::get(lanes, e.getF32Type())) {}
+  void emit(Int firstRow, Int firstPanel);
+
+private:
+  Value columnAt(Value line, int64_t column, int64_t laneBytes);
+  Value loadWeights(Value line, int64_t column);
+  Value loadOperand(const Segment &segment, Value row, Int k);
+  Emitter::Values accumulate(const Segment &segment, ValueRange operands,
+                             Value weights, ValueRange sums);
+
+  Emitter &e;
+  const Product &product;
+  bool isInteger;
+  int64_t rows, lanes, columns;
+  VectorType type;
+};
+} // namespace
+
+Value RegisterTile::columnAt(Value line, int64_t column, int64_t laneBytes) {
+  int64_t lane = column * lanes;
+  return e.bytesAfter(line, lane / panelWidth * product.panelBytes() +
+                                lane % panelWidth * laneBytes);
 }
 
-static void emitRegisterTile(Emitter &e, const LowerSystemsPassOptions &target,
-                             const Product &product, Int firstRow, int64_t rows,
-                             Int firstPanel, int64_t panels) {
-  int64_t lanes = target.vectorLanes, perPanel = panelWidth / lanes,
-          columns = panels * perPanel;
-  int64_t panelSize = panelBytes(product.depth(), product.weightBytes),
-          lineSize = panelWidth * product.weightBytes;
-  auto type = VectorType::get(lanes, e.getF32Type());
-  auto columnAt = [&](Value line, int64_t column, int64_t elementBytes) {
-    return e.bytesAfter(line, column / perPanel * panelSize +
-                                  column % perPanel * lanes * elementBytes);
+Value RegisterTile::loadWeights(Value line, int64_t column) {
+  if (product.weightBytes == 4)
+    return e.load(type, columnAt(line, column, 4));
+  if (isInteger)
+    return loadWeightPairs(e, lanes, columnAt(line, column, 2));
+  return arith::ExtFOp::create(
+      e, type, e.load(type.clone(e.getF16Type()), columnAt(line, column, 2)));
+}
+
+Value RegisterTile::loadOperand(const Segment &segment, Value row, Int k) {
+  if (isInteger)
+    return loadOperandPair(e, lanes, row, k);
+  return vector::BroadcastOp::create(
+      e, type, e.load(e.getF32Type(), row, k * segment.stride));
+}
+
+Emitter::Values RegisterTile::accumulate(const Segment &segment,
+                                         ValueRange operands, Value weights,
+                                         ValueRange sums) {
+  auto addLine = [&](Int k, ValueRange carried) {
+    Emitter::Values next(carried), left(rows), right(columns);
+    Value line = e.bytesAfter(
+        weights, k * (panelWidth * std::max(product.weightBytes, 2)));
+    // The shorter side stays in registers while the longer streams past.
+    for (int64_t i = 0; i < rows * columns; ++i) {
+      int64_t row = rows > columns ? i / columns : i % rows;
+      int64_t column = rows > columns ? i % columns : i / rows;
+      if (!right[column])
+        right[column] = loadWeights(line, column);
+      if (!left[row])
+        left[row] = loadOperand(segment, operands[row], k);
+      Value &sum = next[row * columns + column];
+      sum = isInteger ? addPairProducts(e, left[row], right[column], sum)
+                      : vector::FMAOp::create(e, left[row], right[column], sum);
+    }
+    return next;
   };
-  auto resultAt = [&](int64_t i) {
-    return e.floatsAfter(
+  Int lines = product.usedDepth ? e.toInt(product.usedDepth) : e(segment.depth);
+  return e.forLoop(0, isInteger ? divideUp(lines, 2) : lines, 1, sums, addLine,
+                   /*unroll=*/2);
+}
+
+void RegisterTile::emit(Int firstRow, Int firstPanel) {
+  auto store = [&](int64_t i, Value sum, bool adds) {
+    Value place = e.floatsAfter(
         product.result,
         ((firstRow + i / columns) * product.panels + firstPanel) * panelWidth +
             i % columns * lanes);
+    e.store(adds ? arith::AddFOp::create(e, sum, e.load(type, place)) : sum,
+            place);
   };
-  Value weights = e.bytesAfter(product.weights, firstPanel * panelSize);
-  Emitter::Values sums(rows * columns,
-                       arith::ConstantOp::create(e, e.getZeroAttr(type)));
-  for (const Segment &segment : product.segments) {
-    Emitter::Values pointers;
+  Value weights =
+      e.bytesAfter(product.weights, firstPanel * product.panelBytes());
+  Value zero = arith::ConstantOp::create(
+      e, e.getZeroAttr(isInteger ? type.clone(e.getI32Type()) : type));
+  Emitter::Values sums(rows * columns, zero);
+  for (auto [index, segment] : llvm::enumerate(product.segments)) {
+    Emitter::Values operands;
     for (int64_t row = 0; row < rows; ++row)
-      pointers.push_back(rowOf(e, product, segment, firstRow + row));
-    auto accumulate = [&](Int k, ValueRange carried) {
-      Emitter::Values next(carried), left(rows), right(columns);
-      Value line = e.bytesAfter(weights, k * lineSize);
-      // The shorter side stays in registers while the longer streams past.
-      for (int64_t i = 0; i < rows * columns; ++i) {
-        int64_t row = rows > columns ? i / columns : i % rows;
-        int64_t column = rows > columns ? i % columns : i / rows;
-        if (!right[column])
-          right[column] =
-              loadWeights(e, type, product.weightBytes,
-                          columnAt(line, column, product.weightBytes));
-        if (!left[row])
-          left[row] = vector::BroadcastOp::create(
+      operands.push_back(rowOf(e, product, segment, firstRow + row));
+    sums = accumulate(segment, operands, weights, sums);
+    weights =
+        e.bytesAfter(weights, segmentBytes(segment.depth, product.weightBytes));
+    // Integer sums have scales of their own in each segment.
+    for (int64_t i = 0; isInteger && i < rows * columns; ++i) {
+      Value scale = arith::MulFOp::create(
+          e,
+          e.load(type,
+                 columnAt(e.floatsAfter(weights, -panelWidth), i % columns, 4)),
+          vector::BroadcastOp::create(
               e, type,
-              e.load(e.getF32Type(), pointers[row], k * segment.stride));
-        Value &sum = next[row * columns + column];
-        sum = vector::FMAOp::create(e, left[row], right[column], sum);
-      }
-      return next;
-    };
-    sums = e.forLoop(
-        0, product.usedDepth ? e.toInt(product.usedDepth) : e(segment.depth), 1,
-        sums, accumulate, /*unroll=*/2);
-    weights = e.bytesAfter(weights, segment.depth * lineSize);
+              loadOperandScale(e, operands[i / columns], segment.depth)));
+      Value sum =
+          arith::SIToFPOp::create(e, type, std::exchange(sums[i], zero));
+      store(i, arith::MulFOp::create(e, sum, scale), index > 0);
+    }
   }
-  for (int64_t i = 0; i < rows * columns; ++i) {
-    if (product.weightBytes == 1)
-      sums[i] = arith::MulFOp::create(
-          e, sums[i], e.load(type, columnAt(weights, i % columns, 4)));
-    if (product.usedDepth)
-      sums[i] = arith::AddFOp::create(e, sums[i], e.load(type, resultAt(i)));
-    e.store(sums[i], resultAt(i));
-  }
+  for (int64_t i = 0; !isInteger && i < rows * columns; ++i)
+    store(i, sums[i], bool(product.usedDepth));
 }
 
 /// Covers some panels with the widest tiles that fit, then with narrower ones.
@@ -114,7 +168,7 @@ static void emitStrip(Emitter &e, const LowerSystemsPassOptions &target,
        width = rows == 1 ? width - 1 : width / 2) {
     Int stop = end - (end - begin) % width;
     e.forLoop(begin, stop, width, [&](Int panel) {
-      emitRegisterTile(e, target, product, firstRow, rows, panel, width);
+      RegisterTile(e, target, product, rows, width).emit(firstRow, panel);
     });
     begin = stop;
   }

@@ -23,6 +23,7 @@ public:
 private:
   void findSpans(ArrayRef<Int> coordinates);
   Value locate(Value sequence, ArrayRef<Int> step, Value spare);
+  Value locateCollected(const Store &store, ArrayRef<Int> step);
   Value locateRead(rnn::Read read, Value spare);
   Value locateStore(unsigned destination);
   Int addCandidate(Int candidate, Int filled);
@@ -54,7 +55,8 @@ TileEmitter::TileEmitter(Emitter &e, const Frame &frame, const Storage &storage,
       cell(statement.kernel.cell), scratch(scratch) {
   auto findBase = [&](Value sequence) {
     auto found = storage.variables.find(sequence);
-    if (found == storage.variables.end() || bases.contains(sequence))
+    if (found == storage.variables.end() || found->second.home ||
+        bases.contains(sequence))
       return;
     Int before =
         found->second.ringsBefore + found->second.wholeBefore * frame.steps[0];
@@ -90,10 +92,18 @@ void TileEmitter::findSpans(ArrayRef<Int> coordinates) {
       {firstRow, divideUp(frame.rows - firstRow, rowParts), rowParts});
 }
 
+Value TileEmitter::locateCollected(const Store &store, ArrayRef<Int> at) {
+  int64_t width = cast<rnn::CollectOp>(store.op).getType().getShape().back();
+  return e.floatsAfter(frame.results[store.resultIndex],
+                       frame.positionOf(at, row) * width + store.channel);
+}
+
 Value TileEmitter::locate(Value sequence, ArrayRef<Int> at, Value spare) {
   if (auto input = frame.inputs.find(sequence); input != frame.inputs.end())
     return input->second.locate(e, at, row, spare);
   const Storage::Variable &variable = storage.variables.at(sequence);
+  if (variable.home)
+    return locateCollected(*variable.home, at);
   SmallVector<Int> slot(at);
   if (variable.ringSteps > 0)
     slot[0] =
@@ -121,13 +131,11 @@ Value TileEmitter::locateStore(unsigned destination) {
   if (!store.op)
     return locate(cell.getResult(statement.kernel.destinations[destination]),
                   step, nullptr);
-  int64_t width =
-      cast<ShapedType>(store.op->getResult(0).getType()).getShape().back();
-  Value result = frame.results[store.resultIndex];
   auto final = dyn_cast<rnn::FinalOp>(store.op);
   if (!final)
-    return e.floatsAfter(result,
-                         frame.positionOf(step, row) * width + store.channel);
+    return locateCollected(store, step);
+  int64_t width = rnn::widthOf(final.getSource());
+  Value result = frame.results[store.resultIndex];
   Value atEnd = e.boolean(true);
   for (auto [index, length] : llvm::zip(step, lengths))
     atEnd =

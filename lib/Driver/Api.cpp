@@ -83,6 +83,13 @@ Constant *ApiBuilder::describeModel() {
   for (StringRef name : {"create", "reserve", "run", "reset", "destroy",
                          "message", "workspace_bytes", "shape"})
     fields.push_back(module.getFunction(("rnnc_" + name).str()));
+  auto activities = map_to_vector(interface.activities, [&](const auto &item) {
+    return ConstantStruct::getAnon({string(item.first), string(item.second)});
+  });
+  fields.append({builder.getInt64(activities.size()),
+                 table(activities[0]->getType(), activities),
+                 module.getFunction("rnnc_activity_of"),
+                 module.getFunction("rnnc_share")});
   return ConstantStruct::getAnon(fields);
 }
 

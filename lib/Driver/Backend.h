@@ -20,6 +20,9 @@ struct Interface {
   /// The symbol through which a generic loader finds it.
   llvm::StringRef descriptor;
   bool usesGnuOpenMp;
+  /// The name and the source of each thing that a thread can be doing.
+  std::vector<std::pair<std::string, std::string>> activities = {
+      {"idle", ""}, {"waiting", ""}};
 };
 
 /// Links in the runtime, adds the C API, and optimises.

@@ -113,6 +113,10 @@ struct Flags {
   cl::list<std::string> inputs{"input", cl::desc("An input's array"),
                                cl::value_desc("x=x.npy"), cl::sub(calling),
                                listed};
+  cl::opt<bool> profile{
+      "profile",
+      cl::desc("Show where the time goes, by statement and by source"),
+      cl::sub(bench), listed};
   cl::list<std::string> sizes{"size", cl::desc("An open size's value"),
                               cl::value_desc("T=100"), cl::sub(sizing), listed};
 };
@@ -169,6 +173,7 @@ Request Flags::toRequest() const {
 
   Request request{path, output, form};
   request.threads = static_cast<int>(threads);
+  request.profile = profile;
   CompileOptions &options = request.compile;
   options.pipeline.threads = static_cast<int>(
       threads ? threads

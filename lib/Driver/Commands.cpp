@@ -42,31 +42,6 @@ void driver::runLibrary(const Request &request) {
   saveOutputs(library, call.outputs, request.output);
 }
 
-void driver::benchLibrary(const Request &request) {
-  using Clock = std::chrono::steady_clock;
-  Library library(request.path, request.threads);
-  Call call(library, request.call, Filling::ForTiming);
-  auto timeFor = [&](std::chrono::milliseconds duration, size_t leastCalls) {
-    std::vector<double> seconds;
-    for (auto start = Clock::now(), last = start;
-         last - start < duration || seconds.size() < leastCalls;) {
-      call.run();
-      auto before = std::exchange(last, Clock::now());
-      seconds.push_back(std::chrono::duration<double>(last - before).count());
-    }
-    llvm::sort(seconds);
-    return seconds;
-  };
-  timeFor(std::chrono::milliseconds(100), 1);
-  std::vector<double> seconds = timeFor(std::chrono::milliseconds(700), 3);
-  outs() << formatv("sizes: {0}\nmedian: {1} (fastest {2}, {3} "
-                    "calls)\nworkspace: {4} bytes\n",
-                    call.describeSizes(),
-                    describeTime(seconds[seconds.size() / 2]),
-                    describeTime(seconds.front()), seconds.size(),
-                    library.descriptor().workspace_bytes(call.sizes.data()));
-}
-
 void driver::explainModel(const Request &request) {
   Session session(request.path, request.compile);
   std::vector<int64_t> sizes(session.signature().sizes.size(), -1);

@@ -17,6 +17,7 @@ struct Request {
   CallOptions call;
   /// 0 for as many as a library was compiled for.
   int threads = 0;
+  bool profile = false;
 };
 
 void compileModel(const Request &request);

@@ -36,7 +36,8 @@ static StringRef libraryOf(StringRef symbol) {
     return RNNC_LIBDNNL;
   if (is_contained({"calloc", "free", "mmap", "munmap", "madvise", "snprintf",
                     "sched_yield", "usleep", "dlopen", "dlsym", "dlclose",
-                    "getauxval", "memcpy", "memmove", "memset"},
+                    "getauxval", "getenv", "strcasecmp", "getpid", "memcpy",
+                    "memmove", "memset"},
                    symbol))
     return "libc.so.6";
   if (is_contained({"sinf",   "cosf",   "sincosf", "tanf",  "asinf",

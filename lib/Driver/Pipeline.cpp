@@ -44,7 +44,7 @@ void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createLowerSystemsPass(
       {options.oneDnn, options.vectorLanes, options.vectorRegisters,
        options.schedule == "sequential" ? 1 : options.threads,
-       options.weightBytes}));
+       options.weightBytes, options.widenedLanes}));
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
   passes.addPass(bufferization::createOneShotBufferizePass());
   passes.addPass(createCanonicalizerPass());

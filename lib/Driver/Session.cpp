@@ -148,6 +148,11 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
   run(addLoopStage);
   if (form == Form::Loops)
     return print();
+  for (Part &part : parts)
+    if (auto list = part.module.get()->getAttrOfType<ArrayAttr>(activitiesAttr))
+      for (auto item : list.getAsRange<ArrayAttr>())
+        part.interface.activities.emplace_back(cast<StringAttr>(item[0]).str(),
+                                               cast<StringAttr>(item[1]).str());
   run(addLlvmStage);
   llvm::LLVMContext llvmContext;
   auto code =

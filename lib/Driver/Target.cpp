@@ -135,6 +135,7 @@ void driver::Target::describeTo(PipelineOptions &options) const {
   options.vectorRegisters = isX86() && !has("avx512f") ? 16 : 32;
   // Zen 4 runs a 512-bit operation on both of its pipes.
   options.macsPerCycle = options.vectorLanes * (cpu == "znver4" ? 1 : 2);
+  options.widenedLanes = options.macsPerCycle / 2;
 }
 
 void driver::Target::specialize(Function &function) const {

@@ -160,18 +160,30 @@ void interpreter::executeSystem(Machine &machine, rnn::SystemOp system) {
 }
 
 void interpreter::executeOuterSum(Machine &machine, rnn::OuterSumOp op) {
-  Tensor &left = machine[op.getLeft()], &right = machine[op.getRight()];
   Tensor &result = machine[op] = Tensor(op.getType().getShape());
-  ArrayRef<int64_t> extents = ArrayRef(left.shape).drop_back();
+  ArrayRef<int64_t> extents =
+      ArrayRef(machine[op.getLeft()[0]].shape).drop_back();
   SmallVector<int64_t> place(extents.size());
-  int64_t rows = result.shape[0], columns = result.shape[1];
   for (int64_t k = 0; k < *countElements(extents);
        ++k, rnnc::advance(place, extents)) {
     bool exists = true;
     for (auto [step, lengths] : llvm::zip(place, op.getLengths()))
       exists &= step < machine[lengths].at(place.back()).integer;
-    for (int64_t i = 0; exists && i < rows * columns; ++i)
-      result.elements[i].real += left.elements[k * rows + i / columns].real *
-                                 right.elements[k * columns + i % columns].real;
+    if (!exists)
+      continue;
+    auto vectorOf = [&](ValueRange side) {
+      SmallVector<Scalar> vector;
+      for (Value part : side) {
+        int64_t width = machine[part].shape.back();
+        llvm::append_range(
+            vector, ArrayRef(machine[part].elements).slice(k * width, width));
+      }
+      return vector;
+    };
+    Scalar *sum = result.elements.data();
+    SmallVector<Scalar> right = vectorOf(op.getRight());
+    for (Scalar factor : vectorOf(op.getLeft()))
+      for (Scalar other : right)
+        (sum++)->real += factor.real * other.real;
   }
 }

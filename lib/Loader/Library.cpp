@@ -59,6 +59,8 @@ Library::Library(const std::string &path, int threads, const char *symbol)
   if (std::string_view(symbol) != backwardSymbol &&
       dlsym(handle.get(), backwardSymbol))
     gradients.reset(new Library(path, threads, backwardSymbol));
+  if (gradients)
+    gradients->owner = this;
 }
 
 Library &Library::backward() {
@@ -134,23 +136,37 @@ void Library::check(rnnc_status status) const {
 void Library::reserveLocked(const std::vector<int64_t> &sizes) {
   if (context && sizes == reserved)
     return;
-  check(context ? model->reserve(context, sizes.data())
-                : model->create(&context, threads, sizes.data()));
+  if (context) {
+    check(model->reserve(context, sizes.data()));
+  } else {
+    check(model->create(&context, threads, sizes.data()));
+    if (owner != this && owner->context && model->version >= 2)
+      check(model->share(context, owner->context));
+  }
   reserved = sizes;
 }
 
 void Library::reserve(const std::vector<int64_t> &sizes) {
-  std::scoped_lock lock(mutex);
+  std::scoped_lock lock(owner->mutex);
   reserveLocked(sizes);
 }
 
 void Library::run(const std::vector<int64_t> &sizes, void *const *tensors) {
-  std::scoped_lock lock(mutex);
+  std::scoped_lock lock(owner->mutex);
   reserveLocked(sizes);
   check(model->run(context, sizes.data(), tensors));
 }
 
 void Library::reset() {
-  std::scoped_lock lock(mutex);
+  std::scoped_lock lock(owner->mutex);
   model->reset(context);
+}
+
+std::vector<const int32_t *> Library::activities() const {
+  if (model->version < 2)
+    throw LibraryError("the library is too old to profile; compile it again");
+  std::vector<const int32_t *> slots;
+  for (int thread = 0; model->activity(context, thread); ++thread)
+    slots.push_back(model->activity(context, thread));
+  return slots;
 }

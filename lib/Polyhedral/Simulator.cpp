@@ -112,11 +112,14 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
   double tiles = group.isRecurrent() ? points : 1;
   double rows = rowsOf(index) * points / tiles;
 
+  // Integer instructions form two products in each lane.
+  double macsPerCycle =
+      0.9 * machine.macsPerCycle * (machine.weightBytes == 1 ? 2 : 1);
   double arithmetic = 0, other = 0, straggling = 1;
   for (unsigned member : group.members) {
     const Statement &statement = problem.statements[member];
     double share = shareOf(statement);
-    arithmetic += rows * share * statement.macs / (0.9 * machine.macsPerCycle);
+    arithmetic += rows * share * statement.macs / macsPerCycle;
     other += tileOverhead +
              rows * (10 + share * statement.work / machine.macsPerCycle);
     // Results that outgrow the cache go out and come back.
@@ -129,7 +132,7 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
       other += handOff * std::log2(placement.channelParts) +
                lineTransfer * rows * statement.width / sched::channelGrain;
       // Every step waits for whichever thread happens to be slowest.
-      straggling = 1.12;
+      straggling = 1.2;
     }
   }
   // Loads and arithmetic overlap, but not perfectly.

@@ -25,10 +25,16 @@ struct State {
   int64_t shape[maxRank];
 };
 
+/// Two cache lines, so that no two threads write to a pair.
+struct Activity {
+  int32_t index, padding[31];
+};
+
 struct Context {
   int64_t threads;
   const char *weights;
-  Pages arena;
+  /// Its own, or those of a context that it shares with.
+  Pages ownArena, *arena;
   int64_t *maxSizes;
   void **tensors;
   State *states;
@@ -56,6 +62,25 @@ extern "C" void rnnc_fail(void *opaque, int status, const char *message) {
   if (__atomic_compare_exchange_n(&context->status, &none, status, false,
                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
     fail(context, status, "%s", message);
+}
+
+/// They follow the context, a pair of lines away.
+static Activity *activitiesOf(const void *context) {
+  return reinterpret_cast<Activity *>(
+             static_cast<Context *>(const_cast<void *>(context)) + 1) +
+         1;
+}
+
+extern "C" void rnnc_mark(void *context, int64_t thread, int64_t activity) {
+  __atomic_store_n(&activitiesOf(context)[thread].index,
+                   static_cast<int32_t>(activity), __ATOMIC_RELAXED);
+}
+
+extern "C" const int32_t *rnnc_activity_of(const void *context, int thread) {
+  if (!context || thread < 0 ||
+      thread >= static_cast<const Context *>(context)->threads)
+    return nullptr;
+  return &activitiesOf(context)[thread].index;
 }
 
 static int numPublicTensors() { return model.num_inputs + model.num_outputs; }
@@ -106,7 +131,7 @@ extern "C" rnnc_status rnnc_reserve(void *opaque, const int64_t *maxSizes) {
   if (const char *refusal = refuseSizes(maxSizes))
     return fail(context, RNNC_INVALID_ARGUMENT, "%s", refusal);
   int64_t bytes = rnnc_arena_bytes(maxSizes, context->threads);
-  bool allocated = grow(context->arena, bytes, false);
+  bool allocated = grow(*context->arena, bytes, false);
   for (int i = 0; allocated && i < rnnc_program.numStates; ++i) {
     bytes = tensorBytes(maxSizes, numPublicTensors() + i);
     allocated = grow(context->states[i].current, bytes, true) &&
@@ -120,6 +145,15 @@ extern "C" rnnc_status rnnc_reserve(void *opaque, const int64_t *maxSizes) {
   return RNNC_OK;
 }
 
+extern "C" rnnc_status rnnc_share(void *opaque, void *owner) {
+  auto *context = static_cast<Context *>(opaque);
+  if (!context || !owner || owner == opaque)
+    return RNNC_INVALID_ARGUMENT;
+  context->ownArena.release();
+  context->arena = static_cast<Context *>(owner)->arena;
+  return rnnc_reserve(context, context->maxSizes);
+}
+
 extern "C" void rnnc_destroy(void *opaque) {
   auto *context = static_cast<Context *>(opaque);
   if (!context)
@@ -128,7 +162,7 @@ extern "C" void rnnc_destroy(void *opaque) {
     context->states[i].current.release();
     context->states[i].next.release();
   }
-  context->arena.release();
+  context->ownArena.release();
   if (context->weights)
     releaseWeights();
   free(context);
@@ -147,18 +181,22 @@ extern "C" rnnc_status rnnc_create(void **result, int threads,
   if (refusal)
     return RNNC_INVALID_ARGUMENT;
   int numStates = rnnc_program.numStates;
-  auto *context = static_cast<Context *>(
-      calloc(1, sizeof(Context) + numStates * sizeof(State) +
-                    model.num_sizes * sizeof(int64_t) +
-                    (numPublicTensors() + 2 * numStates) * sizeof(void *)));
+  auto *context = static_cast<Context *>(calloc(
+      1, sizeof(Context) + (model.max_threads + 1) * sizeof(Activity) +
+             numStates * sizeof(State) + model.num_sizes * sizeof(int64_t) +
+             (numPublicTensors() + 2 * numStates) * sizeof(void *)));
   if (!context)
     return RNNC_OUT_OF_MEMORY;
-  context->states = reinterpret_cast<State *>(context + 1);
+  context->arena = &context->ownArena;
+  context->states =
+      reinterpret_cast<State *>(activitiesOf(context) + model.max_threads);
   context->maxSizes = reinterpret_cast<int64_t *>(context->states + numStates);
   context->tensors =
       reinterpret_cast<void **>(context->maxSizes + model.num_sizes);
   context->threads =
       threads == 0 || threads > model.max_threads ? model.max_threads : threads;
+  context->threads =
+      rnnc_program.openMpLibrary ? prepareThreads(context->threads) : 1;
   context->weights = acquireWeights();
   rnnc_status status =
       context->weights ? rnnc_reserve(context, maxSizes) : RNNC_OUT_OF_MEMORY;
@@ -166,9 +204,6 @@ extern "C" rnnc_status rnnc_create(void **result, int threads,
     rnnc_destroy(context);
     return status;
   }
-  // OpenMP's threads outlive this library, so their code has to.
-  if (rnnc_program.openMpLibrary)
-    dlopen(rnnc_program.openMpLibrary, openLazy | openNoLoad | openNoDelete);
   if (rnnc_program.usesOneDnn)
     findOneDnnThreadControls();
   *result = context;
@@ -216,7 +251,7 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
                   model.size_names[i], sizes[i], context->maxSizes[i]);
   if (const char *refusal = refuseSizes(sizes))
     return fail(context, RNNC_INVALID_ARGUMENT, "%s", refusal);
-  if (rnnc_arena_bytes(sizes, context->threads) > context->arena.bytes)
+  if (rnnc_arena_bytes(sizes, context->threads) > context->arena->bytes)
     return fail(context, RNNC_TOO_LARGE, "%s",
                 "these sizes need a larger workspace than the largest ones");
   for (int i = 0; i < numPublicTensors(); ++i) {
@@ -230,9 +265,10 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
 
   context->status = RNNC_OK;
   int64_t mode = rnnc_flush_denormals();
-  rnnc_main(context, sizes, context->tensors, context->arena.data,
+  rnnc_main(context, sizes, context->tensors, context->arena->data,
             context->weights, context->threads);
   rnnc_set_float_mode(mode);
+  rnnc_mark(context, 0, Idle);
   if (context->status != RNNC_OK)
     return context->status;
 

@@ -16,7 +16,9 @@ static int64_t roundUp(int64_t value, int64_t unit) {
 bool Pages::allocate(int64_t size) {
   bool huge = size >= hugePage / 4;
   int64_t alignment = huge ? hugePage : page;
-  int64_t length = roundUp(size > 0 ? size : 1, alignment);
+  // A short tail takes small pages, and wastes none.
+  int64_t length = roundUp(size > 0 ? size : 1,
+                           size % hugePage >= hugePage / 4 ? hugePage : page);
   auto *mapping =
       static_cast<char *>(mmap(nullptr, length + alignment, protectReadWrite,
                                mapPrivateAnonymous, -1, 0));
@@ -65,11 +67,15 @@ const char *rnnc::acquireWeights() {
   if (weightUsers == 0) {
     if (!weightCopy.allocate(bytes))
       return nullptr;
-    __builtin_memcpy(weightCopy.data, weights, bytes);
+    // Piece by piece, so that the weights are never resident twice.
     auto address = reinterpret_cast<intptr_t>(weights);
     int64_t skipped = roundUp(address, page) - address;
-    madvise(const_cast<char *>(weights) + skipped,
-            (bytes - skipped) / page * page, adviseDontNeed);
+    for (int64_t first = 0; first < bytes; first += hugePage) {
+      int64_t end = first + hugePage < bytes ? first + hugePage : bytes;
+      __builtin_memcpy(weightCopy.data + first, weights + first, end - first);
+      madvise(const_cast<char *>(weights) + skipped,
+              (end - skipped) / page * page, adviseDontNeed);
+    }
   }
   ++weightUsers;
   return weightCopy.data;

@@ -15,6 +15,9 @@ void *mmap(void *, size_t, int, int, int, long);
 int munmap(void *, size_t);
 int madvise(void *, size_t, int);
 int snprintf(char *, size_t, const char *, ...);
+char *getenv(const char *);
+int strcasecmp(const char *, const char *);
+int getpid();
 int sched_yield();
 int usleep(unsigned);
 void *dlopen(const char *, int);
@@ -45,6 +48,8 @@ bool cpuSupports(const uint32_t *features);
 const char *acquireWeights();
 void releaseWeights();
 
+/// Returns how many of the `wanted` threads are worth having.
+int64_t prepareThreads(int64_t wanted);
 void findOneDnnThreadControls();
 
 } // namespace rnnc

@@ -1,8 +1,24 @@
 // Point-to-point waits, and teams from GNU's OpenMP runtime.
 
 #include "System.h"
+#include "rnnc/Runtime/Program.h"
 
+extern "C" const rnnc::Program rnnc_program;
 extern "C" void rnnc_pause();
+
+int64_t rnnc::prepareThreads(int64_t wanted) {
+  // OpenMP's threads outlive this library, so their code has to.
+  void *runtime =
+      dlopen(rnnc_program.openMpLibrary, openLazy | openNoLoad | openNoDelete);
+  const char *isDynamic = getenv("OMP_DYNAMIC");
+  if (!runtime || (isDynamic && strcasecmp(isDynamic, "false") == 0))
+    return wanted;
+  // Threads that wait for each other at every step each need a core.
+  int cores =
+      reinterpret_cast<int (*)()>(dlsym(runtime, "omp_get_num_procs"))();
+  dlclose(runtime);
+  return cores < wanted ? cores : wanted;
+}
 
 [[gnu::noinline, gnu::cold]] static void waitPatiently(const int64_t *counter,
                                                        int64_t progress) {
@@ -20,7 +36,7 @@ extern "C" void rnnc_pause();
 }
 
 extern "C" void rnnc_wait(const int64_t *counter, int64_t progress) {
-  constexpr int spins = 200;
+  constexpr int spins = 1000;
   for (int round = 0; __atomic_load_n(counter, __ATOMIC_ACQUIRE) < progress;
        ++round) {
     if (round == spins) {
@@ -55,6 +71,13 @@ void rnnc_gnu_fork(void (*body)(int *, int *, void *), void *shared,
     void (*body)(int *, int *, void *);
     void *shared;
   } region = {body, shared};
+  // In a forked child, libgomp would wait for its parent's threads.
+  static int firstProcess;
+  int process = getpid(), first = 0;
+  if (!__atomic_compare_exchange_n(&firstProcess, &first, process, false,
+                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED) &&
+      first != process)
+    threads = 1;
   GOMP_parallel(
       [](void *opaque) {
         int thread = omp_get_thread_num();

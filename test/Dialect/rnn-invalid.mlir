@@ -245,6 +245,6 @@ func.func @f(%n: index, %x: tensor<4x4xf32>, %l: tensor<?xi32>) {
 // -----
 func.func @f(%x: tensor<?x?x4xf32>) {
   // expected-error @+1 {{takes [steps..., rows, m] and [steps..., rows, n] to [m, n]}}
-  %0 = rnn.outer_sum %x, %x : tensor<?x?x4xf32>, tensor<?x?x4xf32> -> tensor<4x5xf32>
+  %0 = rnn.outer_sum %x by %x : tensor<?x?x4xf32> by tensor<?x?x4xf32> -> tensor<4x5xf32>
   return
 }

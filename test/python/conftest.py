@@ -10,6 +10,9 @@ from support.audio import read_wav
 from support.cli import ROOT
 from support.graphs import save
 
+# Teams then have all the threads that a test asks for, however few the cores.
+os.environ["OMP_DYNAMIC"] = "false"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_library_cache(tmp_path_factory):

@@ -43,3 +43,19 @@ def test_weight_beyond_f16_is_refused(tmp_path):
     weights = write_weights(tmp_path, WEIGHTS | {"U": WEIGHTS["U"] * 1e6})
     with pytest.raises(rnnc.Error, match="too large for this --precision"):
         rnnc.compile(write_model(tmp_path, MODEL), weights=weights, precision="f16")
+
+
+@pytest.mark.parametrize("cpu", ["native", "x86-64-v2"])
+@pytest.mark.parametrize("depth", [1, 15, 17, 1500])
+def test_int8_sums_do_not_overflow_and_keep_each_operands_scale(depth, cpu, tmp_path):
+    source = f"""axis t: T
+        input x[t]: [{depth}], z[t]: [3]
+        param W: [18, {depth}], V: [18, 3]
+        output y = W @ x[t] + V @ z[t]"""
+    weights = {"W": np.full((18, depth), 1e-3, np.float32), "V": round_int8(noise(18, 3))}
+    inputs = {"x": np.full((4, 2, depth), 1e3 / depth, np.float32), "z": noise(4, 2, 3) / 100}
+    inputs["x"][1], inputs["x"][2, 1, -1] = 0, np.nan
+    options = {"weights": write_weights(tmp_path, weights), "precision": "int8", "cpu": cpu}
+    model = rnnc.compile(write_model(tmp_path, source), **options)
+    expected = inputs["x"] @ weights["W"].T + inputs["z"] @ weights["V"].T
+    assert_close(model.run(inputs), {"y": expected})

@@ -14,7 +14,7 @@ struct PipelineOptions {
   std::string schedule = "auto";
   int threads = 2;
   bool oneDnn = false;
-  int vectorLanes = 8, vectorRegisters = 16;
+  int vectorLanes = 8, vectorRegisters = 16, widenedLanes = 8;
   /// The multiply-adds that a core can start in a cycle.
   int macsPerCycle = 16;
   int weightBytes = 4;

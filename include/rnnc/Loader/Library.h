@@ -31,6 +31,7 @@ public:
 
   /// The other half of a library from --train.
   Library &backward();
+  bool hasGradients() const { return bool(gradients); }
   const rnnc_model &descriptor() const { return *model; }
   std::span<const rnnc_tensor> inputs() const;
   std::span<const rnnc_tensor> outputs() const;
@@ -49,6 +50,8 @@ public:
 
   void run(const std::vector<int64_t> &sizes, void *const *tensors);
   void reset();
+  /// Where each thread shows its activity. There must have been a call.
+  std::vector<const int32_t *> activities() const;
 
 private:
   Library(const std::string &path, int threads, const char *symbol);
@@ -61,6 +64,8 @@ private:
   void *context = nullptr;
   std::vector<int64_t> reserved;
   std::unique_ptr<Library> gradients;
+  /// Gradients take their forward half's turns, and its workspace.
+  Library *owner = this;
   std::mutex mutex;
 };
 

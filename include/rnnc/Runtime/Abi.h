@@ -1,5 +1,5 @@
 #ifndef RNNC_ABI_VERSION
-#define RNNC_ABI_VERSION 1
+#define RNNC_ABI_VERSION 2
 
 #include <stdint.h>
 
@@ -41,6 +41,12 @@ typedef struct rnnc_tensor {
   int64_t max_length_size;
 } rnnc_tensor;
 
+/* Something that a thread can be doing, and its place in the model. */
+typedef struct rnnc_activity {
+  const char *name;
+  const char *source;
+} rnnc_activity;
+
 /* Describes a library to a generic loader. Later versions only add fields. */
 typedef struct rnnc_model {
   int32_t version;
@@ -61,6 +67,14 @@ typedef struct rnnc_model {
   /* -1 if the model does not accept these sizes. */
   int64_t (*workspace_bytes)(const int64_t *sizes);
   void (*shape)(const int64_t *sizes, int64_t tensor, int64_t *shape);
+  /* Since version 2. */
+  int64_t num_activities;
+  const rnnc_activity *activities; /* 0 is idleness, and 1 is waiting */
+  /* Where a thread shows its activity, for a profiler; null past the team. */
+  const int32_t *(*activity)(const void *context, int thread);
+  /* Lets a context work in the workspace of `owner`, a context of the same
+   * library that outlives it and never runs at the same time. */
+  rnnc_status (*share)(void *context, void *owner);
 } rnnc_model;
 
 /* NOLINTEND */

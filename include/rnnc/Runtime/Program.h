@@ -9,6 +9,8 @@ namespace rnnc {
 
 constexpr int maxRank = 16;
 
+enum StandardActivity { Idle, Waiting };
+
 /// Words of feature bits: from CPUID and XCR0, or from AT_HWCAP and AT_HWCAP2.
 enum CpuWord {
   Leaf1Ecx,

@@ -1,0 +1,120 @@
+#include "Int8.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "rnnc/Runtime/Program.h"
+
+#include <cmath>
+#include <cstring>
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::codegen;
+
+bool codegen::quantizeWeights(ArrayRef<float> weights, char *to) {
+  if (!llvm::all_of(weights, [](float x) { return std::isfinite(x); }))
+    return false;
+  float scales[panelWidth] = {};
+  for (auto [i, weight] : llvm::enumerate(weights))
+    scales[i % panelWidth] =
+        std::max(scales[i % panelWidth], std::abs(weight) / INT8_MAX);
+  for (auto [i, weight] : llvm::enumerate(weights)) {
+    size_t k = i / panelWidth, lane = i % panelWidth;
+    if (std::isnormal(scales[lane]))
+      to[(k / 2 * panelWidth + lane) * 2 + k % 2] =
+          static_cast<char>(std::lround(weight / scales[lane]));
+  }
+  std::memcpy(to + llvm::alignTo(weights.size(), 2 * panelWidth), scales,
+              sizeof scales);
+  return true;
+}
+
+int64_t codegen::quantizedFloats(int64_t depth) {
+  return llvm::alignTo(llvm::divideCeil(depth, 2) + 1, panelWidth);
+}
+
+Value codegen::loadOperandScale(Emitter &e, Value operand, int64_t depth) {
+  return e.load(e.getF32Type(), operand, llvm::divideCeilSigned(depth, 2));
+}
+
+static Value splat(Emitter &e, int64_t lanes, Value scalar) {
+  return vector::BroadcastOp::create(
+      e, VectorType::get(lanes, scalar.getType()), scalar);
+}
+
+/// Floats order as their bits do, and a NaN comes last, so it reaches the sums.
+static Value emitLargestMagnitude(Emitter &e, Value from, int64_t depth) {
+  Value mask = arith::ConstantIntOp::create(e, INT32_MAX, 32);
+  auto magnitudes = [&](int64_t lanes, Operand first) -> Value {
+    return arith::AndIOp::create(
+        e, e.load(VectorType::get(lanes, e.getI32Type()), from, first),
+        splat(e, lanes, mask));
+  };
+  // The last vector may overlap the one before it.
+  int64_t lanes = std::min(depth, panelWidth);
+  Value largest =
+      e.forLoop(
+           0, depth - lanes, lanes, magnitudes(lanes, depth - lanes),
+           [&](Int first, ValueRange known) -> Emitter::Values {
+             return {
+                 arith::MaxSIOp::create(e, known[0], magnitudes(lanes, first))};
+           },
+           /*unroll=*/4)
+          .front();
+  return arith::BitcastOp::create(
+      e, e.getF32Type(),
+      vector::ReductionOp::create(e, vector::CombiningKind::MAXSI, largest));
+}
+
+void codegen::emitQuantize(Emitter &e, Value from, int64_t depth, Value to) {
+  auto number = [&](double value) -> Value {
+    return arith::ConstantOp::create(
+        e, e.getF32FloatAttr(static_cast<float>(value)));
+  };
+  int64_t limit = std::min<int64_t>(INT16_MAX, INT32_MAX / (INT8_MAX * depth));
+  Value range = number(static_cast<double>(limit));
+  Value largest = emitLargestMagnitude(e, from, depth);
+  e.store(arith::DivFOp::create(e, largest, range), to,
+          llvm::divideCeilSigned(depth, 2));
+
+  int64_t lanes = std::min(depth, panelWidth);
+  Value factor = splat(e, lanes, arith::DivFOp::create(e, range, largest));
+  // Adding this leaves the rounded integer in a float's low bits.
+  Value rounder = splat(e, lanes, number(0x1.8p23));
+  auto type = cast<VectorType>(factor.getType());
+  auto convert = [&](Operand first) {
+    Value scaled = arith::MulFOp::create(e, e.load(type, from, first), factor);
+    Value bits =
+        arith::BitcastOp::create(e, type.clone(e.getI32Type()),
+                                 arith::AddFOp::create(e, scaled, rounder));
+    e.store(arith::TruncIOp::create(e, type.clone(e.getI16Type()), bits), to,
+            first);
+  };
+  e.forLoop(0, depth - lanes, lanes, [&](Int first) { convert(first); });
+  convert(depth - lanes);
+}
+
+static Value widen(Emitter &e, Value integers) {
+  return arith::ExtSIOp::create(
+      e, cast<VectorType>(integers.getType()).clone(e.getI32Type()), integers);
+}
+
+Value codegen::loadOperandPair(Emitter &e, int64_t lanes, Value operand,
+                               Int pair) {
+  Value both = splat(e, lanes, e.load(e.getI32Type(), operand, pair));
+  return widen(e, vector::BitCastOp::create(
+                      e, VectorType::get(2 * lanes, e.getI16Type()), both));
+}
+
+Value codegen::loadWeightPairs(Emitter &e, int64_t lanes, Value weights) {
+  return widen(e, e.load(VectorType::get(2 * lanes, e.getI8Type()), weights));
+}
+
+Value codegen::addPairProducts(Emitter &e, Value a, Value b, Value sums) {
+  auto halves =
+      vector::DeinterleaveOp::create(e, arith::MulIOp::create(e, a, b));
+  // The fence keeps the sum of a pair whole, which x86 has an instruction for.
+  Value pairs = LLVM::FreezeOp::create(
+      e, arith::AddIOp::create(e, halves.getRes1(), halves.getRes2()));
+  return arith::AddIOp::create(e, sums, pairs);
+}
