@@ -1,10 +1,12 @@
 """Runs the rnnc command line from the build tree."""
 
+import os
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
-RNNC = ROOT / "build" / "bin" / "rnnc"
+BUILD = Path(os.environ.get("RNNC_TEST_BUILD", ROOT / "build")).resolve()
+RNNC = BUILD / "bin" / "rnnc"
 # Far above any honest run: it turns a deadlock into a failure.
 TIMEOUT_SECONDS = 300
 

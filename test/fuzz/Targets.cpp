@@ -1,0 +1,64 @@
+#include "Targets.h"
+
+#include "rnn/RnnOps.h"
+#include "rnnc/Import/Fst.h"
+#include "rnnc/Import/Import.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+using namespace rnnc;
+
+/// Nothing lies beside this name, so no input can make a target read a file.
+static constexpr StringLiteral fileName = "/dev/null/input";
+
+template <auto Decode> static std::string readData(StringRef contents) {
+  return llvm::toString(
+      Decode(llvm::MemoryBufferRef(contents, fileName)).takeError());
+}
+
+/// A context never frees its constants, so each input has its own.
+template <auto Import, typename Options>
+static std::string readModel(StringRef contents, const Options &options) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  context
+      .loadDialect<rnn::RnnDialect, func::FuncDialect, linalg::LinalgDialect,
+                   math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
+  std::string refusal;
+  context.getDiagEngine().registerHandler([&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      refusal += diagnostic.str();
+  });
+  bool isImported(
+      Import(&context, llvm::MemoryBufferRef(contents, fileName), options));
+  if (isImported != refusal.empty())
+    llvm::report_fatal_error("an importer gives either a model or a message");
+  return refusal;
+}
+
+static std::string readLanguage(StringRef contents) {
+  return readModel<importLanguage>(contents, WeightSource{.seed = 0});
+}
+
+static std::string readOnnx(StringRef contents) {
+  return readModel<importOnnx>(contents, InputChoices());
+}
+
+fuzz::Target fuzz::findTarget(StringRef name) {
+  Target target = llvm::StringSwitch<Target>(name)
+                      .Case("fst", readData<parseFst>)
+                      .Case("npy", readData<decodeNpy>)
+                      .Case("onnx", readOnnx)
+                      .Case("rnn", readLanguage)
+                      .Case("safetensors", readData<decodeSafetensors>)
+                      .Default(nullptr);
+  if (!target)
+    llvm::reportFatalUsageError("there is no target '" + name + "'");
+  return target;
+}
