@@ -75,7 +75,8 @@ static Tensors importRange(Node &node) {
         static_cast<int64_t>(steps > 0 ? std::min(steps, 0x1p40) : 0));
   } else {
     AffineExpr span = (node.extent(1) - node.extent(0)) * (step < 0 ? -1 : 1);
-    count = simplify(span.ceilDiv(static_cast<int64_t>(std::abs(step))));
+    count = simplify(
+        span.ceilDiv(static_cast<int64_t>(std::min(std::abs(step), 0x1p62))));
     if (constantOf(count) && *constantOf(count) < 0)
       count = net.number(0);
     net.requireAtLeast(count, net.number(0), "the number of elements");

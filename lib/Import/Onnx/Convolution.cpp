@@ -1,5 +1,6 @@
 // Convolutions and pools. They keep channels innermost, whatever ONNX's order.
 
+#include "Limits.h"
 #include "Reductions.h"
 #include "Systems.h"
 #include "Windows.h"
@@ -146,6 +147,7 @@ static Tensors importConvTranspose(Node &node) {
       axis.outputs =
           wanted ? net.number(ArrayRef(*wanted).take_back(axes.size())[i])
                  : extent * axis.stride;
+      checkMagnitude(axis.outputs);
       int64_t total = std::max<int64_t>(
           net.requireStatic(simplify(full - axis.outputs), "the padding"), 0);
       axis.before =

@@ -1,5 +1,7 @@
 #include "Extents.h"
 
+#include "Limits.h"
+
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
@@ -121,6 +123,7 @@ AffineExpr importer::simplify(AffineExpr expr, ArrayRef<AffineExpr> bounds) {
   };
   if (constantOf(expr))
     return expr;
+  countTerms(expr);
   return bounds.empty() ? flattened(expr)
                         : flattened(removeDivisions(flattened(expr), bounds));
 }

@@ -1,5 +1,6 @@
 #include "Graph.h"
 
+#include "Limits.h"
 #include "rnnc/Import/Import.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -7,6 +8,9 @@
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
+
+/// What a graph, a node or one of their names takes of the budget.
+static constexpr int64_t stepsOfANode = 256, stepsOfAName = 16;
 
 static ArrayRef<Family> families() {
   static const Family all[] = {
@@ -41,6 +45,13 @@ static const Operator &findOperator(const onnx::NodeProto &node) {
 Graph::Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto,
              Graph *outer)
     : net(net), file(file), proto(proto), outer(outer) {
+  constexpr int mostNested = 16;
+  int depth = 0;
+  for (const Graph *around = outer; around; around = around->outer)
+    if (++depth > mostNested)
+      refuse("graphs are nested deeper than the limit of {0}", mostNested);
+  Budget::current().spendSteps(stepsOfANode +
+                               stepsOfAName * proto.initializer_size());
   for (const onnx::TensorProto &tensor : proto.initializer())
     initializers[tensor.name()] = &tensor;
   if (proto.sparse_initializer_size() > 0)
@@ -58,11 +69,13 @@ Graph::Graph(Graph &outer, const onnx::GraphProto &proto,
 }
 
 void Graph::define(const std::string &name, const Tensor &tensor) {
+  Budget::current().spendSteps(stepsOfAName);
   if (!values.try_emplace(name, tensor).second)
     refuse("'{0}' is defined twice", name);
 }
 
 Tensor Graph::lookUp(const std::string &name) {
+  Budget::current().spendSteps(stepsOfAName);
   if (!values.contains(name) && hasInitializer(name))
     define(name,
            Tensor::ofArray(net.context(), file.read(*initializers[name])));
@@ -75,6 +88,7 @@ Tensor Graph::lookUp(const std::string &name) {
 }
 
 void Graph::importNode(const onnx::NodeProto &proto) {
+  Budget::current().spendSteps(stepsOfANode + std::ssize(net.place));
   const Operator &op = findOperator(proto);
   Node node(*this, proto);
   if (node.inputs.size() > op.maxInputs)
@@ -95,10 +109,11 @@ void Graph::importNode(const onnx::NodeProto &proto) {
 }
 
 Tensors Graph::import() {
+  constexpr int64_t mostNodes = 200'000;
+  net.numNodes += proto.node_size();
+  if (net.numNodes > mostNodes)
+    refuse("the model has, or unrolls to, more than {0} nodes", mostNodes);
   for (const onnx::NodeProto &node : proto.node()) {
-    constexpr int64_t mostNodes = 200'000;
-    if (++net.numNodes > mostNodes)
-      refuse("the model has, or unrolls to, more than {0} nodes", mostNodes);
     auto named = llvm::find_if(node.output(),
                                [](StringRef name) { return !name.empty(); });
     std::string name = node.name().empty() && named != node.output().end()

@@ -2,6 +2,8 @@
 
 #include "rnnc/Import/Import.h"
 #include "Graph.h"
+#include "Limits.h"
+#include "rnnc/Runtime/Program.h"
 
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
@@ -34,6 +36,9 @@ static Input readInput(const onnx::ValueInfoProto &info,
     refuse("input '{0}' is not a tensor", name);
   const onnx::TypeProto::Tensor &tensor = info.type().tensor_type();
   Input input{name, supportedType(tensor.elem_type(), "input '" + name + "'")};
+  if (tensor.shape().dim_size() > maxRank)
+    refuse("input '{0}' has {1} axes, above the limit of {2}", name,
+           tensor.shape().dim_size(), maxRank);
   for (auto [axis, dim] : llvm::enumerate(tensor.shape().dim())) {
     if (dim.has_dim_value() && dim.dim_value() >= 0)
       input.shape.emplace_back(dim.dim_value());
@@ -112,6 +117,9 @@ static std::vector<Input> readInputs(const onnx::GraphProto &graph,
   for (const onnx::ValueInfoProto &info : graph.input())
     if (!initialized.contains(info.name()))
       inputs.push_back(readInput(info, choices));
+  constexpr int64_t mostTensors = 4096;
+  if (std::ssize(inputs) + graph.output_size() > mostTensors)
+    refuse("the inputs and outputs are above the limit of {0}", mostTensors);
   auto find = [&](const std::string &name, StringRef flag) -> Input & {
     auto found = llvm::find_if(
         inputs, [&](const Input &input) { return input.name == name; });
@@ -243,7 +251,10 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
                                        const InputChoices &choices) try {
   ModelFile file(buffer);
   std::vector<Input> inputs = readInputs(file.model.graph(), choices);
+  Budget &budget = Budget::current() = Budget();
   while (true) {
+    budget.startAttempt();
+    budget.allowFor(buffer.getBufferIdentifier(), buffer.getBufferSize());
     try {
       OwningOpRef<ModuleOp> module =
           buildModule(context, file, inputs, choices);

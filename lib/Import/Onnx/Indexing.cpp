@@ -1,6 +1,7 @@
 // Operators that take or give indices. Every index is checked, and clamped, so
 // that a call with a bad one fails without touching foreign memory.
 
+#include "Limits.h"
 #include "Node.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -50,6 +51,7 @@ static AffineExpr asLinear(const Tensor &indices) {
 
 static Tensor gatherOne(Net &net, const Tensor &x, int64_t axis,
                         AffineExpr index) {
+  checkMagnitude(index);
   if (isNonNegative(simplify(-index - 1)))
     index = index + x.shape[axis];
   net.requireAtLeast(index, net.number(0), "the index");

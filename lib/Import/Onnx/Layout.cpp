@@ -1,5 +1,6 @@
 // Operators that rearrange elements. Most only change a view.
 
+#include "Limits.h"
 #include "Node.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -34,6 +35,7 @@ static Tensors importReshape(Node &node) {
   const Tensor &x = node[0];
   bool allowsZero = node.getFlag("allowzero");
   Shape shape = node.extents(1);
+  llvm::for_each(shape, checkMagnitude);
   AffineExpr *inferred = nullptr;
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     if (extent == 0 && !allowsZero)
@@ -247,6 +249,7 @@ static Tensors importPad(Node &node) {
                    : getAffineConstantExprs(
                          node.findMovedInts("pads", 1, 11).value_or(Integers()),
                          net.context());
+  llvm::for_each(pads, checkMagnitude);
   Integers axes = node.has(3) ? normalizeAxes(node.integers(3), x.rank())
                               : llvm::to_vector(llvm::seq(x.rank()));
   if (pads.size() != 2 * axes.size())

@@ -1,13 +1,16 @@
 #include "ModelFile.h"
 
+#include "Limits.h"
+
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 using namespace llvm;
 using namespace rnnc;
 using namespace rnnc::importer;
 
 const ElementType *importer::supportedType(int64_t code, const Twine &owner) {
+  if (!isInt<32>(code))
+    refuse("{0} has the unknown type {1}", owner.str(), code);
   const ElementType *type = ElementType::fromCode(static_cast<int>(code));
   if (type && type != float64)
     return type;
@@ -19,13 +22,14 @@ const ElementType *importer::supportedType(int64_t code, const Twine &owner) {
          owner.str(), type ? type->name.str() : name);
 }
 
-ModelFile::ModelFile(MemoryBufferRef file)
-    : folder(sys::path::parent_path(file.getBufferIdentifier())) {
-  if (file.getBufferSize() > INT_MAX ||
-      !model.ParseFromArray(file.getBufferStart(),
+ModelFile::ModelFile(MemoryBufferRef file) : path(file.getBufferIdentifier()) {
+  if (file.getBufferSize() > INT_MAX)
+    refuse("an ONNX file has at most 2 GiB; larger weights are external data");
+  if (!model.ParseFromArray(file.getBufferStart(),
                             static_cast<int>(file.getBufferSize())) ||
       !model.has_graph())
-    refuse("this is not an ONNX model, or it is truncated");
+    refuse(
+        "this is not an ONNX model, or it is truncated or nested too deeply");
   for (const onnx::OperatorSetIdProto &set : model.opset_import())
     if (set.domain().empty() || set.domain() == "ai.onnx")
       opset = set.version();
@@ -40,13 +44,7 @@ std::string ModelFile::readExternal(const onnx::TensorProto &tensor,
   for (const onnx::StringStringEntryProto &entry : tensor.external_data())
     keys[entry.key()] = entry.value();
   StringRef location = keys["location"];
-  if (location.empty() || sys::path::is_absolute(location) ||
-      is_contained(split(location, '/'), ".."))
-    refuse("tensor '{0}': its data, '{1}', must lie in the model's folder",
-           tensor.name(), location);
-  SmallString<128> path(folder);
-  sys::path::append(path, location);
-  auto file = readFile(path);
+  auto file = readBeside(path, location);
   if (!file)
     refuse("tensor '{0}': {1}", tensor.name(), toString(file.takeError()));
   uint64_t offset = 0, length = 0;
@@ -54,7 +52,14 @@ std::string ModelFile::readExternal(const onnx::TensorProto &tensor,
       !to_integer(keys["length"], length, 10) ||
       (*file)->getBuffer().substr(offset, length).size() != length)
     refuse("tensor '{0}': '{1}' is too short for its data", tensor.name(),
-           path);
+           location);
+  if (length != bytes)
+    refuse("tensor '{0}' has {1} bytes of data, and its shape needs {2}",
+           tensor.name(), length, bytes);
+  SmallString<128> real;
+  orRefuse(errorCodeToError(
+      sys::fs::real_path((*file)->getBufferIdentifier(), real)));
+  Budget::current().allowFor(real, (*file)->getBufferSize());
   return (*file)->getBuffer().substr(offset, length).str();
 }
 
@@ -73,6 +78,7 @@ Array ModelFile::read(const onnx::TensorProto &tensor) const {
     if (given != needed)
       refuse("tensor '{0}' has {1} {2} of data, and its shape {3} needs {4}",
              tensor.name(), given, unit, describeShape(shape), needed);
+    Budget::current().spendBytes(*count * type->bytes);
     return Array(type, shape);
   };
   auto fromBytes = [&](StringRef bytes) {

@@ -19,7 +19,7 @@ public:
 private:
   std::string readExternal(const onnx::TensorProto &tensor, size_t bytes) const;
 
-  std::string folder;
+  std::string path;
 };
 
 /// Refuses a type that compiled code cannot hold.

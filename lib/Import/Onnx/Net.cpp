@@ -1,5 +1,6 @@
 #include "Net.h"
 
+#include "Limits.h"
 #include "LoopCell.h"
 #include "rnnc/Interpreter/Interpreter.h"
 
@@ -246,19 +247,31 @@ Value Net::empty(const ElementType *type, ArrayRef<AffineExpr> shape) {
 }
 
 bool Net::followsFromConstants(Value value) const {
-  Operation *op = value.getDefiningOp();
-  return op && !runTimeValues.contains(value) &&
-         llvm::all_of(valuesUsedBy(op),
-                      [&](Value used) { return followsFromConstants(used); });
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *op = sources[i].getDefiningOp();
+    if (!op || runTimeValues.contains(sources[i]))
+      return false;
+    sources.insert_range(valuesUsedBy(op));
+  }
+  return true;
 }
 
 Tensor Net::adopt(const ElementType *type, Value value, Shape shape) {
   // Larger ones are left for run time, which is much quicker.
   constexpr int64_t mostFolded = 1 << 24;
   Tensor tensor = Tensor::ofValue(type, value, std::move(shape));
-  if (constantOf(tensor.size()).value_or(maxElements) <= mostFolded &&
-      followsFromConstants(value))
-    return Tensor::ofArray(context(), orRefuse(interpretConstant(value, type)));
-  runTimeValues.insert(value);
-  return tensor;
+  int64_t size = constantOf(tensor.size()).value_or(maxElements);
+  std::optional<int64_t> steps;
+  if (size <= mostFolded && followsFromConstants(value))
+    steps = stepsToFold(llvm::map_to_vector(
+        sourcesOf(value), [](Value source) { return source.getDefiningOp(); }));
+  if (!steps) {
+    runTimeValues.insert(value);
+    return tensor;
+  }
+  Budget::current().spendSteps(*steps);
+  Budget::current().spendBytes(size * type->bytes);
+  return Tensor::ofArray(context(), orRefuse(interpretConstant(value, type)));
 }

@@ -1,6 +1,7 @@
 #include "Node.h"
 
 #include "Graph.h"
+#include "Limits.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -67,6 +68,7 @@ AffineExpr Node::extent(size_t input) const {
 
 Shape Node::shape(size_t input) const {
   Shape given = extents(input);
+  llvm::for_each(given, checkMagnitude);
   for (AffineExpr one : given)
     net.requireAtLeast(one, net.number(0), "an extent");
   return given;

@@ -1,5 +1,6 @@
 #include "Tensor.h"
 
+#include "Limits.h"
 #include "rnnc/Runtime/Program.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -17,6 +18,7 @@ static void checkLimits(ArrayRef<AffineExpr> shape) {
   if (!countElements(known))
     refuse("the shape {0} is negative, or above the limit of 2^31 elements",
            describeShape(known));
+  llvm::for_each(shape, checkMagnitude);
 }
 
 Tensor::Tensor(const ElementType *type, Storage given)
@@ -114,12 +116,16 @@ void Tensor::forEachOffset(function_ref<void(int64_t)> visit) const {
   for (auto [expr, extent] : llvm::zip(index, storage->shape))
     offset = offset * extent + expr;
   offset = simplify(offset, shape);
+  constexpr int64_t termsInAStep = 32;
+  Budget::current().spendSteps(*countElements(extents) * countTerms(offset) /
+                               termsInAStep);
   do
     visit(evaluate(offset, position, {}));
   while (advance(position, extents));
 }
 
 Array Tensor::toArray() const {
+  Budget::current().spendBytes(*constantOf(size()) * type->bytes);
   Array array(type, *staticShape(shape));
   const std::vector<char> &source = storage->constant->data;
   char *next = array.data.data();
