@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from benchmarks import (
     custom,
     decoding,
+    endurance,
     page,
     precision,
     published,
@@ -61,6 +62,7 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("schedules", schedules.__doc__, stacks.ALL_CASES)
     add("scaling", scaling.__doc__)
     add("decoding", decoding.__doc__)
+    add("endurance", endurance.__doc__)
     names = list(suites.choices)
     add("all", "Every suite in turn.")
     return parser, names
@@ -87,6 +89,8 @@ def run_suite(arguments: argparse.Namespace) -> Report:
             scaling.run(report)
         case "decoding":
             decoding.run(report, rounds)
+        case "endurance":
+            endurance.run(report)
     report.finish(f"python -m benchmarks {arguments.suite} --rounds {rounds}")
     return report
 

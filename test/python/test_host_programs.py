@@ -1,0 +1,124 @@
+"""A threaded library inside programs that nest, fork, unload and start threads of their own."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.cli import run_process
+from support.compare import assert_close
+from support.compiling import compile_library, needed_libraries
+from support.networks import Layer, Network
+from support.reference import evaluate
+
+SOURCE = Path(__file__).parent / "hosts" / "host.c"
+STEPS, BATCH = 24, 3
+RUNTIMES = {"llvm": "libomp.so.5", "gnu": "libgomp.so.1"}
+NETWORK = Network([Layer("LSTM", 50), Layer("GRU", 70), Layer("RNN", 40)], outputs=("y",))
+OTHER = Network([Layer("GRU", 33), Layer("LSTM", 20)], outputs=("y",))
+
+each_runtime = pytest.mark.parametrize("openmp", RUNTIMES)
+# One waits for neighbours, the other for the whole team.
+each_schedule = pytest.mark.parametrize("schedule", ["wavefront", "hidden"])
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    @functools.cache
+    def compile_once(openmp, schedule, other=False):
+        folder = tmp_path_factory.mktemp("library")
+        options = {"threads": 3, "openmp": openmp, "schedule": schedule}
+        path = compile_library(OTHER if other else NETWORK, folder, **options)
+        assert RUNTIMES[openmp].split(".")[0] in needed_libraries(path)
+        return path
+
+    return compile_once
+
+
+@pytest.fixture(scope="module")
+def executable(library, tmp_path_factory):
+    path = tmp_path_factory.mktemp("host") / "host"
+    headers = library("llvm", "wavefront").parent
+    sizes = (f"-DSTEPS={STEPS}", f"-DBATCH={BATCH}")
+    run_process("clang-22", "-Wall", "-Werror", *sizes, "-I", headers, SOURCE, "-o", path)
+    return path
+
+
+@pytest.fixture
+def host(executable, tmp_path):
+    """Runs a scenario, and checks every call of each job against that job's network."""
+
+    def run(*arguments, jobs, launcher=(), env=None):
+        inputs = [network.inputs(STEPS, BATCH, seed=job) for job, network in enumerate(jobs)]
+        for job, arrays in enumerate(inputs):
+            arrays["x"].tofile(tmp_path / f"x{job}")
+        result = run_process(*launcher, executable, *arguments, cwd=tmp_path, env=env)
+        for job, network in enumerate(jobs):
+            expected = evaluate(network, inputs[job])
+            calls = np.fromfile(tmp_path / f"y{job}", np.float32).reshape(-1, *expected["y"].shape)
+            assert len(calls) > 0
+            for y in calls:
+                assert_close({"y": y}, expected)
+        return result.stdout
+
+    return run
+
+
+@each_runtime
+@each_schedule
+@pytest.mark.parametrize("hosts_openmp", RUNTIMES)
+@pytest.mark.parametrize("levels", ["1", "2"])
+def test_call_from_inside_a_parallel_region(openmp, schedule, hosts_openmp, levels, library, host):
+    arguments = (library(openmp, schedule), RUNTIMES[hosts_openmp])
+    environment = os.environ | {"OMP_MAX_ACTIVE_LEVELS": levels}
+    host("region", *arguments, jobs=[NETWORK] * 3, env=environment)
+
+
+@each_runtime
+@each_schedule
+def test_parent_and_child_carry_on_after_fork(openmp, schedule, library, host):
+    path = library(openmp, schedule)
+    host("fork", path, path, jobs=[NETWORK] * 4)
+
+
+HANGS = pytest.mark.xfail(strict=True, reason="libgomp waits for the parent's threads")
+
+
+@pytest.mark.parametrize("openmp", ["llvm", pytest.param("gnu", marks=HANGS)])
+def test_forked_child_loads_another_model(openmp, library, host):
+    paths = (library(openmp, "hidden"), library(openmp, "hidden", other=True))
+    host("fork", *paths, jobs=[NETWORK, NETWORK, OTHER, NETWORK])
+
+
+@each_runtime
+@each_schedule
+def test_program_carries_on_after_dlclose(openmp, schedule, library, host):
+    host("unload", library(openmp, schedule), 3, jobs=[NETWORK] * 3)
+
+
+@each_runtime
+@each_schedule
+def test_eight_threads_with_a_context_each(openmp, schedule, library, host):
+    host("threads", library(openmp, schedule), 8, jobs=[NETWORK] * 8)
+
+
+@pytest.mark.parametrize(("first", "second"), [("llvm", "llvm"), ("llvm", "gnu"), ("gnu", "llvm")])
+def test_two_models_of_one_name_in_the_global_scope(first, second, library, host):
+    paths = (library(first, "hidden"), library(second, "hidden", other=True))
+    host("alternate", *paths, jobs=[NETWORK, OTHER] * 2)
+
+
+@each_runtime
+@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize("capped", [True, False])
+def test_team_is_capped_at_the_cores_unless_told_otherwise(openmp, cores, capped, library, host):
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    launcher = ("taskset", "--cpu-list", ",".join(map(str, allowed)))
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    if not capped:
+        environment["OMP_DYNAMIC"] = "false"
+    path = library(openmp, "wavefront")
+    threads = host("count", path, jobs=[NETWORK], launcher=launcher, env=environment)
+    assert int(threads) == (len(allowed) if capped else 3)
