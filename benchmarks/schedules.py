@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks import RNNC
 from benchmarks.engines import load_onnxruntime, load_rnnc
@@ -39,7 +40,9 @@ def run(report: Report, cases: Sequence[str], rounds: int) -> None:
         path, inputs = cached_export(stack), stack.inputs()
         expected = load_onnxruntime(path, 1)(inputs)
         predicted = {name: found for name in shown if (found := predict(path, stack, name))}
-        variants = {name: {"schedule": name} for name in ("sequential", *predicted)}
+        variants: dict[str, dict[str, Any]] = {
+            name: {"schedule": name} for name in ("sequential", *predicted)
+        }
         contenders = [
             Contender(
                 f"rnnc {name}",

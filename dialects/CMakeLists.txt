@@ -16,5 +16,5 @@ endfunction()
 rnnc_dialect(rnn Rnn)
 rnnc_dialect(sched Sched)
 
-rnnc_library(RnncDialects rnn/Recurrence.cpp rnn/RnnOps.cpp sched/SchedOps.cpp)
+rnnc_library(RnncDialects rnn/Recurrence.cpp rnn/RnnOps.cpp rnn/VectorOps.cpp sched/SchedOps.cpp)
 add_dependencies(RnncDialects RnnIncGen SchedIncGen)

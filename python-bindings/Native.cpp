@@ -2,9 +2,11 @@
 
 #include "rnnc/Loader/Library.h"
 
+#include <algorithm>
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
+#include <sys/mman.h>
 
 namespace nb = nanobind;
 using namespace rnnc;
@@ -67,20 +69,43 @@ static nb::ndarray<nb::numpy> newOutput(const rnnc_tensor &tensor,
   // Threads that split a row then write to cache lines of their own.
   constexpr std::align_val_t line{64};
   void *data = operator new(bytes, line);
+  // Fresh small pages would cost a fault each, in every call.
+  constexpr size_t page = 4096, leastForHugePages = 4 << 20;
+  if (size_t skipped = -reinterpret_cast<uintptr_t>(data) % page;
+      bytes >= leastForHugePages)
+    madvise(static_cast<char *>(data) + skipped, bytes - skipped,
+            MADV_HUGEPAGE);
   nb::capsule owner(data,
                     [](void *old) noexcept { operator delete(old, line); });
   return {data,  extents.size(), extents.data(),
           owner, nullptr,        dtypeOf(tensor)};
 }
 
-static nb::dict run(Library &library, const nb::dict &given) {
+static std::vector<int64_t> givenSizes(const Library &library,
+                                       const nb::dict &given) {
+  std::vector<int64_t> sizes = library.unknownSizes();
+  std::span names(library.descriptor().size_names, sizes.size());
+  for (auto [key, value] : given) {
+    std::string name = nb::str(key).c_str();
+    size_t index = std::ranges::find(names, name) - names.begin();
+    if (index == names.size())
+      throw LibraryError("the model has no size '" + name + "'");
+    if (!nb::try_cast(value, sizes[index]) || sizes[index] < 0)
+      throw LibraryError("size '" + name +
+                         "' must be a whole number from 0 up");
+  }
+  return sizes;
+}
+
+static nb::dict run(Library &library, const nb::dict &given,
+                    const nb::dict &namedSizes) {
   size_t numInputs = library.inputs().size();
   std::vector<Dense> inputs(numInputs);
   for (auto [name, value] : given) {
     size_t index = library.inputIndex(nb::str(name).c_str());
     inputs[index] = denseInput(library.inputs()[index], value);
   }
-  std::vector<int64_t> sizes = library.unknownSizes();
+  std::vector<int64_t> sizes = givenSizes(library, namedSizes);
   std::vector<void *> tensors;
   for (size_t i = 0; i < numInputs; ++i) {
     if (!inputs[i].is_valid())
@@ -89,6 +114,11 @@ static nb::dict run(Library &library, const nb::dict &given) {
     library.bindShape(i, {inputs[i].shape_ptr(), inputs[i].ndim()}, sizes);
     tensors.push_back(const_cast<void *>(inputs[i].data()));
   }
+  for (size_t i = 0; i < sizes.size(); ++i)
+    if (sizes[i] < 0)
+      throw LibraryError("no input shows the size '" +
+                         std::string(library.descriptor().size_names[i]) +
+                         "'; pass it in `sizes`");
   library.reserve(sizes);
 
   nb::dict results;
@@ -117,7 +147,7 @@ NB_MODULE(_native, module) {
       .def(nb::init<const std::string &, int>())
       .def("backward",
            [](Library &library, const nb::dict &given) {
-             return run(library.backward(), given);
+             return run(library.backward(), given, nb::dict());
            })
       .def("input_names",
            [](const Library &library) { return namesOf(library.inputs()); })

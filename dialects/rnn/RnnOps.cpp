@@ -30,6 +30,12 @@ int64_t rnnc::rnn::widthOf(Value value) {
   return cast<RankedTensorType>(value.getType()).getDimSize(0);
 }
 
+bool rnnc::rnn::isVector(Value operand) {
+  auto type = dyn_cast<RankedTensorType>(operand.getType());
+  return type && type.getRank() == 1 && type.hasStaticShape() &&
+         (type.getElementType().isF32() || type.getElementType().isInteger(1));
+}
+
 ArrayRef<int64_t> rnnc::rnn::shapeOf(Value tensor) {
   return cast<RankedTensorType>(tensor.getType()).getShape();
 }
@@ -55,10 +61,19 @@ LogicalResult SequenceType::verify(function_ref<InFlightDiagnostic()> emitError,
 }
 
 OperandRange SystemOp::getYielded() { return getBody()->back().getOperands(); }
+Value SystemOp::getStopCondition() {
+  auto stops = getOps<StopOp>();
+  return stops.empty() ? Value() : (*stops.begin()).getCondition();
+}
+
 OperandRange CellOp::getYielded() { return getBody()->back().getOperands(); }
 
 static unsigned numAxesAround(Operation *op) {
   return cast<SystemOp>(op->getParentOp()).getNumAxes();
+}
+
+static int64_t beamsAround(Operation *op) {
+  return int64_t(op->getParentOfType<SystemOp>().getBeams());
 }
 
 static std::string describeCycle(ArrayRef<Arc> cycle, ArrayRef<CellOp> cells,
@@ -85,10 +100,12 @@ static std::string describeCycle(ArrayRef<Arc> cycle, ArrayRef<CellOp> cells,
 LogicalResult SystemOp::verifyRegions() {
   if (getNumAxes() < 1 || getNumAxes() > 2)
     return emitOpError("has one or two axes of steps, not ") << getNumAxes();
+  if (getBeams() < 1 || getBeams() > maxBeams)
+    return emitOpError("has 1 to ") << maxBeams << " beams";
   if (!getLengths().empty() && getLengths().size() != getNumAxes())
     return emitOpError("needs lengths for every axis or for none");
   for (Operation &op : *getBody())
-    if (!isa<InputOp, ShiftOp, CellOp, CollectOp, FinalOp, YieldOp>(op))
+    if (!isa<InputOp, ShiftOp, CellOp, CollectOp, FinalOp, StopOp, YieldOp>(op))
       return op.emitOpError("cannot stand directly in a system");
   if (getYielded().getTypes() != getResultTypes() ||
       !llvm::all_of(getYielded(), [](Value value) {
@@ -153,24 +170,32 @@ LogicalResult ShiftOp::verify() {
   return verifyUnshifted(*this, getSource());
 }
 
+LogicalResult StopOp::verify() {
+  auto system = cast<SystemOp>((*this)->getParentOp());
+  if (system.getNumAxes() != 1 || widthOf(getCondition()) != 1 ||
+      !llvm::hasSingleElement(system.getOps<StopOp>()))
+    return emitOpError("stands once in a system of one axis, and reads one "
+                       "channel");
+  for (auto shift : system.getOps<ShiftOp>())
+    if (llvm::any_of(shift.getOffsets(), [](int64_t k) { return k > 0; }))
+      return mlir::emitError(
+          shift.getLoc(), "a sequence that can stop cannot read a later step");
+  return verifyUnshifted(*this, getCondition());
+}
+
 static bool belongsInCell(Operation *op) {
-  for (Type type : llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
-                                      llvm::to_vector(op->getResultTypes()))) {
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    if (!tensor || !tensor.hasStaticShape() ||
-        (tensor.getRank() != 1 && !isa<MatvecOp>(op)) ||
-        !(tensor.getElementType().isF32() ||
-          tensor.getElementType().isInteger(1)))
-      return false;
-  }
+  if (isa_and_present<RnnDialect>(op->getDialect()) && !isa<SigmoidOp>(op))
+    return isa<YieldOp>(op) || op->hasTrait<OpTrait::HasParent<CellOp>::Impl>();
+  if (!llvm::all_of(op->getOperands(), isVector) ||
+      !llvm::all_of(op->getResults(), isVector))
+    return false;
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
     return slice.hasUnitStride() && slice.getType().getElementType().isF32();
   if (auto concat = dyn_cast<tensor::ConcatOp>(op))
     return concat.getType().getElementType().isF32();
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return isa<SplatElementsAttr>(constant.getValue());
-  return isa<MatvecOp, ReduceOp, BroadcastOp, YieldOp>(op) ||
-         (op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1);
+  return op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1;
 }
 
 static bool holdsVectorsOf(TypeRange vectors, ValueRange sequences) {
@@ -193,7 +218,7 @@ LogicalResult CellOp::verifyRegions() {
 LogicalResult CollectOp::verify() {
   int64_t width = 0;
   for (Value source : getSources())
-    width += widthOf(source);
+    width += widthOf(source) * beamsAround(*this);
   if (getType().getRank() != numAxesAround(*this) + 2 ||
       getType().getShape().back() != width)
     return emitOpError("gives a tensor of [steps..., rows, ") << width << "]";
@@ -201,50 +226,10 @@ LogicalResult CollectOp::verify() {
 }
 
 LogicalResult FinalOp::verify() {
-  if (getType().getDimSize(1) != widthOf(getSource()))
-    return emitOpError("gives a tensor of [rows, ")
-           << widthOf(getSource()) << "]";
+  int64_t width = widthOf(getSource()) * beamsAround(*this);
+  if (getType().getDimSize(1) != width)
+    return emitOpError("gives a tensor of [rows, ") << width << "]";
   if (failed(verifyUnshifted(*this, getSource())))
     return failure();
   return verifyPerRow(*this, getFallback());
-}
-
-LogicalResult MatvecOp::verify() {
-  ArrayRef<int64_t> shape = getMatrix().getType().getShape();
-  int64_t row = getRow(), column = getColumn();
-  if (row < 0 || column < 0 ||
-      row > shape[getTransposed()] - widthOf(getResult()) ||
-      column > shape[!getTransposed()] - widthOf(getVector()))
-    return emitOpError("has a window outside its matrix");
-  return success();
-}
-
-LogicalResult ReduceOp::verify() {
-  return widthOf(getResult()) == 1 ? success()
-                                   : emitOpError("gives one channel");
-}
-
-LogicalResult BroadcastOp::verify() {
-  return widthOf(getSource()) == 1 ? success()
-                                   : emitOpError("takes one channel");
-}
-
-LogicalResult OuterSumOp::verify() {
-  bool agrees = !getLeft().empty() && !getRight().empty();
-  for (auto [side, extent] :
-       llvm::zip(ArrayRef{getLeft(), getRight()}, getType().getShape())) {
-    int64_t width = 0;
-    for (Value part : side) {
-      ArrayRef<int64_t> shape = shapeOf(part), first = shapeOf(getOperand(0));
-      agrees =
-          agrees && shape.size() >= 3 && shape.size() <= 4 &&
-          shape.back() > 0 && shape.drop_back() == first.drop_back() &&
-          (getLengths().empty() || getLengths().size() == shape.size() - 2);
-      width += agrees ? shape.back() : 0;
-    }
-    agrees &= width == extent;
-  }
-  return agrees ? success()
-                : emitOpError("takes [steps..., rows, m] and [steps..., rows, "
-                              "n] to [m, n]");
 }

@@ -20,9 +20,12 @@ namespace rnnc::rnn {
 
 constexpr int64_t maxWidth = 1 << 22;
 constexpr int64_t maxOffset = 1 << 20;
+constexpr int64_t maxBeams = 256;
 
 /// The number of channels of a sequence or a vector.
 int64_t widthOf(mlir::Value value);
+/// Whether a cell's operand is a vector, rather than a matrix or lengths.
+bool isVector(mlir::Value operand);
 llvm::ArrayRef<int64_t> shapeOf(mlir::Value tensor);
 mlir::RankedTensorType vectorType(mlir::MLIRContext *context, int64_t width);
 

@@ -30,7 +30,15 @@ def Rnn_EndAttr : I32EnumAttr<"End", "an end of a row",
 
 def Rnn_ReductionAttr : I32EnumAttr<"Reduction", "a way to combine channels",
     [I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Max", 1, "max">,
-     I32EnumAttrCase<"Min", 2, "min">]> {
+     I32EnumAttrCase<"Min", 2, "min">,
+     I32EnumAttrCase<"LogSumExp", 3, "logsumexp">,
+     I32EnumAttrCase<"ArgMax", 4, "argmax">]> {
+  let cppNamespace = "::rnnc::rnn";
+}
+
+def Rnn_SemiringAttr : I32EnumAttr<"Semiring", "how sums of scores combine",
+    [I32EnumAttrCase<"Max", 0, "max">,
+     I32EnumAttrCase<"LogSumExp", 1, "logsumexp">]> {
   let cppNamespace = "::rnnc::rnn";
 }
 
@@ -59,10 +67,14 @@ def Rnn_SystemOp : Rnn_Op<"system",
     extent along each axis; steps past it do not exist.
 
     `plan` names the `sched.plan` that orders the cells.
+
+    With `beams`, each row has so many hypotheses. They share its inputs, its
+    length and its thread, and lie side by side in its results.
   }];
   let arguments = (ins Variadic<Index>:$steps, Index:$rows,
                        Variadic<1DTensorOf<[I32]>>:$lengths,
-                       OptionalAttr<FlatSymbolRefAttr>:$plan);
+                       OptionalAttr<FlatSymbolRefAttr>:$plan,
+                       DefaultValuedAttr<I64Attr, "1">:$beams);
   let results = (outs Variadic<RankedTensorOf<[F32]>>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
@@ -74,6 +86,8 @@ def Rnn_SystemOp : Rnn_Op<"system",
     unsigned getNumAxes() { return getSteps().size(); }
     /// The `rnn.collect` and `rnn.final` values, one for each result.
     ::mlir::OperandRange getYielded();
+    /// The sequence that its `rnn.stop` reads, if it has one.
+    ::mlir::Value getStopCondition();
     static ::mlir::RegionKind getRegionKind(unsigned) {
       return ::mlir::RegionKind::Graph;
     }
@@ -167,6 +181,18 @@ def Rnn_FinalOp : Rnn_SystemMember<"final",
   }];
 }
 
+def Rnn_StopOp : Rnn_Op<"stop", [HasParent<"SystemOp">]> {
+  let summary = "Ends each row at the first step that meets a condition";
+  let description = [{
+    A row's last step is the first at which `condition` is not zero for any of
+    its hypotheses. The system has one axis, whose extent is the limit, and
+    reads no later step.
+  }];
+  let arguments = (ins Rnn_Sequence:$condition);
+  let assemblyFormat = "$condition attr-dict `:` qualified(type($condition))";
+  let hasVerifier = 1;
+}
+
 def Rnn_YieldOp : Rnn_Op<"yield",
     [Pure, Terminator, ParentOneOf<["SystemOp", "CellOp"]>]> {
   let summary = "Gives the results of a system or a cell";
@@ -200,6 +226,9 @@ def Rnn_MatvecOp : Rnn_CellMember<"matvec"> {
 
 def Rnn_ReduceOp : Rnn_CellMember<"reduce"> {
   let summary = "Combines a vector's channels into one";
+  let description = [{
+    `argmax` gives the number of the first channel that is largest, or NaN.
+  }];
   let arguments = (ins Rnn_ReductionAttr:$kind, Rnn_Vector:$source);
   let results = (outs Rnn_Vector:$result);
   let assemblyFormat =
@@ -212,6 +241,125 @@ def Rnn_BroadcastOp : Rnn_CellMember<"broadcast"> {
   let arguments = (ins Rnn_Vector:$source);
   let results = (outs Rnn_Vector:$result);
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+// An index is a whole number in f32. One out of range makes the call fail.
+class Rnn_VectorOp<string mnemonic> : Rnn_CellMember<mnemonic> {
+  let results = (outs Rnn_Vector:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Rnn_LookupOp : Rnn_VectorOp<"lookup"> {
+  let summary = "Gives the row of a matrix that an index names";
+  let arguments = (ins Rnn_Matrix:$table, Rnn_Vector:$index);
+}
+
+def Rnn_TakeOp : Rnn_VectorOp<"take"> {
+  let summary = "result[i] = source[indices[i]]";
+  let arguments = (ins Rnn_Vector:$source, Rnn_Vector:$indices);
+}
+
+def Rnn_ScatterOp : Rnn_VectorOp<"scatter"> {
+  let summary = "Adds each values[i] to result[indices[i]], starting from zero";
+  let arguments = (ins Rnn_Vector:$values, Rnn_Vector:$indices);
+}
+
+def Rnn_SemiringProductOp : Rnn_VectorOp<"semiring_product"> {
+  let summary = "A max-plus or log-sum-exp product with a dense matrix";
+  let description = [{
+    result[i] combines matrix[i, k] + vector[k] over all k.
+  }];
+  let arguments = (ins Rnn_SemiringAttr:$semiring, Rnn_Matrix:$matrix,
+                       Rnn_Vector:$vector, UnitAttr:$transposed);
+  let assemblyFormat = [{
+    $semiring (`transposed` $transposed^)? $matrix `,` $vector attr-dict `:`
+    functional-type(operands, results)
+  }];
+}
+
+def Rnn_SparseProductOp : Rnn_VectorOp<"sparse_product"> {
+  let summary = "A max-plus or log-sum-exp product with a list of entries";
+  let description = [{
+    result[i] combines weights[e] + vector[columns[e]] over the entries e whose
+    row is i. Without any, it is minus infinity.
+  }];
+  let arguments = (ins Rnn_SemiringAttr:$semiring, Rnn_Vector:$vector,
+                       DenseI32ArrayAttr:$rows, DenseI32ArrayAttr:$columns,
+                       DenseF32ArrayAttr:$weights);
+  let assemblyFormat = [{
+    $semiring $vector attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def Rnn_TopKOp : Rnn_VectorOp<"top_k"> {
+  let summary = "The likeliest channels under a softmax, in one pass";
+  let description = [{
+    Gives k log-probabilities in descending order, then their k channels. At a
+    tie the lower channel comes first.
+  }];
+  let arguments = (ins Rnn_Vector:$logits);
+}
+
+def Rnn_HypothesisOp : Rnn_VectorOp<"hypothesis"> {
+  let summary = "The number of this hypothesis within its row";
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Rnn_FollowOp : Rnn_VectorOp<"follow"> {
+  let summary = "A vector as another hypothesis of the same row has it";
+  let arguments = (ins Rnn_Vector:$source, Rnn_Vector:$hypothesis);
+}
+
+def Rnn_RankOp : Rnn_VectorOp<"rank"> {
+  let summary = "Deals a row's best candidates out to its hypotheses";
+  let description = [{
+    Each hypothesis offers `scores` with their `labels`. Hypothesis b receives
+    the candidate of rank b, as [score, the hypothesis that offered it, label].
+    At a tie the earlier offer ranks first.
+  }];
+  let arguments = (ins Rnn_Vector:$scores, Rnn_Vector:$labels);
+}
+
+def Rnn_Steps : 3DTensorOf<[F32]>;
+def Rnn_Lengths : 1DTensorOf<[I32]>;
+
+def Rnn_AttendOp : Rnn_VectorOp<"attend"> {
+  let summary = "Dot-product attention over a whole axis";
+  let description = [{
+    `keys` and `values` are [steps, rows, channels]. The result is the sum of
+    this row's values within its length, weighted by the softmax of each key's
+    dot product with `query`. Without steps it is zero.
+  }];
+  let arguments = (ins Rnn_Vector:$query, Rnn_Steps:$keys, Rnn_Steps:$values,
+                       Optional<Rnn_Lengths>:$lengths);
+}
+
+def Rnn_QueryGradientOp : Rnn_VectorOp<"query_gradient"> {
+  let summary = "Takes the gradient of an `rnn.attend` to that of its query";
+  let arguments = (ins Rnn_Vector:$query, Rnn_Vector:$gradient, Rnn_Steps:$keys,
+                       Rnn_Steps:$values, Optional<Rnn_Lengths>:$lengths);
+}
+
+def Rnn_MemoryGradientsOp : Rnn_Op<"memory_gradients",
+    [Pure, AttrSizedOperandSegments,
+     AllTypesMatch<["keys", "keyGradients"]>,
+     AllTypesMatch<["values", "valueGradients"]>]> {
+  let summary = "The gradients of an `rnn.attend`'s keys and values";
+  let description = [{
+    Sums, in order, over the steps of `queries` and `gradients` that lie within
+    `queryLengths`.
+  }];
+  let arguments = (ins Rnn_Steps:$queries, Rnn_Steps:$gradients, Rnn_Steps:$keys,
+                       Rnn_Steps:$values, Optional<Rnn_Lengths>:$lengths,
+                       Optional<Rnn_Lengths>:$queryLengths);
+  let results = (outs Rnn_Steps:$keyGradients, Rnn_Steps:$valueGradients);
+  let assemblyFormat = [{
+    $queries `,` $gradients `over` $keys `,` $values (`lengths` $lengths^)?
+    (`query_lengths` $queryLengths^)? attr-dict `:`
+    functional-type(operands, results)
+  }];
   let hasVerifier = 1;
 }
 

@@ -20,9 +20,16 @@
 
 namespace rnnc {
 
+constexpr llvm::StringRef scheduleKinds[] = {
+    "auto",      "sequential",    "hidden", "slices",
+    "wavefront", "bidirectional", "tasks"};
+
 /// On a lowered module: a [name, source] for each activity past the standard
 /// ones.
 constexpr llvm::StringLiteral activitiesAttr = "rnn.activities";
+/// In lowered code, an identity function that only LLVM's back end sees
+/// through.
+constexpr llvm::StringLiteral fenceName = "rnnc_fence";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -21,6 +21,21 @@ Value autodiff::buildTransposed(rnnc::Builder &builder, rnn::MatvecOp product,
                                !product.getTransposed());
 }
 
+Value autodiff::buildHits(rnnc::Builder &builder, Value a, Value b) {
+  return arith::UIToFPOp::create(
+      builder, a.getType(),
+      arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ, a, b));
+}
+
+Value autodiff::buildShare(rnnc::Builder &builder, Value term, Value total) {
+  Value finite = arith::MaximumFOp::create(
+      builder, total,
+      buildNumber(builder, total.getType(),
+                  -std::numeric_limits<float>::max()));
+  return math::ExpOp::create(builder,
+                             arith::SubFOp::create(builder, term, finite));
+}
+
 static bool isFunction(Operation *op) {
   return isa<rnn::SigmoidOp, math::TanhOp, math::ExpOp, math::SqrtOp>(op);
 }
@@ -33,7 +48,8 @@ bool CellAdjoint::isCheapAgain(Value value) {
     return true;
   if (!cheap.contains(value)) {
     bool verdict =
-        !isa<rnn::MatvecOp, rnn::ReduceOp>(op) &&
+        (!mixesChannels(op) ||
+         isa<rnn::BroadcastOp, rnn::LookupOp, tensor::ConcatOp>(op)) &&
         llvm::all_of(op->getOperands(), [&](Value operand) {
           return isCheapAgain(operand) || isFunction(operand.getDefiningOp());
         });
@@ -48,7 +64,7 @@ Value CellAdjoint::primal(Value value) {
   if (primals.contains(value))
     return primals.lookup(value);
   Operation *op = value.getDefiningOp();
-  if (op && (isCheapAgain(value) || isa<rnn::BroadcastOp>(op))) {
+  if (op && (isCheapAgain(value) || isa<rnn::BroadcastOp, arith::CmpFOp>(op))) {
     for (Value operand : op->getOperands())
       primals.map(operand, primal(operand));
     return builder.clone(*op, primals)->getResult(0);
@@ -123,7 +139,10 @@ void CellAdjoint::differentiateElementwise(Operation *op, Value g) {
   auto x = [&](unsigned operand) { return primal(op->getOperand(operand)); };
   auto y = [&] { return primal(op->getResult(0)); };
 
-  for (unsigned i = 0; i < op->getNumOperands(); ++i) {
+  // A comparison has no slope.
+  if (isa<arith::UIToFPOp>(op))
+    return;
+  for (unsigned i = isa<arith::SelectOp>(op); i < op->getNumOperands(); ++i) {
     // At a tie the second operand takes all, which makes relu's slope 0 at 0.
     auto gate = [&](Value firstWins) {
       return i == 0 ? pick(firstWins, g, number(0))
@@ -135,6 +154,10 @@ void CellAdjoint::differentiateElementwise(Operation *op, Value g) {
               .Case([&](arith::AddFOp) { return g; })
               .Case([&](arith::SubFOp) { return i == 0 ? g : negated(g); })
               .Case([&](arith::NegFOp) { return negated(g); })
+              .Case([&](arith::SelectOp) {
+                return i == 1 ? pick(x(0), g, number(0))
+                              : pick(x(0), number(0), g);
+              })
               .Case([&](arith::MulFOp) { return times(g, x(1 - i)); })
               .Case([&](arith::DivFOp) {
                 return i == 0 ? over(g, x(1))
@@ -169,16 +192,40 @@ void CellAdjoint::differentiateElementwise(Operation *op, Value g) {
   }
 }
 
-void CellAdjoint::differentiate(Operation *op, Value g) {
-  Value first = op->getOperand(0);
-  auto sum = [&](Value vector) -> Value {
-    return rnn::ReduceOp::create(builder,
-                                 rnn::vectorType(builder.getContext(), 1),
-                                 rnn::Reduction::Sum, vector);
-  };
+static Value sum(rnnc::Builder &builder, Value vector) {
+  return rnn::ReduceOp::create(builder,
+                               rnn::vectorType(builder.getContext(), 1),
+                               rnn::Reduction::Sum, vector);
+}
+
+void CellAdjoint::differentiateReduction(rnn::ReduceOp op, Value g) {
+  if (op.getKind() == rnn::Reduction::ArgMax)
+    return;
+  Value source = op.getSource();
   auto spread = [&](Value scalar) -> Value {
-    return rnn::BroadcastOp::create(builder, first.getType(), scalar);
+    return rnn::BroadcastOp::create(builder, source.getType(), scalar);
   };
+  add(source, [&]() -> Value {
+    if (op.getKind() == rnn::Reduction::Sum)
+      return spread(g);
+    if (op.getKind() == rnn::Reduction::LogSumExp)
+      return arith::MulFOp::create(
+          builder, spread(g),
+          buildShare(builder, primal(source), spread(primal(op))));
+    // The channels that reach the extreme share its gradient.
+    Value extreme = rnn::ReduceOp::create(builder, g.getType(), op.getKind(),
+                                          primal(source));
+    Value hits = buildHits(builder, primal(source), spread(extreme));
+    return arith::MulFOp::create(
+        builder, hits,
+        spread(arith::DivFOp::create(builder, g, sum(builder, hits))));
+  });
+}
+
+void CellAdjoint::differentiate(Operation *op, Value g) {
+  if (op->getNumOperands() == 0)
+    return;
+  Value first = op->getOperand(0);
   if (auto product = dyn_cast<rnn::MatvecOp>(op)) {
     if (!isDeferred(product))
       add(product.getVector(),
@@ -193,21 +240,11 @@ void CellAdjoint::differentiate(Operation *op, Value g) {
       offset += rnn::widthOf(part);
     }
   } else if (isa<rnn::BroadcastOp>(op)) {
-    add(first, [&] { return sum(g); });
+    add(first, [&] { return sum(builder, g); });
   } else if (auto reduce = dyn_cast<rnn::ReduceOp>(op)) {
-    add(first, [&]() -> Value {
-      if (reduce.getKind() == rnn::Reduction::Sum)
-        return spread(g);
-      // The channels that reach the extreme share its gradient.
-      Value extreme = rnn::ReduceOp::create(builder, g.getType(),
-                                            reduce.getKind(), primal(first));
-      Value hits = arith::UIToFPOp::create(
-          builder, first.getType(),
-          arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ,
-                                primal(first), spread(extreme)));
-      return arith::MulFOp::create(
-          builder, hits, spread(arith::DivFOp::create(builder, g, sum(hits))));
-    });
+    differentiateReduction(reduce, g);
+  } else if (mixesChannels(op)) {
+    differentiateIndexed(op, g);
   } else {
     differentiateElementwise(op, g);
   }

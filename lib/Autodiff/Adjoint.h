@@ -19,11 +19,13 @@ public:
   /// argument of the cell, or the result of one of its ops.
   using Recall = llvm::function_ref<mlir::Value(mlir::Value)>;
 
-  /// `outside` maps the tensors that the cell captures.
-  CellAdjoint(Builder &builder, rnn::CellOp cell, const Activity &active,
-              const mlir::IRMapping &outside, Recall recall)
-      : builder(builder), cell(cell), active(active), outside(outside),
-        recall(recall) {}
+  /// `outside` maps the tensors that the cell captures. `function` builds
+  /// before the adjoint system.
+  CellAdjoint(Builder &builder, Builder &function, rnn::CellOp cell,
+              const Activity &active, const mlir::IRMapping &outside,
+              Recall recall)
+      : builder(builder), function(function), cell(cell), active(active),
+        outside(outside), recall(recall) {}
 
   /// Starts from the adjoints of the cell's results, of which any may be null.
   void run(mlir::ValueRange resultAdjoints);
@@ -41,22 +43,32 @@ public:
            product.getVector().getParentBlock() == product->getBlock();
   }
 
-  /// The gradient of some channels of a parameter vector, at one step.
+  /// The gradient of some channels of a parameter vector, or of all of a matrix
+  /// row after row, at one step.
   struct VectorTerm {
     mlir::Value parameter;
     int64_t offset;
     mlir::Value adjoint;
   };
   llvm::SmallVector<VectorTerm> vectorTerms;
+  /// The lookups and attentions whose tensors need a gradient.
+  llvm::SmallVector<mlir::Operation *> tensorReads;
 
 private:
   bool isCheapAgain(mlir::Value value);
   void add(mlir::Value value, llvm::function_ref<mlir::Value()> term,
            int64_t offset = 0);
   void differentiate(mlir::Operation *op, mlir::Value adjoint);
+  void differentiateReduction(rnn::ReduceOp op, mlir::Value adjoint);
+  void differentiateIndexed(mlir::Operation *op, mlir::Value adjoint);
+  /// Takes a product as a list of entries, and returns their gradients.
+  mlir::Value differentiateSemiring(mlir::Value result, mlir::Value adjoint,
+                                    mlir::Value vector, rnn::Semiring semiring,
+                                    mlir::Value rows, mlir::Value columns,
+                                    mlir::Value weights);
   void differentiateElementwise(mlir::Operation *op, mlir::Value adjoint);
 
-  Builder &builder;
+  Builder &builder, &function;
   rnn::CellOp cell;
   const Activity &active;
   const mlir::IRMapping &outside;
@@ -71,6 +83,10 @@ private:
 
 /// Either may be null.
 mlir::Value buildSum(Builder &builder, mlir::Value a, mlir::Value b);
+/// 1 where they are equal, and else 0.
+mlir::Value buildHits(Builder &builder, mlir::Value a, mlir::Value b);
+/// exp(term - total), which is 0 where both are impossible.
+mlir::Value buildShare(Builder &builder, mlir::Value term, mlir::Value total);
 /// The transpose of `product`, whose matrix is now `matrix`, times `adjoint`.
 mlir::Value buildTransposed(Builder &builder, rnn::MatvecOp product,
                             mlir::Value matrix, mlir::Value adjoint);

@@ -40,12 +40,11 @@ Value Backward::uniform(int64_t width, int number) {
   Value &known = uniforms[{width, number}];
   if (known)
     return known;
-  rnnc::Builder outside = builder;
-  outside.setInsertionPointToStart(tensors.resultGradients[0].getParentBlock());
+
   return known = buildUniformInput(
              builder,
-             buildNumber(outside, rnn::vectorType(builder.getContext(), width),
-                         number),
+             buildNumber(tensors.function,
+                         rnn::vectorType(builder.getContext(), width), number),
              forward.getNumAxes());
 }
 
@@ -142,6 +141,8 @@ Value Backward::gather(CellDraft &draft, Value sequence) {
         addReads(user, shifted, shifted.getOffsets());
   for (auto [store, gradient] :
        llvm::zip(forward.getYielded(), tensors.resultGradients)) {
+    if (!gradient)
+      continue;
     if (auto final = store.getDefiningOp<rnn::FinalOp>()) {
       if (final.getSource() == sequence)
         plain =
@@ -174,7 +175,8 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
             ? value
             : cell.getResult(yielded - cell.getYielded().begin())));
   };
-  CellAdjoint adjoint(draft.builder, cell, active, tensors.outside, recall);
+  CellAdjoint adjoint(draft.builder, tensors.function, cell, active,
+                      tensors.outside, recall);
   adjoint.run(llvm::map_to_vector(cell.getResults(), [&](Value result) {
     return active.contains(result) ? gather(draft, result) : nullptr;
   }));
@@ -203,10 +205,16 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
   SmallVector<Value> values(cell.getBody()->getArguments());
   for (auto product : cell.getOps<rnn::MatvecOp>()) {
     values.push_back(product);
-    if (active.contains(product.getMatrix()))
-      terms.push_back({product.getMatrix(), int64_t(product.getRow()),
-                       int64_t(product.getColumn()), adjointOrZero(product),
-                       operandOf(product)});
+    if (!active.contains(product.getMatrix()))
+      continue;
+    ParameterTerm &term = terms.emplace_back(
+        ParameterTerm{product.getMatrix(), int64_t(product.getRow()),
+                      int64_t(product.getColumn()), adjointOrZero(product),
+                      operandOf(product)});
+    if (product.getTransposed()) {
+      std::swap(term.row, term.column);
+      std::swap(term.left, term.right);
+    }
   }
   for (const CellAdjoint::VectorTerm &term : adjoint.vectorTerms)
     terms.push_back({term.parameter, 0, term.offset, nullptr, term.adjoint});
@@ -217,6 +225,13 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
     for (Value vector : {term.left, term.right})
       if (isVector(vector))
         yielded.insert(vector);
+  SmallVector<TensorTerm> reads;
+  for (Operation *op : adjoint.tensorReads) {
+    reads.push_back({op, adjoint.primal(op->getOperand(isa<rnn::LookupOp>(op))),
+                     adjoint.adjointOf(op->getResult(0))});
+    yielded.insert(reads.back().operand);
+    yielded.insert(reads.back().adjoint);
+  }
   if (yielded.empty())
     return;
 
@@ -235,6 +250,8 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
   for (const ParameterTerm &term : terms)
     parameterTerms.push_back({term.parameter, term.row, term.column,
                               sequenceOf(term.left), sequenceOf(term.right)});
+  for (auto [op, operand, gradient] : reads)
+    tensorTerms.push_back({op, sequenceOf(operand), sequenceOf(gradient)});
 }
 
 Backward::Backward(rnnc::Builder &builder, rnn::SystemOp forward,

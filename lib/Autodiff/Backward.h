@@ -28,14 +28,23 @@ struct ParameterTerm {
   mlir::Value left, right;
 };
 
+/// A lookup or an attention, with the sequences of its index or query and of
+/// its result's gradient.
+struct TensorTerm {
+  mlir::Operation *op;
+  mlir::Value operand, adjoint;
+};
+
 /// The body of the adjoint of a system: the same reads, with offsets negated.
 class Backward {
 public:
   struct Tensors {
     /// From the forward function's values to the backward function's.
     const mlir::IRMapping &outside;
-    /// The gradient of each of the system's results.
-    mlir::ValueRange resultGradients;
+    /// Builds before the adjoint system.
+    Builder &function;
+    /// The gradient of each of the system's results, or null.
+    llvm::ArrayRef<mlir::Value> resultGradients;
     /// Gives a forward sequence, or a value in a cell, as a saved tensor.
     llvm::function_ref<mlir::Value(mlir::Value)> saved;
   };
@@ -64,6 +73,7 @@ public:
   mlir::Value uniform(int64_t width, int number);
 
   llvm::SmallVector<ParameterTerm> parameterTerms;
+  llvm::SmallVector<TensorTerm> tensorTerms;
 
 private:
   mlir::Value shift(mlir::Value sequence, llvm::ArrayRef<int64_t> offsets,

@@ -5,6 +5,7 @@
 #include "rnnc/Passes.h"
 #include "rnnc/Support/Error.h"
 #include "rnnc/Support/Signature.h"
+#include <deque>
 
 using namespace mlir;
 using namespace rnnc;
@@ -26,7 +27,7 @@ static Activity findActivity(ArrayRef<Value> wanted) {
       Operation *user = use.getOwner();
       if (auto cell = dyn_cast<rnn::CellOp>(user))
         pending.push_back(cell.getBody()->getArgument(use.getOperandNumber()));
-      else if (isa<rnn::YieldOp>(user) && isa<rnn::CellOp>(user->getParentOp()))
+      else if (isa<rnn::YieldOp>(user))
         pending.push_back(
             user->getParentOp()->getResult(use.getOperandNumber()));
       else
@@ -36,27 +37,34 @@ static Activity findActivity(ArrayRef<Value> wanted) {
   return active;
 }
 
-/// The form that a .rnn file has: one system, straight between inputs and
-/// outputs.
-static rnn::SystemOp findOnlySystem(func::FuncOp function,
-                                    const Signature &signature) {
-  auto ops = llvm::make_filter_range(
-      function.front().without_terminator(),
-      [](Operation &op) { return !isa<arith::ConstantOp>(op); });
-  auto system = llvm::hasSingleElement(ops)
-                    ? dyn_cast<rnn::SystemOp>(*ops.begin())
-                    : nullptr;
-  if (!system || system.getPlan() || signature.numStates() > 0 ||
-      !llvm::equal(
-          system.getOperands().take_front(system.getNumAxes() + 1),
-          function.getArguments().take_front(signature.sizes.size())) ||
-      !llvm::equal(function.front().back().getOperands(),
-                   system.getResults()) ||
-      llvm::any_of(system.getOps<rnn::InputOp>(), [](rnn::InputOp input) {
-        return !input.getMap().isMinorIdentity();
-      }))
+static bool isConversion(Operation &op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return generic && generic.getNumOperands() == 2 &&
+         llvm::any_of(op.getOperands(), [](Value operand) {
+           return getElementTypeOrSelf(operand).isInteger(32);
+         });
+}
+
+/// The form that a .rnn file has: systems, with nothing but indices converted
+/// around them.
+static void checkForm(func::FuncOp function, const Signature &signature) {
+  auto isPlain = [&](Operation &op) {
+    auto system = dyn_cast<rnn::SystemOp>(op);
+    if (!system)
+      return isa<arith::ConstantOp, tensor::EmptyOp>(op) || isConversion(op);
+    if (system.getBeams() > 1 || system.getStopCondition())
+      refuse("a stage with 'beams' or 'stop' has no gradients");
+    return !system.getPlan() &&
+           llvm::all_of(system.getOperands(), llvm::IsaPred<BlockArgument>) &&
+           llvm::all_of(system.getOps<rnn::InputOp>(), [](rnn::InputOp input) {
+             return input.getMap().isMinorIdentity();
+           });
+  };
+  if (signature.numStates() > 0 ||
+      !llvm::all_of(function.front().without_terminator(), isPlain) ||
+      llvm::any_of(function.front().back().getOperands(),
+                   llvm::IsaPred<BlockArgument>))
     refuse("only a model in the form of a .rnn file can be differentiated");
-  return system;
 }
 
 /// Makes each of `values`, a sequence or a value in a cell, a further result.
@@ -107,68 +115,179 @@ static void saveInForward(func::FuncOp function, rnn::SystemOp system,
   system.erase();
 }
 
-static void differentiate(ModuleOp module, Signature signature,
+namespace {
+/// Builds @backward's function, system by system from the last.
+class Differentiation {
+public:
+  Differentiation(ModuleOp module, Signature signature, ArrayRef<Value> wanted);
+  void run();
+
+private:
+  Value addInput(const Signature::Tensor &tensor);
+  /// A further output of the forward function, and input of this one.
+  Value addSaved(rnn::SystemOp system, ArrayRef<int64_t> shape);
+  void bringOutsideValues();
+  Value denseGradientOf(Value tensor);
+  void addAdjointOf(rnn::SystemOp system);
+  void addOutputs(const Signature::Tensor &input, Value argument);
+
+  func::FuncOp forward, function;
+  Signature signature, adjoint;
+  ArrayRef<Value> wanted;
+  Activity active;
+  rnnc::Builder builder;
+  IRMapping outside;
+  llvm::DenseMap<Value, SmallVector<Value>> outputGradients;
+  std::deque<Gradients> gradients;
+  std::deque<SmallVector<Value>> resultGradients;
+  llvm::MapVector<Operation *, SmallVector<Value>> saved;
+  size_t numSaved = 0;
+  SmallVector<Value> results;
+};
+} // namespace
+
+Differentiation::Differentiation(ModuleOp module, Signature signature,
+                                 ArrayRef<Value> wanted)
+    : forward(Signature::findFunction(module)), signature(signature),
+      adjoint{signature.sizes, signature.inputs}, wanted(wanted),
+      active(findActivity(wanted)),
+      builder(rnnc::Builder::atBlockEnd(forward.getLoc(), module.getBody())) {
+  builder.setInsertionPointToEnd(
+      ModuleOp::create(builder, Signature::backwardName).getBody());
+  function = func::FuncOp::create(
+      builder, Signature::functionName,
+      builder.getFunctionType(forward.getArgumentTypes(), {}));
+  builder.setInsertionPointToEnd(function.addEntryBlock());
+  outside.map(forward.getArguments(), function.getArguments());
+}
+
+Value Differentiation::addInput(const Signature::Tensor &tensor) {
+  adjoint.inputs.push_back(tensor);
+  return function.front().addArgument(tensor.toMlir(builder.getContext()),
+                                      builder.getLoc());
+}
+
+Value Differentiation::addSaved(rnn::SystemOp system, ArrayRef<int64_t> shape) {
+  Signature::Tensor tensor{"saved/" + std::to_string(numSaved++), float32};
+  for (Value extent : system.getOperands()
+                          .take_front(system.getNumAxes() + 1)
+                          .take_back(shape.size() - 1))
+    tensor.shape.push_back(expressionOf(extent));
+  tensor.shape.push_back(builder.getAffineConstantExpr(shape.back()));
+  signature.outputs.push_back(tensor);
+  return addInput(tensor);
+}
+
+/// What one system takes from another is saved, and the rest is computed again.
+void Differentiation::bringOutsideValues() {
+  auto end = cast<func::ReturnOp>(forward.front().back());
+  for (auto [output, value] : llvm::zip(signature.outputs, end.getOperands()))
+    if (output.type == float32)
+      outputGradients[value].push_back(
+          addInput({"grad/" + output.name, float32, output.shape}));
+  auto isInSystem = [&](Operation *op) { return op->getParentOp() != forward; };
+  for (Operation &op : forward.front().without_terminator()) {
+    if (auto system = dyn_cast<rnn::SystemOp>(op)) {
+      for (Value result : system.getResults()) {
+        if (llvm::none_of(result.getUsers(), isInSystem))
+          continue;
+        outside.map(result, addSaved(system, rnn::shapeOf(result)));
+        end.getOperandsMutable().append(result);
+      }
+    } else if (llvm::all_of(op.getOperands(), [&](Value value) {
+                 return outside.contains(value);
+               })) {
+      builder.clone(op, outside);
+    }
+  }
+}
+
+Value Differentiation::denseGradientOf(Value tensor) {
+  Value total;
+  for (Gradients &reader : gradients)
+    total = reader.addTo(total, tensor);
+  for (Value given : outputGradients[tensor])
+    total = total ? accumulate(builder, given, total) : given;
+  return total;
+}
+
+void Differentiation::addAdjointOf(rnn::SystemOp system) {
+  resultGradients.push_back(
+      llvm::map_to_vector(system.getResults(), [&](Value result) {
+        return denseGradientOf(result);
+      }));
+  auto save = [&](Value value) {
+    saved[system].push_back(value);
+    return addSaved(system,
+                    collectedType(system, rnn::widthOf(value)).getShape());
+  };
+  gradients.emplace_back(
+      builder, system, active,
+      Backward::Tensors{outside, builder, resultGradients.back(), save});
+}
+
+void Differentiation::addOutputs(const Signature::Tensor &input,
+                                 Value argument) {
+  int lookups = 0;
+  for (Gradients &reader : gradients) {
+    for (auto [table, rows, values] : reader.sparse) {
+      if (table != argument)
+        continue;
+      std::string suffix = std::to_string(lookups++) + "/" + input.name;
+      auto shape = llvm::map_to_vector(reader.extents(), expressionOf);
+      adjoint.outputs.push_back({"rows/" + suffix, int32, shape});
+      shape.push_back(input.shape.back());
+      adjoint.outputs.push_back({"values/" + suffix, float32, shape});
+      results.append({rows, values});
+    }
+  }
+  Value dense = denseGradientOf(argument);
+  if (!dense && lookups > 0)
+    return;
+  if (!dense) {
+    SmallVector<Value> open;
+    for (AffineExpr extent : input.shape)
+      if (auto size = dyn_cast<AffineSymbolExpr>(extent))
+        open.push_back(function.getArgument(size.getPosition()));
+    dense = buildZeros(builder, input.toMlir(builder.getContext()), open);
+  }
+  adjoint.outputs.push_back({"grad/" + input.name, float32, input.shape});
+  results.push_back(dense);
+}
+
+void Differentiation::run() {
+  bringOutsideValues();
+  auto systems = llvm::to_vector(forward.getOps<rnn::SystemOp>());
+  for (rnn::SystemOp system : llvm::reverse(systems))
+    addAdjointOf(system);
+  for (Value argument : wanted)
+    addOutputs(signature.inputs[cast<BlockArgument>(argument).getArgNumber() -
+                                signature.sizes.size()],
+               argument);
+  func::ReturnOp::create(builder, results);
+  adjoint.write(function);
+  for (auto &[system, values] : saved)
+    saveInForward(forward, cast<rnn::SystemOp>(system), values);
+  signature.write(forward);
+}
+
+static void differentiate(ModuleOp module, const Signature &signature,
                           ArrayRef<std::string> frozen) {
   func::FuncOp forward = Signature::findFunction(module);
-  rnn::SystemOp system = findOnlySystem(forward, signature);
-  Signature adjoint{signature.sizes, signature.inputs};
-  SmallVector<Value> wanted;
+  checkForm(forward, signature);
   for (const std::string &name : frozen)
     if (llvm::none_of(signature.inputs, [&](const Signature::Tensor &input) {
           return input.name == name;
         }))
       refuse("--freeze names '{0}', which is no input or parameter", name);
+  SmallVector<Value> wanted;
   for (auto [input, argument] :
        llvm::zip(signature.inputs,
-                 forward.getArguments().drop_front(signature.sizes.size()))) {
-    if (input.type != float32 || llvm::is_contained(frozen, input.name))
-      continue;
-    wanted.push_back(argument);
-    adjoint.outputs.push_back({"grad/" + input.name, float32, input.shape});
-  }
-  if (wanted.empty())
-    return;
-
-  auto builder = rnnc::Builder::atBlockEnd(forward.getLoc(), module.getBody());
-  builder.setInsertionPointToEnd(
-      ModuleOp::create(builder, Signature::backwardName).getBody());
-  auto function = func::FuncOp::create(
-      builder, Signature::functionName,
-      builder.getFunctionType(forward.getArgumentTypes(), {}));
-  builder.setInsertionPointToEnd(function.addEntryBlock());
-  IRMapping outside;
-  outside.map(forward.getArguments(), function.getArguments());
-  for (auto constant : forward.getOps<arith::ConstantOp>())
-    builder.clone(*constant, outside);
-  auto addInput = [&](const Signature::Tensor &tensor) {
-    adjoint.inputs.push_back(tensor);
-    return function.front().addArgument(tensor.toMlir(builder.getContext()),
-                                        builder.getLoc());
-  };
-  SmallVector<Value> resultGradients, saved;
-  for (const Signature::Tensor &output : signature.outputs)
-    resultGradients.push_back(
-        addInput({"grad/" + output.name, float32, output.shape}));
-  auto save = [&](Value value) -> Value {
-    Signature::Tensor tensor{"saved/" + std::to_string(saved.size()), float32};
-    for (unsigned size = 0; size < signature.sizes.size(); ++size)
-      tensor.shape.push_back(builder.getAffineSymbolExpr(size));
-    tensor.shape.push_back(builder.getAffineConstantExpr(rnn::widthOf(value)));
-    saved.push_back(value);
-    signature.outputs.push_back(tensor);
-    return addInput(tensor);
-  };
-
-  Activity active = findActivity(wanted);
-  Gradients gradients(builder, system, active,
-                      {outside, resultGradients, save});
-  func::ReturnOp::create(builder,
-                         llvm::map_to_vector(wanted, [&](Value tensor) {
-                           return gradients.of(tensor);
-                         }));
-  adjoint.write(function);
-  saveInForward(forward, system, saved);
-  signature.write(forward);
+                 forward.getArguments().drop_front(signature.sizes.size())))
+    if (input.type == float32 && !llvm::is_contained(frozen, input.name))
+      wanted.push_back(argument);
+  if (!wanted.empty())
+    Differentiation(module, signature, wanted).run();
 }
 
 namespace {

@@ -57,18 +57,19 @@ Gradients::Later Gradients::final(rnn::End end, Value sequence,
 Value Gradients::zerosLike(Value tensor, unsigned dropped) {
   auto type = cast<RankedTensorType>(tensor.getType());
   type = type.clone(type.getShape().drop_front(dropped));
-  Value empty =
-      tensor::EmptyOp::create(builder, type,
-                              system.getOperands()
-                                  .take_front(system.getNumAxes() + 1)
-                                  .take_back(type.getNumDynamicDims()));
+  return buildZeros(builder, type,
+                    extents().take_back(type.getNumDynamicDims()));
+}
+
+Value autodiff::buildZeros(rnnc::Builder &builder, RankedTensorType type,
+                           ValueRange extents) {
+  Value empty = tensor::EmptyOp::create(builder, type, extents);
   return linalg::FillOp::create(
              builder, buildNumber(builder, builder.getF32Type(), 0), empty)
       .getResult(0);
 }
 
-/// Adds `source` to `sums`, along the leading axes that `sums` lacks.
-static Value accumulate(rnnc::Builder &builder, Value source, Value sums) {
+Value autodiff::accumulate(rnnc::Builder &builder, Value source, Value sums) {
   int64_t rank = cast<ShapedType>(source.getType()).getRank(),
           kept = cast<ShapedType>(sums.getType()).getRank();
   SmallVector<utils::IteratorType> iterators(rank - kept,
@@ -186,6 +187,38 @@ void Gradients::addParameterTerms() {
   }
 }
 
+std::function<void()> Gradients::addTensorTerm(const TensorTerm &term) {
+  if (auto lookup = dyn_cast<rnn::LookupOp>(term.op)) {
+    // Padding is zero, so rows count from 1 until they are stored.
+    CellDraft draft(inside);
+    Value index = draft.read(term.operand);
+    Value next = buildSum(draft.builder, index,
+                          buildNumber(draft.builder, index.getType(), 1));
+    return [=, this, rows = collect(draft.finish("row", next), true),
+            values = collect(term.adjoint, true)]() mutable {
+      auto type = RankedTensorType::get(rnn::shapeOf(rows()).drop_back(),
+                                        builder.getI32Type());
+      sparse.push_back({lookup.getTable(),
+                        buildConversion(builder, rows(), type, extents(), -1),
+                        values()});
+    };
+  }
+  return [this, attend = cast<rnn::AttendOp>(term.op),
+          queries = collect(term.operand, false),
+          gradients = collect(term.adjoint, false)]() mutable {
+    auto sums = rnn::MemoryGradientsOp::create(
+        builder, attend.getLoc(), attend.getKeys().getType(),
+        attend.getValues().getType(), queries(), gradients(),
+        tensors.outside.lookup(Value(attend.getKeys())),
+        tensors.outside.lookup(Value(attend.getValues())),
+        tensors.outside.lookupOrNull(Value(attend.getLengths())),
+        system.getLengths().empty() ? nullptr : system.getLengths()[0]);
+    for (auto [tensor, sum] :
+         llvm::zip(attend.getOperands().drop_front(), sums.getResults()))
+      pieces[tensor].push_back({[known = Value(sum)] { return known; }});
+  };
+}
+
 /// The sum of tensors of [rows, channels], each after its product's transpose.
 Value Gradients::applyPerRow(ArrayRef<std::pair<Later, rnn::MatvecOp>> terms) {
   auto block = std::make_unique<Block>();
@@ -243,7 +276,7 @@ void Gradients::addInput(rnn::InputOp input) {
   for (auto [store, gradient] :
        llvm::zip(forward.getYielded(), tensors.resultGradients))
     if (auto end = store.getDefiningOp<rnn::FinalOp>();
-        end && end.getFallback() == input)
+        end && gradient && end.getFallback() == input)
       terms.emplace_back(final(rnn::End::Last, backward->uniform(width, 0),
                                backward->readTensor(gradient, 0, width)),
                          nullptr);
@@ -261,6 +294,9 @@ Gradients::Gradients(rnnc::Builder &builder, rnn::SystemOp forward,
   inside.setInsertionPointToEnd(body.get());
   backward.emplace(inside, forward, active, tensors);
   addParameterTerms();
+  std::vector<std::function<void()>> remaining;
+  for (const TensorTerm &term : backward->tensorTerms)
+    remaining.push_back(addTensorTerm(term));
   for (auto input : forward.getOps<rnn::InputOp>())
     if (active.contains(input))
       addInput(input);
@@ -271,12 +307,17 @@ Gradients::Gradients(rnnc::Builder &builder, rnn::SystemOp forward,
   system = buildSystem(builder, mapped(forward.getSteps()),
                        tensors.outside.lookup(forward.getRows()),
                        mapped(forward.getLengths()), std::move(body), yielded);
+  for (const auto &finish : remaining)
+    finish();
 }
 
-Value Gradients::of(Value tensor) {
-  Value total;
+Value Gradients::addTo(Value total, Value tensor) {
   for (const Piece &piece : pieces[tensor]) {
     Value value = piece.value();
+    if (rnn::shapeOf(value).size() < rnn::shapeOf(tensor).size())
+      value =
+          tensor::ExpandShapeOp::create(builder, tensor.getType(), value,
+                                        ArrayRef<ReassociationIndices>{{0, 1}});
     if (value.getType() == tensor.getType()) {
       total = total ? accumulate(builder, value, total) : value;
       continue;
@@ -292,5 +333,5 @@ Value Gradients::of(Value tensor) {
                                           accumulate(builder, value, window),
                                           total, offsets, sizes, strides);
   }
-  return total ? total : zerosLike(tensor);
+  return total;
 }

@@ -11,8 +11,19 @@ class Gradients {
 public:
   Gradients(Builder &builder, rnn::SystemOp forward, const Activity &active,
             Backward::Tensors tensors);
-  /// Zeros if nothing depends on `tensor`, an argument of the forward function.
-  mlir::Value of(mlir::Value tensor);
+  /// Adds the dense part of the gradient of `tensor`, which the forward system
+  /// reads, to `total`. Null stands for zeros.
+  mlir::Value addTo(mlir::Value total, mlir::Value tensor);
+  /// What one lookup adds to its table's gradient: at each step a row's number,
+  /// or -1, and a vector.
+  struct Sparse {
+    mlir::Value table, rows, values;
+  };
+  llvm::SmallVector<Sparse> sparse;
+  /// The adjoint system's steps, then its rows.
+  mlir::ValueRange extents() {
+    return system.getOperands().take_front(system.getNumAxes() + 1);
+  }
 
 private:
   /// Gives a tensor once the system stands.
@@ -27,6 +38,8 @@ private:
   Later final(rnn::End end, mlir::Value sequence, mlir::Value fallback);
   Later sumOverSteps(mlir::Value sequence);
   void addParameterTerms();
+  /// Returns what remains to be done once the system stands.
+  std::function<void()> addTensorTerm(const TensorTerm &term);
   void addInput(rnn::InputOp input);
   mlir::Value
   applyPerRow(llvm::ArrayRef<std::pair<Later, rnn::MatvecOp>> terms);
@@ -43,6 +56,10 @@ private:
   llvm::DenseMap<mlir::Value, std::vector<Piece>> pieces;
 };
 
+mlir::Value buildZeros(Builder &builder, mlir::RankedTensorType type,
+                       mlir::ValueRange extents);
+/// Adds `source` to `sums`, along the leading axes that `sums` lacks.
+mlir::Value accumulate(Builder &builder, mlir::Value source, mlir::Value sums);
 /// The type of a tensor of [steps..., rows, `width`].
 mlir::RankedTensorType collectedType(rnn::SystemOp system, int64_t width);
 

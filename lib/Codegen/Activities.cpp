@@ -7,11 +7,16 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::codegen;
 
-static std::string describeSource(Location loc) {
+std::string codegen::describeSource(Location loc) {
   if (auto node = loc->findInstanceOf<NameLoc>())
     return node.getName().str();
   auto place = loc->findInstanceOf<FileLineColLoc>();
   return place ? "line " + std::to_string(place.getLine()) : "";
+}
+
+void codegen::emitFailure(Emitter &e, Value context, StringRef message) {
+  Value status = arith::ConstantIntOp::create(e, RNNC_INVALID_DATA, 32);
+  e.callExternal("rnnc_fail", {context, status, e.string(message)});
 }
 
 static void emitMark(Emitter &e, Value context, Operand thread, int64_t index) {

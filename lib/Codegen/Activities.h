@@ -1,5 +1,5 @@
-// Each thread shows what it is doing in a word of its own, which costs one
-// store, and which `rnnc bench --profile` samples.
+// What running code reports: its failures, and each thread's activity. That
+// costs one store, to a word that `rnnc bench --profile` samples.
 
 #ifndef RNNC_CODEGEN_ACTIVITIES_H
 #define RNNC_CODEGEN_ACTIVITIES_H
@@ -8,6 +8,11 @@
 #include "rnnc/Runtime/Program.h"
 
 namespace rnnc::codegen {
+
+/// "line 12", or an ONNX node.
+std::string describeSource(mlir::Location loc);
+/// Makes the call end with RNNC_INVALID_DATA, once it has run to its end.
+void emitFailure(Emitter &e, mlir::Value context, llvm::StringRef message);
 
 void markActivity(Emitter &e, mlir::Value context, Operand thread,
                   llvm::StringRef name, mlir::Location source);

@@ -1,4 +1,5 @@
 #include "Frame.h"
+#include "Semiring.h"
 
 #include "rnnc/Support/Signature.h"
 
@@ -94,7 +95,7 @@ Storage::Storage(rnn::SystemOp system, sched::ScheduleOp schedule) {
       if (steps == 0 && (variables[result].home = findCollect(system, result)))
         continue;
       (steps ? ringFloats : wholeFloats) +=
-          std::max<int64_t>(steps, 1) * stride;
+          std::max<int64_t>(steps, 1) * stride * int64_t(system.getBeams());
     }
   }
 }
@@ -143,6 +144,8 @@ void Frame::bindTensors(Emitter &e) {
   }
   for (Value tensor : system.getLengths())
     givenLengths.push_back(e.pointerTo(bufferOf(e, tensor)));
+  if (givenLengths.empty() && system.getStopCondition())
+    givenLengths.push_back(e.null());
   SmallVector<Int> extents = steps;
   extents.push_back(rows);
   for (Value result : system.getResults()) {
@@ -162,6 +165,8 @@ static void findStores(Statement &statement, rnn::SystemOp system) {
   for (Value result :
        llvm::make_filter_range(kernel.cell.getResults(), isReadByCells))
     add(result, {});
+  for (auto stop : system.getOps<rnn::StopOp>())
+    add(stop.getCondition(), {stop});
   for (auto [index, yielded] : llvm::enumerate(system.getYielded())) {
     Operation *op = yielded.getDefiningOp();
     int64_t channel = 0;
@@ -188,7 +193,8 @@ static int64_t mostRows(const Frame &frame, StringRef name, int64_t widest) {
       most = std::max(most, rows);
     }
   }
-  return most;
+  // A row's hypotheses stay together.
+  return std::clamp<int64_t>(block / frame.beams, 1, most) * frame.beams;
 }
 
 static void layOutScratch(Statement &statement) {
@@ -219,7 +225,9 @@ int64_t Frame::planStatements(const LowerSystemsPassOptions &target,
     if (cell.getNumResults() == 0)
       continue;
     Statement &statement = statements[cell.getName()];
-    statement.kernel = {cell, target, mergeGates(cell)};
+    statement.kernel.cell = cell;
+    statement.kernel.target = target;
+    statement.kernel.groups = mergeGates(cell);
     int64_t depth = 1;
     for (GateGroup &group : statement.kernel.groups) {
       std::optional<int64_t> offset = pool.pack(group);
@@ -235,6 +243,26 @@ int64_t Frame::planStatements(const LowerSystemsPassOptions &target,
         std::max(scratchBytes, statement.scratchBytes + counterStride);
   }
   return packedBytes;
+}
+
+void Frame::bindTables(Emitter &e, WeightPool &pool) {
+  for (Statement &statement : llvm::make_second_range(statements)) {
+    Kernel &kernel = statement.kernel;
+    for (Operation &op : *kernel.cell.getBody())
+      llvm::TypeSwitch<Operation *>(&op)
+          .Case([&](rnn::LookupOp lookup) {
+            kernel.tables[&op] = e.pointerTo(bufferOf(e, lookup.getTable()));
+          })
+          .Case<rnn::SemiringProductOp, rnn::SparseProductOp>(
+              [&](auto product) {
+                kernel.tables[&op] = packMatrix(e, product, pool, weights);
+              })
+          .Case<rnn::AttendOp, rnn::QueryGradientOp>([&](auto attend) {
+            kernel.memories.try_emplace(&op, e, attend.getKeys(),
+                                        attend.getValues(),
+                                        attend.getLengths());
+          });
+  }
 }
 
 void Frame::layOutWorkspace(Emitter &e, int64_t packedBytes, Int threads) {
@@ -264,6 +292,8 @@ void Frame::layOutWorkspace(Emitter &e, int64_t packedBytes, Int threads) {
     add(longest, e(8));
     add(order, rows * 4);
   }
+  if (system.getStopCondition())
+    add(stopFlags, rows * (4 * beams));
   for (Value &part : lengths)
     add(part, rows * 4);
   add(variables,
@@ -277,7 +307,8 @@ void Frame::layOutWorkspace(Emitter &e, int64_t packedBytes, Int threads) {
 
 Frame::Frame(Emitter &e, rnn::SystemOp system, sched::PlanOp plan,
              const LowerSystemsPassOptions &target, WeightPool &pool)
-    : system(system), schedules(plan.getOps<sched::ScheduleOp>()) {
+    : system(system), schedules(plan.getOps<sched::ScheduleOp>()),
+      beams(int64_t(system.getBeams())) {
   ValueRange main = system->getParentOfType<func::FuncOp>().getArguments();
   context = main[ContextArg];
   weights = main[WeightsArg];
@@ -291,10 +322,15 @@ Frame::Frame(Emitter &e, rnn::SystemOp system, sched::PlanOp plan,
     widest = std::max(widest, rnn::widthOf(shift));
   zeros = e.bytesAfter(weights, pool.zeros(widest));
   bindTensors(e);
-  layOutWorkspace(e, planStatements(target, pool), e.toInt(main[ThreadsArg]));
+  int64_t packedBytes = planStatements(target, pool);
+  bindTables(e, pool);
+  layOutWorkspace(e, packedBytes, e.toInt(main[ThreadsArg]));
 }
 
 Int Frame::lengthOf(Emitter &e, unsigned axis, Int row) const {
+  if (stopFlags)
+    return e.toInt(e.callExternal("rnnc_current_length", {lengths[0], row},
+                                  e.getI32Type()));
   return lengths.empty() ? steps[axis]
                          : e.toInt(e.load(e.getI32Type(), lengths[axis], row));
 }

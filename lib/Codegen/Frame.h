@@ -76,11 +76,14 @@ struct Frame {
 
   llvm::SmallVector<Int> steps;
   Int rows;
+  int64_t beams;
   mlir::Value context, weights, zeros;
   Emitter::Values resultBuffers, results, givenLengths;
 
   /// Parts of the workspace. `longest` holds the most steps of any row.
   mlir::Value counters, longest, order, packed, scratch, variables;
+  /// If the system can stop, each hypothesis's latest condition.
+  mlir::Value stopFlags;
   Emitter::Values lengths;
   int64_t counterBytes = 0, scratchBytes = 0;
 
@@ -91,6 +94,7 @@ private:
   void bindTensors(Emitter &e);
   int64_t planStatements(const LowerSystemsPassOptions &target,
                          WeightPool &pool);
+  void bindTables(Emitter &e, WeightPool &pool);
   void layOutWorkspace(Emitter &e, int64_t packedBytes, Int threads);
 };
 
@@ -106,6 +110,9 @@ mlir::Value bufferFor(Emitter &e, mlir::Value result,
 void lowerOuterSum(Emitter &e, rnn::OuterSumOp op,
                    const LowerSystemsPassOptions &target);
 
+/// For rnnc_pack.
+Emitter::Values packArguments(Emitter &e, mlir::Value to, mlir::Value from,
+                              const Packing &packing);
 /// The work before a system: lengths, padding and run-time weights.
 void emitPreparation(Emitter &e, const Frame &frame);
 

@@ -172,6 +172,12 @@ std::optional<int64_t> WeightPool::pack(GateGroup &group) {
   return entry->second;
 }
 
+int64_t WeightPool::append(const void *data, int64_t size) {
+  int64_t offset = allocate(size);
+  std::copy_n(static_cast<const char *>(data), size, bytes.begin() + offset);
+  return offset;
+}
+
 int64_t WeightPool::zeros(int64_t count) {
   if (count > numZeros) {
     numZeros = count;

@@ -53,6 +53,8 @@ public:
   bool hasLostWeight() const { return hasLost; }
   /// The byte offset of at least `count` zeros.
   int64_t zeros(int64_t count);
+  /// Returns the byte offset. Pieces follow each other at whole cache lines.
+  int64_t append(const void *data, int64_t size);
   /// Defines @rnnc_weights.
   void emit(mlir::ModuleOp module);
 

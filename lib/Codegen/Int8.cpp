@@ -1,4 +1,6 @@
 #include "Int8.h"
+#include "Vectors.h"
+#include "rnnc/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -37,18 +39,13 @@ Value codegen::loadOperandScale(Emitter &e, Value operand, int64_t depth) {
   return e.load(e.getF32Type(), operand, llvm::divideCeilSigned(depth, 2));
 }
 
-static Value splat(Emitter &e, int64_t lanes, Value scalar) {
-  return vector::BroadcastOp::create(
-      e, VectorType::get(lanes, scalar.getType()), scalar);
-}
-
 /// Floats order as their bits do, and a NaN comes last, so it reaches the sums.
 static Value emitLargestMagnitude(Emitter &e, Value from, int64_t depth) {
   Value mask = arith::ConstantIntOp::create(e, INT32_MAX, 32);
   auto magnitudes = [&](int64_t lanes, Operand first) -> Value {
     return arith::AndIOp::create(
         e, e.load(VectorType::get(lanes, e.getI32Type()), from, first),
-        splat(e, lanes, mask));
+        splat(e, floatVector(e, lanes), mask));
   };
   // The last vector may overlap the one before it.
   int64_t lanes = std::min(depth, panelWidth);
@@ -67,20 +64,17 @@ static Value emitLargestMagnitude(Emitter &e, Value from, int64_t depth) {
 }
 
 void codegen::emitQuantize(Emitter &e, Value from, int64_t depth, Value to) {
-  auto number = [&](double value) -> Value {
-    return arith::ConstantOp::create(
-        e, e.getF32FloatAttr(static_cast<float>(value)));
-  };
   int64_t limit = std::min<int64_t>(INT16_MAX, INT32_MAX / (INT8_MAX * depth));
-  Value range = number(static_cast<double>(limit));
+  Value range = number(e, e.getF32Type(), static_cast<double>(limit));
   Value largest = emitLargestMagnitude(e, from, depth);
   e.store(arith::DivFOp::create(e, largest, range), to,
           llvm::divideCeilSigned(depth, 2));
 
   int64_t lanes = std::min(depth, panelWidth);
-  Value factor = splat(e, lanes, arith::DivFOp::create(e, range, largest));
+  Value factor =
+      splat(e, floatVector(e, lanes), arith::DivFOp::create(e, range, largest));
   // Adding this leaves the rounded integer in a float's low bits.
-  Value rounder = splat(e, lanes, number(0x1.8p23));
+  Value rounder = number(e, factor.getType(), 0x1.8p23);
   auto type = cast<VectorType>(factor.getType());
   auto convert = [&](Operand first) {
     Value scaled = arith::MulFOp::create(e, e.load(type, from, first), factor);
@@ -101,7 +95,8 @@ static Value widen(Emitter &e, Value integers) {
 
 Value codegen::loadOperandPair(Emitter &e, int64_t lanes, Value operand,
                                Int pair) {
-  Value both = splat(e, lanes, e.load(e.getI32Type(), operand, pair));
+  Value both =
+      splat(e, floatVector(e, lanes), e.load(e.getI32Type(), operand, pair));
   return widen(e, vector::BitCastOp::create(
                       e, VectorType::get(2 * lanes, e.getI16Type()), both));
 }
@@ -113,8 +108,8 @@ Value codegen::loadWeightPairs(Emitter &e, int64_t lanes, Value weights) {
 Value codegen::addPairProducts(Emitter &e, Value a, Value b, Value sums) {
   auto halves =
       vector::DeinterleaveOp::create(e, arith::MulIOp::create(e, a, b));
-  // The fence keeps the sum of a pair whole, which x86 has an instruction for.
-  Value pairs = LLVM::FreezeOp::create(
-      e, arith::AddIOp::create(e, halves.getRes1(), halves.getRes2()));
+  // x86 has an instruction for this very order of additions.
+  Value pairs = arith::AddIOp::create(e, halves.getRes1(), halves.getRes2());
+  pairs = e.callExternal(fenceName, pairs, pairs.getType());
   return arith::AddIOp::create(e, sums, pairs);
 }

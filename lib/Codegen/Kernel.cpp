@@ -1,108 +1,14 @@
 #include "Kernel.h"
 #include "Int8.h"
+#include "Lanes.h"
+#include "Staged.h"
+#include "Vectors.h"
 
 #include "rnnc/Runtime/Program.h"
 
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::codegen;
-
-namespace {
-/// A cell's arithmetic on a few channels of one row, in vector registers.
-class Lanes {
-public:
-  Lanes(Emitter &e, ArrayRef<Value> pointers, Int channel, int64_t count)
-      : e(e), pointers(pointers), channel(channel),
-        type(VectorType::get(count, e.getF32Type())) {}
-
-  void bind(const Gate &gate, Value sums) { gates[gate.sum] = {&gate, sums}; }
-  Value compute(Value value);
-
-private:
-  Value pointerTo(Value read) {
-    Window window(read);
-    return e.floatsAfter(
-        pointers[cast<BlockArgument>(window.base).getArgNumber()],
-        window.offset);
-  }
-  Value reduce(rnn::ReduceOp op);
-  Value computeAnew(Value value);
-
-  Emitter &e;
-  ArrayRef<Value> pointers;
-  Int channel;
-  VectorType type;
-  DenseMap<Value, std::pair<const Gate *, Value>> gates;
-  DenseMap<Value, Value> computed;
-};
-} // namespace
-
-Value Lanes::reduce(rnn::ReduceOp op) {
-  auto kind = op.getKind() == rnn::Reduction::Sum ? vector::CombiningKind::ADD
-              : op.getKind() == rnn::Reduction::Max
-                  ? vector::CombiningKind::MAXIMUMF
-                  : vector::CombiningKind::MINIMUMF;
-  Value source = pointerTo(op.getSource()), result;
-  auto finish = [&](Value partial) {
-    Value scalar = vector::ReductionOp::create(e, kind, partial,
-                                               arith::FastMathFlags::reassoc);
-    result =
-        result ? vector::makeArithReduction(e, e.getLoc(), kind, result, scalar)
-               : scalar;
-  };
-  // Several registers at once, to hide the latency of the additions.
-  constexpr int64_t stride = 2 * panelWidth;
-  int64_t width = rnn::widthOf(op.getSource()), whole = width / stride * stride;
-  if (whole > 0) {
-    auto wide = VectorType::get(stride, e.getF32Type());
-    finish(e.forLoop(stride, whole, stride, e.load(wide, source),
-                     [&](Int next, ValueRange partial) -> Emitter::Values {
-                       return {vector::makeArithReduction(
-                           e, e.getLoc(), kind, partial[0],
-                           e.load(wide, source, next))};
-                     })[0]);
-  }
-  if (whole < width)
-    finish(
-        e.load(VectorType::get(width - whole, e.getF32Type()), source, whole));
-  return vector::BroadcastOp::create(e, type, result);
-}
-
-Value Lanes::computeAnew(Value value) {
-  if (auto [gate, sums] = gates.lookup(value); gate) {
-    Value sum = e.load(type, sums);
-    for (Value term : gate->otherTerms)
-      sum = arith::AddFOp::create(e, sum, compute(term));
-    return sum;
-  }
-  Operation *op = value.getDefiningOp();
-  if (!op || isa<tensor::ExtractSliceOp>(op))
-    return e.load(type, pointerTo(value), channel);
-  if (auto broadcast = dyn_cast<rnn::BroadcastOp>(op))
-    return vector::BroadcastOp::create(
-        e, type, e.load(e.getF32Type(), pointerTo(broadcast.getSource())));
-  if (auto reduction = dyn_cast<rnn::ReduceOp>(op))
-    return reduce(reduction);
-  VectorType resultType = type.clone(getElementTypeOrSelf(value));
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    return arith::ConstantOp::create(
-        e,
-        cast<SplatElementsAttr>(constant.getValue()).resizeSplat(resultType));
-  IRMapping operands;
-  for (Value operand : op->getOperands())
-    operands.map(operand, compute(operand));
-  Value result = e.clone(*op, operands)->getResult(0);
-  result.setType(resultType);
-  return result;
-}
-
-Value Lanes::compute(Value value) {
-  if (!computed.contains(value)) {
-    Value result = computeAnew(value);
-    computed[value] = result;
-  }
-  return computed[value];
-}
 
 static int64_t widthOf(const Kernel &kernel) {
   return rnn::widthOf(kernel.cell->getResult(0));
@@ -138,7 +44,7 @@ static int64_t quantizedPerRow(const Kernel &kernel) {
 }
 
 int64_t Kernel::sumsPerRow() const {
-  int64_t floats = quantizedPerRow(*this), staging = 0;
+  int64_t floats = stagedPerRow(*this) + quantizedPerRow(*this), staging = 0;
   for (const GateGroup &group : groups) {
     floats += std::ssize(group.gates) * blockWidth(*this, false);
     staging = std::max(staging, target.oneDnn ? group.depth() : 0);
@@ -147,37 +53,60 @@ int64_t Kernel::sumsPerRow() const {
 }
 
 int64_t Kernel::tableStride() const {
-  return cell->getNumOperands() + std::ssize(destinations);
+  return cell->getNumOperands() + std::ssize(destinations) + needsRow();
 }
 
-static Emitter::Values loadPointers(Emitter &e, const Kernel &kernel,
-                                    const Kernel::Call &call, Int row) {
-  Emitter::Values pointers;
-  Value line =
-      e.advance(call.table, e.pointerType(), row * kernel.tableStride());
-  for (int64_t slot = 0; slot < kernel.tableStride(); ++slot)
-    pointers.push_back(e.load(e.pointerType(), line, slot));
-  return pointers;
+bool Kernel::needsRow() const {
+  return llvm::any_of(cell->getRegion(0).getOps(),
+                      llvm::IsaPred<rnn::AttendOp, rnn::QueryGradientOp>);
+}
+
+int64_t Kernel::beams() const {
+  return int64_t(cast<rnn::SystemOp>(cell->getParentOp()).getBeams());
+}
+
+Row::Row(Emitter &e, const Kernel &kernel, const Kernel::Call &call, Int line)
+    : e(e), kernel(kernel), call(call), line(line) {
+  for (int64_t slot = 0; slot < kernel.tableStride() - kernel.needsRow();
+       ++slot)
+    pointers.push_back(e.load(e.pointerType(), call.table,
+                              line * kernel.tableStride() + slot));
+}
+
+Value Row::operator[](Value read) const {
+  Window window(read);
+  return e.floatsAfter(
+      pointers[cast<BlockArgument>(window.base).getArgNumber()], window.offset);
+}
+
+Value Row::destination(size_t index) const {
+  return pointers[kernel.cell->getNumOperands() + index];
+}
+
+Int Row::number() const {
+  return e.toInt(e.load(e.getI64Type(), call.table,
+                        (line + 1) * kernel.tableStride() - 1));
+}
+
+Int Row::indexIn(Value read, int64_t count, Operation *user) const {
+  return e.toInt(emitCheckedIndex(e, e.load(e.getF32Type(), (*this)[read]),
+                                  count, call.context, user->getLoc()));
 }
 
 static void emitConcat(Emitter &e, const Kernel &kernel,
                        const Kernel::Call &call, tensor::ConcatOp concat) {
-  e.forLoop(0, call.rows, 1, [&](Int row) {
-    Emitter::Values pointers = loadPointers(e, kernel, call, row);
+  e.forLoop(0, call.rows, 1, [&](Int line) {
+    Row row(e, kernel, call, line);
     int64_t start = 0;
-    for (Window part : llvm::map_range(concat.getInputs(),
-                                       [](Value v) { return Window(v); })) {
+    for (Value part : concat.getInputs()) {
       Int begin = max(call.firstChannel, start);
-      Int end = min(call.endChannel, start + part.width);
-      Value from = pointers[cast<BlockArgument>(part.base).getArgNumber()];
+      Int end = min(call.endChannel, start + rnn::widthOf(part));
       e.ifThen(less(begin, end), [&] {
-        for (Value to :
-             ArrayRef(pointers).take_back(kernel.destinations.size()))
-          e.copyFloats(e.floatsAfter(to, begin),
-                       e.floatsAfter(from, begin + (part.offset - start)),
-                       end - begin);
+        for (size_t i = 0; i < kernel.destinations.size(); ++i)
+          e.copyFloats(e.floatsAfter(row.destination(i), begin),
+                       e.floatsAfter(row[part], begin - start), end - begin);
       });
-      start += part.width;
+      start += rnn::widthOf(part);
     }
   });
 }
@@ -187,7 +116,7 @@ static void quantizeOperands(Emitter &e, const Kernel &kernel,
   if (quantizedPerRow(kernel) == 0)
     return;
   e.forLoop(0, call.rows, 1, [&](Int row) {
-    Emitter::Values pointers = loadPointers(e, kernel, call, row);
+    Emitter::Values pointers = Row(e, kernel, call, row).pointers;
     Value next = e.floatsAfter(call.sums, row * quantizedPerRow(kernel));
     for (const GateGroup &group : kernel.groups) {
       if (group.weightBytes != 1)
@@ -248,9 +177,9 @@ static void emitBlock(Emitter &e, const Kernel &kernel,
   Int panels = divideUp(end - begin, panelWidth);
   Emitter::Values starts = emitProducts(e, kernel, call, begin, panels);
   e.forLoop(0, call.rows, 1, [&](Int row) {
-    Emitter::Values pointers = loadPointers(e, kernel, call, row);
+    Row operands(e, kernel, call, row);
     auto emitLanes = [&](Int channel, int64_t count) {
-      Lanes lanes(e, pointers, channel, count);
+      Lanes lanes(operands, channel, count);
       for (auto [group, start] : llvm::zip(kernel.groups, starts)) {
         Value sums =
             e.floatsAfter(start, (row * panels * panelWidth + channel - begin) *
@@ -261,10 +190,8 @@ static void emitBlock(Emitter &e, const Kernel &kernel,
       auto results = llvm::map_to_vector(
           rnn::CellOp(kernel.cell).getYielded(),
           [&](Value value) { return lanes.compute(value); });
-      for (auto [result, pointer] :
-           llvm::zip(kernel.destinations,
-                     ArrayRef(pointers).take_back(kernel.destinations.size())))
-        e.store(results[result], pointer, channel);
+      for (auto [index, result] : llvm::enumerate(kernel.destinations))
+        e.store(results[result], operands.destination(index), channel);
     };
     // The last few channels get narrower vectors, so no buffer needs padding.
     int64_t rest = widthOf(kernel) % panelWidth, whole = widthOf(kernel) - rest;
@@ -276,11 +203,15 @@ static void emitBlock(Emitter &e, const Kernel &kernel,
   });
 }
 
-void Kernel::emit(Emitter &e, const Call &call) const {
+void Kernel::emit(Emitter &e, const Call &given) const {
   e.outline("kernel", [&] {
+    Call call = given;
     Value first = rnn::CellOp(cell).getYielded()[0];
     if (auto concat = first.getDefiningOp<tensor::ConcatOp>())
       return emitConcat(e, *this, call, concat);
+    call.staged = given.sums;
+    call.sums = e.floatsAfter(given.sums, call.rows * stagedPerRow(*this));
+    emitStagedOps(e, *this, call);
     quantizeOperands(e, *this, call);
     int64_t few = blockWidth(*this, false), many = blockWidth(*this, true);
     Value manyRows = less(registerRows(target), call.rows);

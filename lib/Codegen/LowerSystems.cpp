@@ -1,6 +1,7 @@
 // Gives the sched ops in each schedule's loops their meaning.
 
 #include "Activities.h"
+#include "Attention.h"
 #include "Frame.h"
 #include "Team.h"
 #include "rnnc/Runtime/Abi.h"
@@ -197,11 +198,7 @@ static void lowerRequire(Emitter &e, rnn::RequireOp require) {
   e.outline("require", [&] {
     e.ifThen(
         e.load(e.getI1Type(), flag), [] {},
-        [&] {
-          Value status = arith::ConstantIntOp::create(e, RNNC_INVALID_DATA, 32);
-          e.callExternal("rnnc_fail",
-                         {context, status, e.string(require.getMessage())});
-        });
+        [&] { emitFailure(e, context, require.getMessage()); });
   });
 }
 
@@ -245,6 +242,8 @@ struct LowerSystems : rnnc::impl::LowerSystemsPassBase<LowerSystems> {
         lowerRequire(e, require);
       else if (auto sum = dyn_cast<rnn::OuterSumOp>(op))
         lowerOuterSum(e, sum, target);
+      else if (auto gradients = dyn_cast<rnn::MemoryGradientsOp>(op))
+        lowerMemoryGradients(e, gradients, target);
       else
         continue;
       op.erase();

@@ -85,7 +85,8 @@ static SmallVector<Int> emitOffsets(Emitter &e, ArrayRef<Buffer> buffers,
             "this buffer's size does not follow from the model's sizes");
         return {};
       }
-      bytes = bytes * e.toInt(own);
+      bytes = e.toInt(e.callExternal("rnnc_capped_product",
+                                     {bytes, e.toInt(own)}, e.getI64Type()));
     }
     slotBytes[buffer.slot] = max(slotBytes[buffer.slot], bytes);
   }

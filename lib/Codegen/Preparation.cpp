@@ -42,6 +42,9 @@ static void zeroPadding(Emitter &e, const Frame &frame, Value result,
       Value inside = e.boolean(true);
       for (auto [axis, index] : llvm::enumerate(step))
         inside = e.both(inside, less(index, frame.lengthOf(e, axis, row)));
+      // Any step may turn out to lie past a stop.
+      if (frame.stopFlags)
+        inside = e.boolean(false);
       e.ifThen(
           inside, [] {},
           [&] {
@@ -62,16 +65,30 @@ static void finishEmptyRows(Emitter &e, const Frame &frame, rnn::FinalOp final,
     if (frame.steps.size() == 2)
       shortest = min(shortest, frame.lengthOf(e, 1, row));
     e.ifThen(equal(shortest, 0), [&] {
-      Value vector = e.floatsAfter(result, row * width);
+      Value vector = e.floatsAfter(result, row * (frame.beams * width));
       if (!final.getFallback())
-        return e.zeroBytes(vector, 4 * width);
+        return e.zeroBytes(vector, 4 * frame.beams * width);
       Value fallback =
           frame.inputs.at(final.getFallback())
               .locate(e, SmallVector(frame.steps.size(), e(0)), row, vector);
-      if (fallback != vector)
-        e.copyFloats(vector, fallback, width);
+      e.forLoop(fallback == vector ? 1 : 0, frame.beams, 1, [&](Int copy) {
+        e.copyFloats(e.floatsAfter(vector, copy * width), fallback, width);
+      });
     });
   });
+}
+
+Emitter::Values codegen::packArguments(Emitter &e, Value to, Value from,
+                                       const Packing &p) {
+  return {to,
+          from,
+          e(p.rows),
+          e(p.depth),
+          e(p.rowStride),
+          e(p.columnStride),
+          e(p.panelStride),
+          e(p.laneStride),
+          e(p.depthStride)};
 }
 
 static void packWeights(Emitter &e, const Frame &frame) {
@@ -86,13 +103,11 @@ static void packWeights(Emitter &e, const Frame &frame) {
       threads = statement.kernel.target.threads;
       for (const PackJob &job :
            packJobs(group, statement.kernel.target.oneDnn)) {
-        const Packing &p = job.packing;
-        calls.push_back(
-            {e.bytesAfter(frame.packed, place.second + 4 * job.packedOffset),
-             e.floatsAfter(e.pointerTo(bufferOf(e, job.matrix)),
-                           job.windowOffset),
-             e(p.rows), e(p.depth), e(p.rowStride), e(p.columnStride),
-             e(p.panelStride), e(p.laneStride), e(p.depthStride)});
+        calls.push_back(packArguments(
+            e, e.bytesAfter(frame.packed, place.second + 4 * job.packedOffset),
+            e.floatsAfter(e.pointerTo(bufferOf(e, job.matrix)),
+                          job.windowOffset),
+            job.packing));
       }
     }
   }

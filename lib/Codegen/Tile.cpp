@@ -26,7 +26,10 @@ private:
   Value locateCollected(const Store &store, ArrayRef<Int> step);
   Value locateRead(rnn::Read read, Value spare);
   Value locateStore(unsigned destination);
+  Int rowAt(Int rank);
+  Int vectorAt(ArrayRef<Int> step);
   Int addCandidate(Int candidate, Int filled);
+  void stopRows();
 
   Emitter &e;
   const Frame &frame;
@@ -38,12 +41,12 @@ private:
   DenseMap<Value, Value> bases;
   Emitter::Values weights;
 
-  /// The steps on each axis, then the rows.
+  /// The steps on each axis, the rows, then the hypotheses.
   SmallVector<Span> spans;
   Int firstChannel, endChannel;
   /// Of the candidate being listed.
   SmallVector<Int> step, lengths;
-  Int row;
+  Int row, hypothesis;
 };
 } // namespace
 
@@ -90,12 +93,24 @@ void TileEmitter::findSpans(ArrayRef<Int> coordinates) {
   Int firstRow = rowParts == 1 ? e(0) : part % rowParts;
   spans.push_back(
       {firstRow, divideUp(frame.rows - firstRow, rowParts), rowParts});
+  spans.push_back({e(0), e(frame.beams), 1});
+}
+
+Int TileEmitter::rowAt(Int rank) {
+  return frame.lengths.empty()
+             ? rank
+             : e.toInt(e.load(e.getI32Type(), frame.order, rank));
+}
+
+Int TileEmitter::vectorAt(ArrayRef<Int> at) {
+  return (at.empty() ? row : frame.positionOf(at, row)) * frame.beams +
+         hypothesis;
 }
 
 Value TileEmitter::locateCollected(const Store &store, ArrayRef<Int> at) {
   int64_t width = cast<rnn::CollectOp>(store.op).getType().getShape().back();
   return e.floatsAfter(frame.results[store.resultIndex],
-                       frame.positionOf(at, row) * width + store.channel);
+                       vectorAt(at) * (width / frame.beams) + store.channel);
 }
 
 Value TileEmitter::locate(Value sequence, ArrayRef<Int> at, Value spare) {
@@ -108,8 +123,7 @@ Value TileEmitter::locate(Value sequence, ArrayRef<Int> at, Value spare) {
   if (variable.ringSteps > 0)
     slot[0] =
         e.toInt(e.createOrFold<arith::RemUIOp>(slot[0], e(variable.ringSteps)));
-  return e.floatsAfter(bases[sequence],
-                       frame.positionOf(slot, row) * variable.rowStride);
+  return e.floatsAfter(bases[sequence], vectorAt(slot) * variable.rowStride);
 }
 
 Value TileEmitter::locateRead(rnn::Read read, Value spare) {
@@ -131,6 +145,8 @@ Value TileEmitter::locateStore(unsigned destination) {
   if (!store.op)
     return locate(cell.getResult(statement.kernel.destinations[destination]),
                   step, nullptr);
+  if (isa<rnn::StopOp>(store.op))
+    return e.floatsAfter(frame.stopFlags, vectorAt({}));
   auto final = dyn_cast<rnn::FinalOp>(store.op);
   if (!final)
     return locateCollected(store, step);
@@ -142,7 +158,7 @@ Value TileEmitter::locateStore(unsigned destination) {
         e.both(atEnd, equal(index, final.getEnd() == rnn::End::Last ? length - 1
                                                                     : e(0)));
   // Other steps store too, to keep branches out of the kernel.
-  return e.select(atEnd, e.floatsAfter(result, row * width),
+  return e.select(atEnd, e.floatsAfter(result, vectorAt({}) * width),
                   e.bytesAfter(scratch, statement.sink));
 }
 
@@ -156,12 +172,13 @@ Int TileEmitter::addCandidate(Int candidate, Int filled) {
           return span.count.constant() == 1;
         });
     candidate = isOutermost ? e(0) : candidate / spans[i].count;
-    point[i] =
-        spans[i].first + (index - candidate * spans[i].count) * spans[i].stride;
+    point[i] = spans[i].first;
+    if (spans[i].count.constant() != 1)
+      point[i] =
+          point[i] + (index - candidate * spans[i].count) * spans[i].stride;
   }
-  row = point.pop_back_val();
-  if (!frame.lengths.empty())
-    row = e.toInt(e.load(e.getI32Type(), frame.order, row));
+  hypothesis = point.pop_back_val();
+  row = rowAt(point.pop_back_val());
   step = point;
   Value inside = e.boolean(true);
   for (auto [axis, index] : llvm::enumerate(step)) {
@@ -192,8 +209,20 @@ Int TileEmitter::addCandidate(Int candidate, Int filled) {
         e.prefetchFloats(e.floatsAfter(vector, firstChannel),
                          endChannel - firstChannel, /*forWriting=*/true);
     }
+    if (statement.kernel.needsRow())
+      e.store(row, table, slot);
   });
   return filled + e.choose(inside, 1, 0);
+}
+
+/// The statement depends on itself, so its tile is one step.
+void TileEmitter::stopRows() {
+  const Span &ranks = spans[1];
+  e.forLoop(ranks.first, frame.rows, ranks.stride, [&](Int rank) {
+    e.callExternal("rnnc_stop_row",
+                   {frame.lengths[0], frame.stopFlags, rowAt(rank),
+                    e(frame.beams), spans[0].first});
+  });
 }
 
 void TileEmitter::emit(ArrayRef<Int> coordinates) {
@@ -222,7 +251,10 @@ void TileEmitter::emit(ArrayRef<Int> coordinates) {
     int64_t most = statement.kernel.maxRows;
     Int limit = e.toInt(e.ifElse(
         atMost(total, most), [&] { return e(most); },
-        [&] { return divideUp(total, divideUp(total, most)); }));
+        [&] {
+          return divideUp(total, divideUp(total, most) * frame.beams) *
+                 frame.beams;
+        }));
     auto remains = [&](Value candidate) {
       return less(e.toInt(candidate), total);
     };
@@ -247,6 +279,8 @@ void TileEmitter::emit(ArrayRef<Int> coordinates) {
           });
           return {listed[0]};
         });
+    if (llvm::any_of(cell->getUsers(), llvm::IsaPred<rnn::StopOp>))
+      stopRows();
   });
 }
 

@@ -38,8 +38,6 @@ std::string generateCode(llvm::Module &module, const Target &target,
 std::string linkLibrary(llvm::StringRef object, llvm::StringRef soName,
                         const Target &target);
 
-/// Letters, digits and single underscores between them.
-std::string toIdentifier(llvm::StringRef name);
 std::string generateHeader(const Interface &interface);
 
 /// A folder that goes away with its contents.

@@ -23,6 +23,8 @@ void driver::chooseSizes(std::vector<int64_t> &sizes,
   }
   for (auto [size, name] : zip(sizes, names)) {
     bool isBatch = name == "N" || StringRef(name).contains_insensitive("batch");
+    if (size < 0 && filling == Filling::None)
+      refuse("no input shows the size '{0}'; pass --size {0}=NUMBER", name);
     if (size < 0)
       size = filling == Filling::ForTiming ? (isBatch ? 1 : 100)
                                            : (isBatch ? 3 : 13);
@@ -83,7 +85,8 @@ Call::Call(Library &library, const CallOptions &options, Filling filling)
                 library.descriptor().size_names + sizes.size()) {
   for (const auto &[name, path] : options.inputs) {
     size_t index = library.inputIndex(name);
-    Expected<Array> array = readNpy(path);
+    auto file = readFile(path);
+    Expected<Array> array = file ? decodeNpy(**file) : file.takeError();
     if (!array)
       refuse("input '{0}' ({1}): {2}", name,
              ElementType::fromCode(library.inputs()[index].type)->name,

@@ -62,6 +62,31 @@ static double dot(const Array &a, const Array &b) {
   return sum;
 }
 
+/// By input, with the sparse parts added in.
+static std::map<size_t, Array> denseGradients(const Library &library,
+                                              const Call &backward) {
+  std::map<size_t, Array> gradients;
+  for (auto [index, tensor] : enumerate(library.outputs())) {
+    auto [kind, name] = StringRef(tensor.name).split('/');
+    if (kind == "rows")
+      continue;
+    size_t input =
+        library.inputIndex(kind == "grad" ? name : name.split('/').second);
+    Array &sum =
+        gradients.try_emplace(input, float64, backward.inputs[input].shape)
+            .first->second;
+    const Array &part = backward.outputs[index];
+    for (int64_t i = 0; i < part.size(); ++i) {
+      int64_t width = part.shape.back(), row = i / width;
+      if (kind == "values")
+        row = backward.outputs[index - 1].getInt(row);
+      if (int64_t place = row * width + i % width; row >= 0)
+        sum.setFloat(place, sum.getFloat(place) + part.getFloat(i));
+    }
+  }
+  return gradients;
+}
+
 /// Compares each gradient with a central difference along a random direction,
 /// of the outputs' dot product with their own, random, gradients.
 static bool checkGradients(Library &library, mlir::ModuleOp module,
@@ -72,13 +97,14 @@ static bool checkGradients(Library &library, mlir::ModuleOp module,
   for (auto [output, array] : zip(signature.outputs, forward.outputs))
     if (StringRef(output.name).starts_with("saved/"))
       given.arrays[output.name] = array;
+  for (auto [name, size] : zip(signature.sizes, forward.sizes))
+    given.sizes[name] = size;
   Call backward(library, given, Filling::ForChecking);
   backward.run();
 
   std::mt19937_64 random = repeatableRandom();
   bool matches = true;
-  for (auto [tensor, gradient] : zip(library.outputs(), backward.outputs)) {
-    size_t input = library.inputIndex(StringRef(tensor.name).split('/').second);
+  for (const auto &[input, gradient] : denseGradients(library, backward)) {
     Array direction(float64, gradient.shape);
     for (int64_t i = 0; i < direction.size(); ++i)
       direction.setFloat(i, random() % 2 ? 1 : -1);
@@ -92,7 +118,8 @@ static bool checkGradients(Library &library, mlir::ModuleOp module,
       for (auto [output, array] :
            zip(signature.outputs,
                orRefuse(interpret(module, signature, forward.sizes, inputs))))
-        if (!StringRef(output.name).starts_with("saved/"))
+        if (output.type == float32 &&
+            !StringRef(output.name).starts_with("saved/"))
           loss +=
               dot(array,
                   backward.inputs[library.inputIndex("grad/" + output.name)]);
@@ -103,7 +130,8 @@ static bool checkGradients(Library &library, mlir::ModuleOp module,
                             dot(gradient, direction));
     double norm = std::sqrt(dot(gradient, gradient));
     bool isClose = error <= promisedTolerance * norm + roundingOfDifference;
-    outs() << formatv("{0}: {1}, norm {2:e1}, error {3:e1}: {4}\n", tensor.name,
+    outs() << formatv("grad/{0}: {1}, norm {2:e1}, error {3:e1}: {4}\n",
+                      library.inputs()[input].name,
                       describeShape(gradient.shape), norm, error,
                       isClose ? "ok" : "too large");
     matches &= isClose;

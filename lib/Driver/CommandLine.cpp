@@ -1,4 +1,5 @@
 #include "rnnc/Driver/CommandLine.h"
+#include <csignal>
 
 #include "Commands.h"
 
@@ -32,7 +33,7 @@ struct Flags {
   cl::SubCommandGroup building{&compile, &check};
   cl::SubCommandGroup writing{&compile, &run, &check, &explain};
   cl::SubCommandGroup calling{&run, &check, &bench};
-  cl::SubCommandGroup sizing{&check, &bench, &explain};
+  cl::SubCommandGroup sizing{&run, &check, &bench, &explain};
   cl::cat listed{category};
 
   cl::opt<bool> listsOperators{
@@ -180,9 +181,7 @@ Request Flags::toRequest() const {
               : std::min(
                     mostThreads,
                     heavyweight_hardware_concurrency().compute_thread_count()));
-  options.pipeline.schedule =
-      oneOf(schedule, {"auto", "sequential", "hidden", "slices", "wavefront",
-                       "bidirectional", "tasks"});
+  options.pipeline.schedule = oneOf(schedule, scheduleKinds);
   options.pipeline.oneDnn =
       oneOf(gemm, {"auto", "native", "onednn"}) == "onednn";
   options.pipeline.weightBytes =
@@ -214,6 +213,8 @@ Request Flags::toRequest() const {
 }
 
 int rnnc::runCommandLine(int argc, char **argv) try {
+  // A file-size limit then shows as a failed write.
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   Flags flags;
   std::pair<cl::SubCommand *, void (*)(const Request &)> commands[] = {
       {&flags.compile, compileModel},

@@ -1,4 +1,5 @@
 #include "Backend.h"
+#include "rnnc/Support/Names.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -49,14 +50,6 @@ const rnnc_model *{0}_descriptor(void);
 
 #endif
 )";
-
-std::string driver::toIdentifier(StringRef name) {
-  std::string identifier;
-  for (char letter : name)
-    if (isAlnum(letter) || (!identifier.empty() && identifier.back() != '_'))
-      identifier += isAlnum(letter) ? letter : '_';
-  return StringRef(identifier).rtrim('_').str();
-}
 
 /// Nothing in the result can end a comment, or start a trigraph.
 static std::string quoteForComment(StringRef name) {

@@ -1,4 +1,5 @@
 #include "Backend.h"
+#include "rnnc/Passes.h"
 
 #include "rnnc/Support/Error.h"
 
@@ -75,6 +76,15 @@ static void optimize(Module &module, TargetMachine *machine) {
       .run(module, modules);
 }
 
+static void removeFences(Module &module) {
+  Function *fence = module.getFunction(fenceName);
+  while (fence && !fence->use_empty()) {
+    auto *call = cast<CallInst>(fence->user_back());
+    call->replaceAllUsesWith(call->getArgOperand(0));
+    call->eraseFromParent();
+  }
+}
+
 std::unique_ptr<Module> driver::buildLlvmModule(mlir::ModuleOp source,
                                                 LLVMContext &context,
                                                 const Interface &interface,
@@ -98,7 +108,10 @@ std::unique_ptr<Module> driver::buildLlvmModule(mlir::ModuleOp source,
   defineApi(*module, interface, target);
   if (verifyModule(*module, &errs()))
     refuse("internal error: the LLVM IR is invalid");
+  if (Function *fence = module->getFunction(fenceName))
+    fence->setDoesNotAccessMemory();
   optimize(*module, target.machine.get());
+  removeFences(*module);
   return module;
 }
 

@@ -1,4 +1,5 @@
 #include "Session.h"
+#include "rnnc/Support/Names.h"
 
 #include "rnnc/Passes.h"
 
@@ -11,12 +12,6 @@
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::driver;
-
-static StringRef textOf(const llvm::MemoryBuffer &file) {
-  StringRef text = file.getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
-  return text;
-}
 
 /// Like LLVM's own, but its column and caret count characters, not bytes.
 void Session::report(const Diagnostic &diagnostic) const {

@@ -218,42 +218,6 @@ bool Machine::executeTensorOp(Operation *op) {
   return true;
 }
 
-bool Machine::executeCellOp(Operation *op) {
-  Machine &self = *this;
-  if (auto matvec = dyn_cast<rnn::MatvecOp>(op)) {
-    Tensor &matrix = self[matvec.getMatrix()],
-           &vector = self[matvec.getVector()];
-    Tensor &result = self[matvec] = Tensor({rnn::widthOf(matvec)});
-    for (auto [i, element] : llvm::enumerate(result.elements)) {
-      auto [down, across] = matvec.getStrides();
-      const Scalar *row = &matrix.elements[(matvec.getRow() + i) * down +
-                                           matvec.getColumn() * across];
-      double sum = 0;
-      for (size_t k = 0; k < vector.elements.size(); ++k)
-        sum += row[k * across].real * vector.elements[k].real;
-      element.real = sum;
-    }
-  } else if (auto reduce = dyn_cast<rnn::ReduceOp>(op)) {
-    ArrayRef<Scalar> elements = self[reduce.getSource()].elements;
-    double result = elements.front().real;
-    for (auto next : elements.drop_front()) {
-      if (reduce.getKind() == rnn::Reduction::Sum || std::isnan(next.real))
-        result += next.real;
-      else if (reduce.getKind() == rnn::Reduction::Max)
-        result = std::max(result, next.real);
-      else
-        result = std::min(result, next.real);
-    }
-    (self[reduce] = Tensor({1})).elements[0].real = result;
-  } else if (auto broadcast = dyn_cast<rnn::BroadcastOp>(op)) {
-    Tensor &result = self[broadcast] = Tensor({rnn::widthOf(broadcast)});
-    llvm::fill(result.elements, self[broadcast.getSource()].elements[0]);
-  } else {
-    return false;
-  }
-  return true;
-}
-
 static Tensor constantValue(arith::ConstantOp constant) {
   Tensor scalar(ArrayRef<int64_t>{});
   if (auto real = dyn_cast<FloatAttr>(constant.getValue()))
@@ -295,10 +259,12 @@ void Machine::execute(Operation *op) {
     executeSystem(*this, system);
   } else if (auto sum = dyn_cast<rnn::OuterSumOp>(op)) {
     executeOuterSum(*this, sum);
+  } else if (auto gradients = dyn_cast<rnn::MemoryGradientsOp>(op)) {
+    executeMemoryGradients(*this, gradients);
   } else if (auto require = dyn_cast<rnn::RequireOp>(op)) {
     if (!integers(require.getCondition())[0])
       refuse("{0}", require.getMessage());
-  } else if (!executeCellOp(op) && !executeTensorOp(op)) {
+  } else if (!executeTensorOp(op)) {
     refuse("the interpreter does not know '{0}'", op->getName().getStringRef());
   }
 }

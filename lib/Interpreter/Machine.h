@@ -56,13 +56,19 @@ private:
   /// Moves the tensor out if `user` is the last in a loop's body to need it.
   Tensor take(mlir::Value value, mlir::Operation *user);
   bool executeTensorOp(mlir::Operation *op);
-  bool executeCellOp(mlir::Operation *op);
 
   // References into it stay valid as it grows.
   std::unordered_map<void *, Tensor> values;
   llvm::SmallVector<llvm::SmallVector<int64_t> *> loopIndices;
 };
 
+/// One vector for each hypothesis of a row.
+using Beam = llvm::SmallVector<Tensor, 1>;
+
+/// Gives a cell's results at one step of `row`.
+std::vector<Beam> executeCell(Machine &machine, rnn::CellOp cell, int64_t row,
+                              std::vector<Beam> arguments);
+void executeMemoryGradients(Machine &machine, rnn::MemoryGradientsOp op);
 void executeSystem(Machine &machine, rnn::SystemOp system);
 void executeOuterSum(Machine &machine, rnn::OuterSumOp op);
 

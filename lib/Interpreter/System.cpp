@@ -23,24 +23,26 @@ private:
     return step[0] >= 0 && step[0] < lengths[0] && step[1] >= 0 &&
            step[1] < lengths[1];
   }
-  Tensor &slot(Value result, Step step);
+  Beam &slot(Value result, Step step);
   void compute(rnn::CellOp cell, Step step);
-  Tensor valueAt(Value sequence, Step step);
-  Tensor initial(Value init, Step step, int64_t width) {
-    return init ? valueAt(init, step) : Tensor({width});
+  Beam valueAt(Value sequence, Step step);
+  Beam initial(Value init, Step step, int64_t width) {
+    return init ? valueAt(init, step) : Beam(beams, Tensor({width}));
   }
   SmallVector<int64_t> indexOf(Step step, int64_t channel) const;
 
   Machine &machine;
   int64_t row;
   unsigned numAxes;
+  size_t beams;
   Step lengths = {1, 1};
-  DenseMap<Value, std::vector<Tensor>> computed;
+  DenseMap<Value, std::vector<Beam>> computed;
 };
 } // namespace
 
 Row::Row(Machine &machine, rnn::SystemOp system, int64_t row)
-    : machine(machine), row(row), numAxes(system.getNumAxes()) {
+    : machine(machine), row(row), numAxes(system.getNumAxes()),
+      beams(system.getBeams()) {
   llvm::copy(machine.integers(system.getSteps()), lengths.begin());
   for (auto [length, given] : llvm::zip(lengths, system.getLengths())) {
     int64_t own = machine[given].at({row}).integer;
@@ -48,6 +50,12 @@ Row::Row(Machine &machine, rnn::SystemOp system, int64_t row)
       refuse("row {0} has length {1}, outside 0..{2}", row, own, length);
     length = own;
   }
+  Value condition = system.getStopCondition();
+  for (int64_t step = 0; condition && step < lengths[0]; ++step)
+    if (llvm::all_of(valueAt(condition, {step, 0}), [](const Tensor &flag) {
+          return flag.elements[0].real != 0;
+        }))
+      lengths[0] = step + 1;
 }
 
 SmallVector<int64_t> Row::indexOf(Step step, int64_t channel) const {
@@ -56,8 +64,8 @@ SmallVector<int64_t> Row::indexOf(Step step, int64_t channel) const {
   return index;
 }
 
-Tensor &Row::slot(Value result, Step step) {
-  std::vector<Tensor> &steps = computed[result];
+Beam &Row::slot(Value result, Step step) {
+  std::vector<Beam> &steps = computed[result];
   steps.resize(lengths[0] * lengths[1]);
   return steps[step[0] * lengths[1] + step[1]];
 }
@@ -75,30 +83,30 @@ void Row::compute(rnn::CellOp wanted, Step wantedStep) {
     for (rnn::Read read : cell.getReads()) {
       auto writer = read.source.getDefiningOp<rnn::CellOp>();
       Step source = shifted(step, read);
-      if (writer && contains(source) && slot(read.source, source).shape.empty())
+      if (writer && contains(source) && slot(read.source, source).empty())
         stack.emplace_back(writer, source);
     }
     if (stack.size() > depth)
       continue;
     stack.pop_back();
-    if (!slot(cell.getResult(0), step).shape.empty())
+    if (!slot(cell.getResult(0), step).empty())
       continue;
-    for (auto [argument, operand] :
-         llvm::zip(cell.getBody()->getArguments(), cell.getReads())) {
-      rnn::Read read(operand);
-      machine[argument] = contains(shifted(step, read))
-                              ? valueAt(read.source, shifted(step, read))
-                              : initial(read.init, step, rnn::widthOf(operand));
-    }
-    machine.execute(*cell.getBody());
-    for (auto [result, value] : llvm::zip(cell.getResults(), cell.getYielded()))
-      slot(result, step) = machine[value];
+    std::vector<Beam> arguments;
+    for (rnn::Read read : cell.getReads())
+      arguments.push_back(
+          contains(shifted(step, read))
+              ? valueAt(read.source, shifted(step, read))
+              : initial(read.init, step, rnn::widthOf(read.source)));
+    for (auto [result, beam] :
+         llvm::zip(cell.getResults(),
+                   executeCell(machine, cell, row, std::move(arguments))))
+      slot(result, step) = std::move(beam);
   }
 }
 
-Tensor Row::valueAt(Value sequence, Step step) {
+Beam Row::valueAt(Value sequence, Step step) {
   if (auto cell = sequence.getDefiningOp<rnn::CellOp>()) {
-    if (slot(sequence, step).shape.empty())
+    if (slot(sequence, step).empty())
       compute(cell, step);
     return slot(sequence, step);
   }
@@ -112,7 +120,7 @@ Tensor Row::valueAt(Value sequence, Step step) {
           return evaluate(expr, index, symbols);
         }));
   }
-  return vector;
+  return Beam(beams, vector);
 }
 
 void Row::store(rnn::CollectOp collect, Tensor &result) {
@@ -121,9 +129,13 @@ void Row::store(rnn::CollectOp collect, Tensor &result) {
   Step step = {0, 0};
   do {
     int64_t channel = 0;
-    for (Value source : collect.getSources())
-      for (Scalar element : valueAt(source, step).elements)
-        result.at(indexOf(step, channel++)) = element;
+    for (size_t hypothesis = 0; hypothesis < beams; ++hypothesis) {
+      for (Value source : collect.getSources()) {
+        Beam beam = valueAt(source, step);
+        for (Scalar element : beam[hypothesis].elements)
+          result.at(indexOf(step, channel++)) = element;
+      }
+    }
   } while (rnnc::advance(step, lengths));
 }
 
@@ -131,10 +143,12 @@ void Row::store(rnn::FinalOp final, Tensor &result) {
   Step step = {0, 0};
   if (final.getEnd() == rnn::End::Last)
     step = {lengths[0] - 1, lengths[1] - 1};
-  Tensor vector = contains(step)
-                      ? valueAt(final.getSource(), step)
-                      : initial(final.getFallback(), {0, 0}, result.shape[1]);
-  llvm::copy(vector.elements, &result.at({row, 0}));
+  Scalar *next = &result.at({row, 0});
+  for (const Tensor &vector : contains(step)
+                                  ? valueAt(final.getSource(), step)
+                                  : initial(final.getFallback(), {0, 0},
+                                            rnn::widthOf(final.getSource())))
+    next = llvm::copy(vector.elements, next);
 }
 
 void interpreter::executeSystem(Machine &machine, rnn::SystemOp system) {

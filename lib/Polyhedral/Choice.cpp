@@ -20,7 +20,8 @@ Choice::Choice(const Problem &problem, const SchedulePassOptions &options)
     strategies = proposer.propose("sequential");
 
   stepRanges = {{0, 1}, {2, 4}, {8, 20}, {40, 90}, {200, 400}};
-  rowRanges = {{0, 1}, {2, 2}, {3, 3}, {4, 4}, {7, 8}, {14, 16}, {28, 48}};
+  rowRanges = {{0, 1}, {2, 2}, {3, 3},   {4, 4},
+               {5, 5}, {6, 8}, {14, 16}, {28, 48}};
   // Longer runs repeat themselves, and only take longer to simulate.
   constexpr int64_t longestSample = 1024;
   if (problem.sizes.front() >= 0)
@@ -122,7 +123,7 @@ struct Schedule : rnnc::impl::SchedulePassBase<Schedule> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (!llvm::is_contained(Proposer::kinds(), kind) || threads < 1 ||
+    if (!llvm::is_contained(scheduleKinds, kind) || threads < 1 ||
         threads > 1024 || chunk < 0 || macsPerCycle < 1) {
       emitError(module.getLoc(), "sched-schedule has an invalid option");
       return signalPassFailure();

@@ -1,5 +1,6 @@
 #include "rnnc/Passes.h"
 #include "rnnc/Support/Cells.h"
+#include "rnnc/Support/Names.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSet.h"
@@ -20,11 +21,8 @@ static void nameCells(rnn::SystemOp system) {
                              "true",   "false",   "rat",  "infinity", "infty",
                              "exists", "implies", "nan",  "domain"};
   for (auto cell : system.getBody()->getOps<rnn::CellOp>()) {
-    std::string base;
-    for (char letter : cell.getName())
-      if (llvm::isAlnum(letter) || (!base.empty() && base.back() != '_'))
-        base += llvm::isAlnum(letter) ? letter : '_';
-    base = StringRef(base).rtrim('_').take_back(48).str();
+    std::string base =
+        StringRef(toIdentifier(cell.getName())).take_back(48).str();
     if (base.empty() || !llvm::isAlpha(base[0]))
       base.insert(0, "cell");
     std::string name = base;
@@ -79,6 +77,41 @@ static int64_t workOf(Operation *op) {
   return isTranscendental ? 24 : 1;
 }
 
+/// What an op that takes its operands whole adds to that.
+static int64_t workOnOperands(Operation *op) {
+  constexpr int64_t exponential = 30, gather = 32, typicalSourceSteps = 24;
+  auto workOfTerm = [&](auto product) {
+    return product.getSemiring() == rnn::Semiring::Max ? 3 : exponential;
+  };
+  return llvm::TypeSwitch<Operation *, int64_t>(op)
+      .Case([&](rnn::ReduceOp reduce) {
+        return rnn::widthOf(reduce.getSource()) *
+               (reduce.getKind() == rnn::Reduction::LogSumExp ? exponential
+                                                              : 4);
+      })
+      .Case([&](rnn::TopKOp top) {
+        return exponential * rnn::widthOf(top.getLogits());
+      })
+      .Case<rnn::TakeOp, rnn::ScatterOp>(
+          [&](auto move) { return gather * rnn::widthOf(move.getIndices()); })
+      .Case([&](rnn::SemiringProductOp product) {
+        return workOfTerm(product) *
+               product.getMatrix().getType().getNumElements();
+      })
+      .Case([&](rnn::SparseProductOp product) {
+        return (gather + workOfTerm(product)) * std::ssize(product.getRows());
+      })
+      .Case<rnn::AttendOp, rnn::QueryGradientOp>([&](auto attend) {
+        return 8 * typicalSourceSteps * rnn::widthOf(attend.getQuery());
+      })
+      .Default(int64_t(0));
+}
+
+static std::string variableOf(Value sequence) {
+  return sched::variableName(sequence.getDefiningOp<rnn::CellOp>().getName(),
+                             cast<OpResult>(sequence).getResultNumber());
+}
+
 static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
                                   unsigned numAxes) {
   int64_t width = rnn::widthOf(cell.getResult(0)), macs = 0, work = 0;
@@ -88,14 +121,12 @@ static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
     work += workOf(&op) * width;
     if (auto matvec = dyn_cast<rnn::MatvecOp>(op))
       macs += width * rnn::widthOf(matvec.getVector());
-    if (auto reduce = dyn_cast<rnn::ReduceOp>(op))
-      work += 4 * rnn::widthOf(reduce.getSource());
+    work += workOnOperands(&op);
     if (isa<tensor::ConcatOp>(op))
       isKernel &= cell.getYielded().size() == 1 &&
                   cell.getYielded()[0].getDefiningOp() == &op;
     for (OpOperand &use : op.getOpOperands()) {
-      if (isa<tensor::ExtractSliceOp>(op) ||
-          cast<ShapedType>(use.get().getType()).getRank() != 1)
+      if (isa<tensor::ExtractSliceOp>(op) || !rnn::isVector(use.get()))
         continue;
       // Canonicalisation may have moved it out of the cell.
       if (SplatElementsAttr splat;
@@ -109,21 +140,28 @@ static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
       if (!argument || !isKernel)
         continue;
       rnn::Read read(cell.getReads()[argument.getArgNumber()]);
-      auto writer = read.source.getDefiningOp<rnn::CellOp>();
-      if (!writer)
+      if (!read.source.getDefiningOp<rnn::CellOp>())
         continue;
       std::string steps = plus("t", read.offsets[0]);
       if (numAxes == 2)
         steps += ", " + plus("u", read.offsets[1]);
       ChannelAccess access = accessOf(use);
-      reads.insert(builder.getStringAttr(llvm::formatv(
-          "{{ [{0}, n, c] -> {1}[{2}, n, {3}]{4} }",
-          numAxes == 2 ? "t, u" : "t",
-          sched::variableName(writer.getName(),
-                              cast<OpResult>(read.source).getResultNumber()),
-          steps, access.channel, access.condition)));
+      reads.insert(builder.getStringAttr(
+          llvm::formatv("{{ [{0}, n, c] -> {1}[{2}, n, {3}]{4} }",
+                        numAxes == 2 ? "t, u" : "t", variableOf(read.source),
+                        steps, access.channel, access.condition)));
     }
   }
+  // A step waits to learn that it exists, and a final value whether it is last.
+  auto system = cast<rnn::SystemOp>(cell->getParentOp());
+  Value stop = system.getStopCondition();
+  isKernel &= !stop || stop.getDefiningOp<rnn::CellOp>();
+  if (stop && isKernel)
+    reads.insert(builder.getStringAttr(llvm::formatv(
+        "{{ [t, n, c] -> {0}[{1}, n, 0] }", variableOf(stop),
+        llvm::any_of(cell->getUsers(), llvm::IsaPred<rnn::FinalOp>)
+            ? "t"
+            : "t - 1")));
   if (!isKernel)
     return cell.emitOpError(
         "is not a single kernel; run rnn-split-cells first");
@@ -131,10 +169,11 @@ static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
   for (unsigned result = 0; result < cell.getNumResults(); ++result)
     writes.push_back(
         builder.getStringAttr(sched::variableName(cell.getName(), result)));
-  sched::StatementOp::create(builder, cell.getLoc(), cell.getName(), width,
-                             builder.getArrayAttr(writes),
-                             builder.getArrayAttr(reads.getArrayRef()), macs,
-                             work + width * cell.getNumResults());
+  sched::StatementOp::create(
+      builder, cell.getLoc(), cell.getName(), width,
+      builder.getArrayAttr(writes), builder.getArrayAttr(reads.getArrayRef()),
+      macs * system.getBeams(),
+      (work + width * cell.getNumResults()) * system.getBeams());
   return success();
 }
 

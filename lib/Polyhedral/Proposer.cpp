@@ -12,13 +12,6 @@ int64_t Placement::channelsPerPart(int64_t width) const {
                                          sched::channelGrain));
 }
 
-ArrayRef<StringLiteral> Proposer::kinds() {
-  static constexpr StringLiteral all[] = {
-      "auto",      "sequential",    "hidden", "slices",
-      "wavefront", "bidirectional", "tasks"};
-  return all;
-}
-
 Proposer::Proposer(const Problem &problem, int64_t threads, int64_t chunk)
     : problem(problem), threads(threads), wavefronts(problem) {
   // Mostly multiples of the six rows that a register tile holds.

@@ -37,8 +37,6 @@ public:
   /// Hidden splits with each layer run to its end before the next.
   Strategy layerByLayer();
 
-  static llvm::ArrayRef<llvm::StringLiteral> kinds();
-
 private:
   void add(llvm::StringRef kind, const std::string &summary, const Order &order,
            std::vector<Placement> placements);

@@ -1,5 +1,5 @@
 # The runtime is linked into every compiled library, as bitcode.
-set(sources Context.cpp Cpu.cpp Memory.cpp OneDnn.cpp Rows.cpp Threads.cpp)
+set(sources Context.cpp Cpu.cpp Memory.cpp OneDnn.cpp Rows.cpp Search.cpp Threads.cpp)
 set(headers System.h
   ${PROJECT_SOURCE_DIR}/include/rnnc/Runtime/Abi.h
   ${PROJECT_SOURCE_DIR}/include/rnnc/Runtime/Program.h)

@@ -85,6 +85,15 @@ extern "C" const int32_t *rnnc_activity_of(const void *context, int thread) {
 
 static int numPublicTensors() { return model.num_inputs + model.num_outputs; }
 
+/// For sizes of memory: one that would overflow is one that cannot be
+/// allocated.
+extern "C" int64_t rnnc_capped_product(int64_t a, int64_t b) {
+  constexpr int64_t cap = int64_t(1) << 50;
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) || product > cap ? cap
+                                                                 : product;
+}
+
 static int64_t tensorBytes(const int64_t *sizes, int tensor) {
   constexpr char elementBytes[] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 0, 0, 4, 8};
   int64_t shape[maxRank];
@@ -92,7 +101,7 @@ static int64_t tensorBytes(const int64_t *sizes, int tensor) {
   int64_t bytes =
       static_cast<uint8_t>(elementBytes[model.tensors[tensor].type]);
   for (int axis = 0; axis < model.tensors[tensor].rank; ++axis)
-    bytes *= shape[axis];
+    bytes = rnnc_capped_product(bytes, shape[axis]);
   return bytes;
 }
 

@@ -5,16 +5,17 @@
 extern "C" void rnnc_fail(void *context, int status, const char *message);
 
 /// Copies `lengths`, with any outside 0..steps reported and made 0, so that the
-/// rest of the call stays in bounds. Returns the longest.
+/// rest of the call stays in bounds. Null means full rows. Returns the longest.
 extern "C" int64_t rnnc_check_lengths(void *context, const int32_t *lengths,
                                       int64_t rows, int64_t steps,
                                       int32_t *checked, const char *message) {
   int64_t longest = 0;
   for (int64_t row = 0; row < rows; ++row) {
-    bool valid = lengths[row] >= 0 && lengths[row] <= steps;
+    int64_t length = lengths ? lengths[row] : steps;
+    bool valid = length >= 0 && length <= steps;
     if (!valid)
       rnnc_fail(context, RNNC_INVALID_DATA, message);
-    checked[row] = valid ? lengths[row] : 0;
+    checked[row] = valid ? static_cast<int32_t>(length) : 0;
     longest = checked[row] > longest ? checked[row] : longest;
   }
   return longest;

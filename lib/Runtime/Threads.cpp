@@ -51,6 +51,12 @@ extern "C" void rnnc_post(int64_t *counter, int64_t progress) {
   __atomic_store_n(counter, progress, __ATOMIC_RELEASE);
 }
 
+static int loadingProcess;
+[[gnu::constructor]] static void noteProcess() {
+  if (rnnc_program.openMpLibrary)
+    loadingProcess = getpid();
+}
+
 // With --openmp gnu these stand in for libomp's entry points, so that a library
 // shares its threads with a host such as PyTorch.
 extern "C" {
@@ -72,11 +78,7 @@ void rnnc_gnu_fork(void (*body)(int *, int *, void *), void *shared,
     void *shared;
   } region = {body, shared};
   // In a forked child, libgomp would wait for its parent's threads.
-  static int firstProcess;
-  int process = getpid(), first = 0;
-  if (!__atomic_compare_exchange_n(&firstProcess, &first, process, false,
-                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED) &&
-      first != process)
+  if (getpid() != loadingProcess)
     threads = 1;
   GOMP_parallel(
       [](void *opaque) {

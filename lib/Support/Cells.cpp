@@ -1,4 +1,6 @@
 #include "rnnc/Support/Cells.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "rnnc/Support/Array.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -27,6 +29,52 @@ Value rnnc::buildNumber(Builder &builder, Type like, double number) {
   if (auto shaped = dyn_cast<ShapedType>(like))
     value = DenseElementsAttr::get(shaped, Attribute(value));
   return arith::ConstantOp::create(builder, value);
+}
+
+Value rnnc::buildVector(OpBuilder &builder, int64_t width,
+                        function_ref<double(int64_t)> element) {
+  Array array(float32, width);
+  for (int64_t i = 0; i < width; ++i)
+    array.setFloat(i, element(i));
+  return buildConstant(builder, builder.getUnknownLoc(), array);
+}
+
+static Value convertScalar(rnnc::Builder &builder, Value x, Type type,
+                           double offset) {
+  if (type.isF32())
+    return arith::SIToFPOp::create(builder, type, x);
+  if (offset != 0)
+    x = arith::AddFOp::create(builder, x,
+                              rnnc::buildNumber(builder, x.getType(), offset));
+  Value fits = arith::CmpFOp::create(
+      builder, arith::CmpFPredicate::OLT, math::AbsFOp::create(builder, x),
+      rnnc::buildNumber(builder, x.getType(), 0x1p31));
+  return arith::FPToSIOp::create(
+      builder, type,
+      arith::SelectOp::create(
+          builder, fits, x, rnnc::buildNumber(builder, x.getType(), -0x1p31)));
+}
+
+Value rnnc::buildConversion(Builder &builder, Value tensor,
+                            RankedTensorType type, ValueRange extents,
+                            double offset) {
+  AffineMap all = builder.getMultiDimIdentityMap(type.getRank());
+  SmallVector<AffineExpr> read(all.getResults());
+  read.resize(rnn::shapeOf(tensor).size(), builder.getAffineConstantExpr(0));
+  Value empty = tensor::EmptyOp::create(builder, type, extents);
+  return linalg::GenericOp::create(
+             builder, type, tensor, empty,
+             ArrayRef{
+                 AffineMap::get(type.getRank(), 0, read, type.getContext()),
+                 all},
+             SmallVector<utils::IteratorType>(type.getRank(),
+                                              utils::IteratorType::parallel),
+             [&](OpBuilder &, Location, ValueRange x) {
+               linalg::YieldOp::create(
+                   builder,
+                   convertScalar(builder, x[0], x[1].getType(), offset));
+             })
+      .getResult(0);
 }
 
 Value rnnc::buildSoftplus(Builder &builder, Value x) {
@@ -104,8 +152,8 @@ rnnc::Window::Window(Value vector) : base(vector), width(rnn::widthOf(vector)) {
 }
 
 bool rnnc::mixesChannels(Operation *op) {
-  return isa<rnn::MatvecOp, rnn::ReduceOp, rnn::BroadcastOp, tensor::ConcatOp>(
-      op);
+  return isa<tensor::ConcatOp>(op) ||
+         op->hasTrait<OpTrait::HasParent<rnn::CellOp>::Impl>();
 }
 
 bool rnnc::hasAdjacentChannels(AffineMap map, ArrayRef<int64_t> shape) {

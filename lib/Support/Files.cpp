@@ -1,4 +1,5 @@
 #include "rnnc/Support/Files.h"
+#include "llvm/Support/Path.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -9,11 +10,37 @@ Expected<std::unique_ptr<MemoryBuffer>> rnnc::readFile(const Twine &path) {
   // A device or a pipe could go on for ever.
   if (sys::fs::exists(path) && !sys::fs::is_regular_file(path))
     return makeError("cannot read '{0}': not a regular file", path.str());
+  constexpr uint64_t mostBytes = uint64_t(8) << 30;
+  if (uint64_t size = 0; !sys::fs::file_size(path, size) && size > mostBytes)
+    return makeError("'{0}' is larger than the limit of 8 GiB", path.str());
   auto buffer = MemoryBuffer::getFile(path);
   if (!buffer)
     return makeError("cannot read '{0}': {1}", path.str(),
                      buffer.getError().message());
   return std::move(*buffer);
+}
+
+static std::string realPath(const Twine &path) {
+  SmallString<128> real;
+  return sys::fs::real_path(path, real) ? path.str() : real.str().str();
+}
+
+Expected<std::unique_ptr<MemoryBuffer>> rnnc::readBeside(StringRef model,
+                                                         StringRef name) {
+  SmallString<128> folder(sys::path::parent_path(model));
+  if (folder.empty())
+    folder = ".";
+  std::string path = (folder + "/" + name).str(), real = realPath(path);
+  auto liesIn = [&](StringRef place) {
+    return StringRef(real).starts_with((place.rtrim('/') + "/").str());
+  };
+  // A model hub's cache links both a model and its data into one other folder.
+  if (name.empty() || sys::path::is_absolute(name) || name.contains('\0') ||
+      is_contained(split(name, '/'), "..") ||
+      (sys::fs::exists(path) && !liesIn(realPath(folder)) &&
+       !liesIn(sys::path::parent_path(realPath(model)))))
+    return makeError("'{0}' must lie in the model's folder", name);
+  return readFile(path);
 }
 
 Error rnnc::writeFiles(ArrayRef<OutputFile> files) {

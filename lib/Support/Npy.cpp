@@ -27,11 +27,8 @@ static Array fromFortranOrder(const Array &stored) {
   return array;
 }
 
-Expected<Array> rnnc::readNpy(StringRef path) {
-  auto buffer = readFile(path);
-  if (!buffer)
-    return buffer.takeError();
-  StringRef rest = (*buffer)->getBuffer();
+Expected<Array> rnnc::decodeNpy(MemoryBufferRef file) {
+  StringRef path = file.getBufferIdentifier(), rest = file.getBuffer();
   if (!rest.consume_front(magic) || rest.size() < 6)
     return makeError("'{0}' is not a .npy file", path);
   bool isVersion1 = rest[0] == 1;

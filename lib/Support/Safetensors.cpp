@@ -6,11 +6,8 @@
 using namespace llvm;
 using namespace rnnc;
 
-Expected<NamedArrays> rnnc::readSafetensors(StringRef path) {
-  auto buffer = readFile(path);
-  if (!buffer)
-    return buffer.takeError();
-  StringRef file = (*buffer)->getBuffer();
+Expected<NamedArrays> rnnc::decodeSafetensors(MemoryBufferRef input) {
+  StringRef path = input.getBufferIdentifier(), file = input.getBuffer();
   uint64_t headerSize =
       file.size() < 8 ? UINT64_MAX : support::endian::read64le(file.data());
   if (file.size() < 8 || headerSize > file.size() - 8)

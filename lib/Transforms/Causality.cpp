@@ -140,6 +140,8 @@ void Causality::visitSystem(rnn::SystemOp system) {
   Fact fact;
   if (axis && timeAxisOf(ArrayRef(extents).drop_front(*axis + 1)))
     fact.fail(system, mixesSteps);
+  if (system.getBeams() > 1 || system.getStopCondition())
+    fact.fail(system, "it searches or stops within a call");
   bool isRecurrent = !system.getOps<rnn::ShiftOp>().empty() ||
                      !system.getOps<rnn::FinalOp>().empty();
   // A recurrence along another axis, with time for its rows, needs no history.

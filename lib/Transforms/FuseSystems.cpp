@@ -79,10 +79,15 @@ static bool needsFinished(rnn::SystemOp consumer, rnn::SystemOp producer) {
   return found;
 }
 
+static bool mayFuse(rnn::SystemOp system) {
+  return !system.getPlan() && system.getBeams() == 1 &&
+         !system.getStopCondition();
+}
+
 static rnn::SystemOp findProducer(rnn::SystemOp consumer) {
   for (auto input : consumer.getBody()->getOps<rnn::InputOp>()) {
     auto producer = input.getSource().getDefiningOp<rnn::SystemOp>();
-    if (producer && !producer.getPlan() && firstChannelRead(input) &&
+    if (producer && mayFuse(producer) && firstChannelRead(input) &&
         extentsOf(producer) == extentsOf(consumer) &&
         llvm::equal(producer.getLengths(), consumer.getLengths()) &&
         !needsFinished(consumer, producer))
@@ -135,7 +140,7 @@ struct FuseSystems : rnnc::impl::FuseSystemsPassBase<FuseSystems> {
   void runOnOperation() override {
     SmallVector<rnn::SystemOp> systems;
     getOperation().walk([&](rnn::SystemOp system) {
-      if (!system.getPlan())
+      if (mayFuse(system))
         systems.push_back(system);
     });
     // Producers come first, so a fusion never erases a system yet to be seen.

@@ -94,6 +94,8 @@ static DenseSet<Value> findLiveValues(rnn::SystemOp system) {
        llvm::zip(system.getResults(), system.getYielded()))
     if (!result.use_empty())
       pending.push_back(store);
+  if (Value condition = system.getStopCondition())
+    pending.push_back(condition);
   DenseSet<Value> live;
   while (!pending.empty()) {
     Value value = pending.pop_back_val();
@@ -124,7 +126,7 @@ static void eraseDeadValues(rnn::SystemOp system) {
   SmallVector<Operation *> dead;
   SmallVector<std::pair<Operation *, llvm::BitVector>> deadResults;
   system.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<rnn::YieldOp>(op))
+    if (isa<rnn::YieldOp, rnn::StopOp>(op))
       return WalkResult::advance();
     if (deadAmong(op->getResults()).all()) {
       dead.push_back(op);
@@ -172,7 +174,9 @@ static LogicalResult hoistSlice(tensor::ExtractSliceOp slice,
                                 PatternRewriter &rewriter) {
   Operation *source = slice.getSource().getDefiningOp();
   if (!source || !isa<rnn::CellOp>(source->getParentOp()) ||
-      isa<rnn::ReduceOp, arith::ConstantOp>(source))
+      isa<arith::ConstantOp>(source) ||
+      (mixesChannels(source) &&
+       !isa<rnn::MatvecOp, rnn::BroadcastOp, tensor::ConcatOp>(source)))
     return failure();
   // Arithmetic that something else needs whole is not done a second time.
   bool isFree =

@@ -174,7 +174,7 @@ Value Splitter::compute(Kernel &kernel, Value value) {
 
   IRMapping operands;
   for (Value operand : op->getOperands())
-    if (cast<ShapedType>(operand.getType()).getRank() == 1)
+    if (rnn::isVector(operand))
       operands.map(operand, mixesChannels(op) ? read(kernel, operand)
                                               : compute(kernel, operand));
   builder.setInsertionPointToEnd(kernel.body.get());
@@ -228,14 +228,18 @@ SmallVector<Value> Splitter::split() {
                              [&](Value value) { return sequenceOf(value); });
 }
 
-/// Only kernels store, so an input that goes straight out needs one.
-static void copyStoredInputs(rnn::SystemOp system) {
-  for (Value store : system.getYielded()) {
-    Operation *op = store.getDefiningOp();
-    rnnc::Builder builder(op->getLoc(), op);
-    for (OpOperand &source : op->getOpOperands().take_front(
-             isa<rnn::FinalOp>(op) ? 1 : op->getNumOperands()))
-      if (source.get().getDefiningOp<rnn::InputOp>())
+/// Only kernels store, so an input that goes straight out needs one. So does a
+/// final value that must wait to learn whether its row stops.
+static void addCopies(rnn::SystemOp system) {
+  for (Operation &op : *system.getBody()) {
+    if (!isa<rnn::CollectOp, rnn::FinalOp, rnn::StopOp>(op))
+      continue;
+    bool isFinal = isa<rnn::FinalOp>(op);
+    rnnc::Builder builder(op.getLoc(), &op);
+    for (OpOperand &source :
+         op.getOpOperands().take_front(isFinal ? 1 : op.getNumOperands()))
+      if (source.get().getDefiningOp<rnn::InputOp>() ||
+          (isFinal && system.getStopCondition()))
         source.set(buildCell(builder, "copy", source.get(), [](ValueRange all) {
                      return SmallVector<Value>(all);
                    }).getResult(0));
@@ -248,17 +252,19 @@ struct SplitCells : rnnc::impl::SplitCellsPassBase<SplitCells> {
     getOperation().walk([](rnn::SystemOp system) {
       if (system.getPlan())
         return;
-      copyStoredInputs(system);
+      addCopies(system);
       rnn::CellGraph graph(system);
-      bool hasManySteps = !llvm::all_of(
-          system.getSteps(), [](Value steps) { return isOneInteger(steps); });
+      // Nothing runs ahead of a stop, so lifting would gain nothing.
+      bool lifts = !system.getStopCondition() &&
+                   !llvm::all_of(system.getSteps(), [](Value steps) {
+                     return isOneInteger(steps);
+                   });
       // The graph describes the old cells, so they stay until all are split.
       SmallVector<SmallVector<Value>> replacements;
       for (rnn::CellOp cell : graph.cells)
-        replacements.push_back(
-            cell.getNumResults() == 0
-                ? SmallVector<Value>()
-                : Splitter(cell, graph, hasManySteps).split());
+        replacements.push_back(cell.getNumResults() == 0
+                                   ? SmallVector<Value>()
+                                   : Splitter(cell, graph, lifts).split());
       for (auto [cell, sequences] : llvm::zip(graph.cells, replacements))
         cell->replaceAllUsesWith(sequences);
       for (rnn::CellOp cell : graph.cells)

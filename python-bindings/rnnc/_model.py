@@ -19,14 +19,20 @@ class Model:
         self.inputs = self._library.input_names()
         self.outputs = self._library.output_names()
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """Return the outputs by name. Constants and carried state are not passed."""
-        return self._library.run(dict(inputs))
+    def run(
+        self, inputs: Mapping[str, ArrayLike], sizes: Mapping[str, int] | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Return the outputs by name. Constants and carried state are not passed.
+
+        `sizes` has those that no input shows, such as the most steps to generate.
+        """
+        return self._library.run(dict(inputs), dict(sizes or ()))
 
     def backward(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """For a library from `train=True`: return `grad/NAME` for each input that has one.
 
         It takes a call's inputs, its `saved/...` outputs, and `grad/NAME` for each other output.
+        A lookup adds `values/K/NAME` to the rows `rows/K/NAME` of its table's gradient.
         """
         return self._library.backward(dict(inputs))
 

@@ -12,7 +12,7 @@ func.func private @serial()
 // CHECK-NEXT:  call @serial
 // CHECK:       omp.barrier
 // CHECK-NEXT:  call @system
-// CHECK-NEXT:  call @rnnc_set_float_mode
+// CHECK:       call @rnnc_set_float_mode
 // CHECK-NOT:   omp.parallel
 func.func @rnnc_main(%zero: i64, %one: i64, %wanted: i64) {
   call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()

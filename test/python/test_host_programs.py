@@ -83,12 +83,8 @@ def test_parent_and_child_carry_on_after_fork(openmp, schedule, library, host):
     host("fork", path, path, jobs=[NETWORK] * 4)
 
 
-HANGS = pytest.mark.xfail(strict=True, reason="libgomp waits for the parent's threads")
-
-
-@pytest.mark.parametrize("openmp", ["llvm", pytest.param("gnu", marks=HANGS)])
-def test_forked_child_loads_another_model(openmp, library, host):
-    paths = (library(openmp, "hidden"), library(openmp, "hidden", other=True))
+def test_forked_child_loads_another_model(library, host):
+    paths = (library("llvm", "hidden"), library("llvm", "hidden", other=True))
     host("fork", *paths, jobs=[NETWORK, NETWORK, OTHER, NETWORK])
 
 

@@ -70,7 +70,6 @@ def test_file_size_limit_leaves_the_library_whole(folder, original, recompile):
     assert contents(folder) == contents(original)
 
 
-@pytest.mark.xfail(strict=True, reason="SIGXFSZ ends the compiler with a stack dump")
 def test_file_size_limit_gives_a_message(recompile):
     assert "File too large" in run_process(*SMALL_FILES, *recompile, expect=1).stderr
 

@@ -1,8 +1,10 @@
 """Nothing stale or overwritten is read from the workspace."""
 
 import numpy as np
+import onnx
 import pytest
 
+import rnnc
 from support.c_api import Context
 from support.compare import assert_close, assert_computes
 from support.compiling import compile_library
@@ -36,3 +38,11 @@ def test_a_state_outlives_its_readers(schedule, threads, outputs, build):
     expected = evaluate(network, inputs)
     for _ in range(10):
         assert_close(model.run(inputs), expected)
+
+
+def test_workspace_too_large_to_count_is_refused(build):
+    text = """<ir_version: 8, opset_import: ["": 14]> g (float[T] x) => (float[1, 1, 1] y) {
+        s = Shape(x)  t = Concat<axis = 0>(s, s, s)  e = Expand(x, t)  r = Softmax(e)
+        y = ReduceSum(r) }"""
+    with pytest.raises(rnnc.Error, match=r"cannot allocate \d{16} bytes"):
+        build(onnx.parser.parse_model(text), threads=1).run({"x": np.zeros(2**22, np.float32)})

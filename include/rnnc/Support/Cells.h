@@ -17,6 +17,15 @@ mlir::Value buildSlice(Builder &builder, mlir::Value vector, int64_t offset,
 mlir::Value buildConcat(Builder &builder, mlir::ValueRange vectors);
 /// An f32 constant of the type of `like`: a scalar or a splat.
 mlir::Value buildNumber(Builder &builder, mlir::Type like, double number);
+/// A constant vector of the numbers `element(0)`, `element(1)` and so on.
+mlir::Value buildVector(mlir::OpBuilder &builder, int64_t width,
+                        llvm::function_ref<double(int64_t)> element);
+/// Between int32 [...] and f32 [..., 1], or else between equal shapes. A float
+/// that no int32 is near becomes the least int32. `extents` are the open ones.
+/// A float first has `offset` added.
+mlir::Value buildConversion(Builder &builder, mlir::Value tensor,
+                            mlir::RankedTensorType type,
+                            mlir::ValueRange extents, double offset = 0);
 /// log(1 + exp(x)), without overflow.
 mlir::Value buildSoftplus(Builder &builder, mlir::Value x);
 

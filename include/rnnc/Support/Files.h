@@ -15,6 +15,17 @@ using NamedArrays = std::map<std::string, Array>;
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readFile(const llvm::Twine &path);
 
+/// Reads a file that `model` names. It must lie in the model's folder.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readBeside(llvm::StringRef model, llvm::StringRef name);
+
+/// Without a byte order mark.
+inline llvm::StringRef textOf(llvm::MemoryBufferRef file) {
+  llvm::StringRef text = file.getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  return text;
+}
+
 struct OutputFile {
   std::string path, contents;
 };
@@ -23,10 +34,10 @@ struct OutputFile {
 /// failure leaves earlier versions whole. "-" is standard output.
 llvm::Error writeFiles(llvm::ArrayRef<OutputFile> files);
 
-llvm::Expected<Array> readNpy(llvm::StringRef path);
+llvm::Expected<Array> decodeNpy(llvm::MemoryBufferRef file);
 std::string encodeNpy(const Array &array);
 
-llvm::Expected<NamedArrays> readSafetensors(llvm::StringRef path);
+llvm::Expected<NamedArrays> decodeSafetensors(llvm::MemoryBufferRef input);
 /// All arrays are float32.
 std::string encodeSafetensors(const NamedArrays &arrays);
 

@@ -1,14 +1,52 @@
 #include "Evaluator.h"
+#include "Functions.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::language;
 
-Evaluator::Evaluator(const Network &network, Parameters &parameters)
+Evaluator::Evaluator(const Network &network, Parameters &parameters,
+                     Block *function)
     : network(network), parameters(parameters) {
+  algebra.outside = function;
+  for (const auto &[name, fst] : network.fsts)
+    declareFst(name, fst);
   for (const Declaration *declaration : network.parameters)
     globals[declaration->name.text] =
         declareParameter(*declaration, {network.sizes}, /*forReal=*/true);
+}
+
+void Evaluator::declareFst(StringRef name, const Fst &fst) {
+  int64_t states = std::ssize(fst.finals), arcs = std::ssize(fst.weights);
+  auto builder = OpBuilder::atBlockBegin(algebra.outside);
+  auto addVector = [&](StringRef member, const auto &elements) {
+    globals[(name + member).str()] = {
+        std::ssize(elements),
+        buildVector(builder, std::ssize(elements),
+                    [&](int64_t i) { return elements[i]; })};
+  };
+  std::vector<float> start(states, -INFINITY);
+  start[fst.start] = 0;
+  addVector(".start", start);
+  addVector(".final", fst.finals);
+  addVector(".source", fst.sources);
+  addVector(".input", fst.inputs);
+  addVector(".output", fst.outputs);
+  addVector(".weight", fst.weights);
+
+  auto &[numbers, zeros] = incidences.emplace_back();
+  llvm::append_range(numbers, llvm::seq(static_cast<int32_t>(arcs)));
+  zeros.resize(arcs);
+  globals[name] = {.width = states,
+                   .isMatrix = true,
+                   .columns = states,
+                   .entries = Entries{fst.targets, fst.sources, fst.weights}};
+  globals[(name + ".arriving").str()] = {
+      .width = states,
+      .isMatrix = true,
+      .columns = arcs,
+      .entries = Entries{fst.targets, numbers, zeros}};
 }
 
 Term Evaluator::declareParameter(const Declaration &declaration,
@@ -21,6 +59,7 @@ Term Evaluator::declareParameter(const Declaration &declaration,
         return evaluateExtent(extent, scope.constants).value_or(0);
       });
   Term term{shape[0], nullptr, std::nullopt, shape.size() == 2};
+  term.columns = shape.back();
   if (!forReal)
     return term;
   std::optional<double> seedValue;
@@ -43,10 +82,10 @@ Term Evaluator::lookUp(const Expression &name, const Scope &scope) {
           static_cast<double>(scope.constants.at(text).value_or(1)));
     if (globals.contains(text))
       return globals.at(text);
-    if (!scope.cell && network.findInput(text, Input::PerRow) && read)
-      return read(text.str(), {});
+    if (!scope.cell && network.findInput(text, Input::PerRow) && reader)
+      return reader->read(text.str(), {});
   }
-  if (scope.cell || !read)
+  if (scope.cell || !reader)
     refuseAt(
         text,
         name.indices.empty()
@@ -55,12 +94,57 @@ Term Evaluator::lookUp(const Expression &name, const Scope &scope) {
         text);
   if (name.indices.empty() && !network.variables.contains(text.str()))
     refuseAt(text, "'{0}' is not defined", text);
-  SmallVector<int64_t> offsets = network.offsetsOf(name, scope.constants);
+  SmallVector<int64_t> offsets = stage->offsetsOf(name, scope.constants);
   std::string variable =
       Network::variableName(name, offsets.size(), scope.constants);
   if (!network.variables.contains(variable))
     refuseAt(text, "'{0}' is not defined", variable);
-  return read(variable, offsets);
+  const Stage *source = stage;
+  while (source && source != network.variables.at(variable).stage)
+    source = source->predecessor;
+  if (!source)
+    refuseAt(text, "'{0}' belongs to a later stage, or runs over other steps",
+             variable);
+  return reader->read(variable, offsets);
+}
+
+std::string Evaluator::earlierVariable(const Expression &name,
+                                       const Scope &scope) {
+  if (name.kind != Expression::Name || scope.cell || !reader)
+    refuseAt(name.text,
+             "expected a variable without its step, outside any cell");
+  std::string variable = Network::variableName(name, 0, scope.constants);
+  if (!network.variables.contains(variable))
+    refuseAt(name.text, "'{0}' is not defined", variable);
+  for (const Stage &earlier : network.stages) {
+    if (&earlier == stage)
+      break;
+    if (&earlier == network.variables.at(variable).stage)
+      return variable;
+  }
+  refuseAt(
+      name.text,
+      "'{0}' can be read whole only by a later stage, or by an output that "
+      "is just its 'first' or 'last'",
+      variable);
+}
+
+Term Evaluator::evaluateAttention(const Expression &call, const Scope &scope) {
+  if (call.operands.size() != 3)
+    refuseAt(call.text, "'attend' takes a query, keys and values");
+  Term query = evaluateOne(call.operands[0], scope);
+  requireVector(call.text, query);
+  std::string keys = earlierVariable(call.operands[1], scope);
+  std::string values = earlierVariable(call.operands[2], scope);
+  const Stage *source = network.variables.at(keys).stage;
+  if (source != network.variables.at(values).stage ||
+      source->axes.size() != 1 || stage->axes.size() != 1)
+    refuseAt(call.text, "'attend' goes from one axis to keys and values that "
+                        "share one axis");
+  if (algebra.builder && query.width != network.widthOf(keys, stage))
+    refuseAt(call.text, "the query has width {0}, and the keys {1}",
+             query.width, network.widthOf(keys, stage));
+  return reader->attend(query, keys, values);
 }
 
 static void bindLocal(std::map<StringRef, Term> &locals, const Expression &name,
@@ -160,26 +244,62 @@ Terms Evaluator::evaluate(const Expression &expression, const Scope &scope) {
         });
     return {algebra.applyOperator(text, operands)};
   }
-  if (!isBuiltIn(text))
-    return callCell(expression, scope);
-  if (!expression.indices.empty())
-    refuseAt(text, "'{0}' has no parameters, so it takes no indices", text);
+  return evaluateCall(expression, scope);
+}
+
+Terms Evaluator::evaluateWithConstants(const Expression &call,
+                                       const Scope &scope) {
+  StringRef text = call.text;
+  if (text == "range") {
+    if (call.operands.size() != 1)
+      refuseAt(text, "'range' takes a width");
+    auto width = evaluateExtent(call.operands[0], scope.constants);
+    return {width ? algebra.range(*width) : Term()};
+  }
   if (text == "slice") {
-    if (expression.operands.size() != 3)
+    if (call.operands.size() != 3)
       refuseAt(text, "'slice' takes a vector, its first channel and its end");
-    auto first = evaluateConstant(expression.operands[1], scope.constants);
-    auto end = evaluateConstant(expression.operands[2], scope.constants);
-    Term vector = evaluateOne(expression.operands[0], scope);
+    auto first = evaluateConstant(call.operands[1], scope.constants);
+    auto end = evaluateConstant(call.operands[2], scope.constants);
+    Term vector = evaluateOne(call.operands[0], scope);
     return {first && end ? algebra.slice(text, vector, *first, *end) : Term()};
   }
-  if (text != "split")
-    return {
-        algebra.applyFunction(text, evaluateAll(expression.operands, scope))};
-  if (expression.operands.size() != 2)
+  if (call.operands.size() != 2)
     refuseAt(text, "'split' takes a vector and a number of parts");
   return algebra.split(
-      text, evaluateOne(expression.operands[0], scope),
-      evaluateConstant(expression.operands[1], scope.constants).value_or(1));
+      text, evaluateOne(call.operands[0], scope),
+      evaluateConstant(call.operands[1], scope.constants).value_or(1));
+}
+
+Terms Evaluator::evaluateCall(const Expression &call, const Scope &scope) {
+  StringRef text = call.text;
+  if (network.cells.contains(text) ||
+      !(isArithmetic(text) || isLibraryFunction(text) ||
+        llvm::is_contained({"range", "attend", "search", "int"}, text)))
+    return callCell(call, scope);
+  if (!call.indices.empty())
+    refuseAt(text, "'{0}' has no parameters, so it takes no indices", text);
+  if (text == "int")
+    refuseAt(text, "'int' can only be the whole of an output");
+  if (text == "range" || text == "slice" || text == "split")
+    return evaluateWithConstants(call, scope);
+  if (text == "attend")
+    return {evaluateAttention(call, scope)};
+  if (text == "first" || text == "last") {
+    if (call.operands.size() != 1)
+      refuseAt(text, "'{0}' takes one argument", text);
+    std::string variable = earlierVariable(call.operands[0], scope);
+    return {reader->readEnd(
+        {text == "last" ? Result::Last : Result::First, variable})};
+  }
+  Terms arguments = evaluateAll(call.operands, scope);
+  if (text == "search") {
+    if (!reader || stage->axes.size() != 1)
+      refuseAt(text, "'search' belongs in an equation over one axis");
+    return search(algebra, text, stage->beams, arguments, reader->hasStarted());
+  }
+  return {isArithmetic(text) ? algebra.applyFunction(text, arguments)
+                             : applyLibraryFunction(algebra, text, arguments)};
 }
 
 Terms Evaluator::evaluateAll(ArrayRef<Expression> expressions,
@@ -205,6 +325,7 @@ Term Evaluator::evaluateOne(const Expression &expression, const Scope &scope) {
 }
 
 Terms Evaluator::evaluate(const Equation &equation) {
+  stage = equation.stage;
   Terms terms = evaluateFor(equation.targets.size(), equation.place,
                             equation.values, {equation.constants});
   for (const Term &term : terms)

@@ -7,20 +7,34 @@
 
 namespace rnnc::language {
 
+/// What an equation reads.
+class Reader {
+public:
+  virtual ~Reader() = default;
+  /// A variable at some offsets, or a per-row input at none.
+  virtual Term read(const std::string &name,
+                    llvm::ArrayRef<int64_t> offsets) = 0;
+  /// An earlier stage's first or last step.
+  virtual Term readEnd(const Result &result) = 0;
+  /// Over two variables of an earlier stage.
+  virtual Term attend(const Term &query, const std::string &keys,
+                      const std::string &values) = 0;
+  /// 0 at the first step, and 1 after it.
+  virtual Term hasStarted() = 0;
+};
+
 /// Evaluates the right sides of equations, with the cells that they call.
 class Evaluator {
 public:
-  /// Gives a variable at some offsets, or a per-row input at none.
-  using Reader =
-      std::function<Term(const std::string &, llvm::ArrayRef<int64_t>)>;
-
-  Evaluator(const Network &network, Parameters &parameters);
+  Evaluator(const Network &network, Parameters &parameters,
+            mlir::Block *function);
   /// One term for each target.
   Terms evaluate(const Equation &equation);
   Term evaluate(const Bound &bound);
 
   Algebra algebra;
-  Reader read;
+  Reader *reader = nullptr;
+  const Stage *stage = nullptr;
 
 private:
   struct Scope {
@@ -37,6 +51,11 @@ private:
   Terms evaluateFor(size_t numTargets, llvm::StringRef place,
                     llvm::ArrayRef<Expression> expressions, const Scope &scope);
   Term evaluateOne(const Expression &expression, const Scope &scope);
+  void declareFst(llvm::StringRef name, const Fst &fst);
+  std::string earlierVariable(const Expression &name, const Scope &scope);
+  Term evaluateAttention(const Expression &call, const Scope &scope);
+  Terms evaluateWithConstants(const Expression &call, const Scope &scope);
+  Terms evaluateCall(const Expression &call, const Scope &scope);
   Term lookUp(const Expression &name, const Scope &scope);
   Term declareParameter(const Declaration &declaration, const Scope &scope,
                         bool forReal);
@@ -45,7 +64,9 @@ private:
 
   const Network &network;
   Parameters &parameters;
-  std::map<llvm::StringRef, Term> globals;
+  llvm::StringMap<Term> globals;
+  /// What the FSTs' `arriving` matrices refer to.
+  std::deque<std::pair<std::vector<int32_t>, std::vector<float>>> incidences;
   int64_t budget = 20'000'000;
 };
 

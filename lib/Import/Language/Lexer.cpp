@@ -33,7 +33,11 @@ static bool isLetter(UTF32 character) {
 
 static size_t nameLength(StringRef text) {
   StringRef rest = text;
-  while (!rest.empty() && (isDigit(rest[0]) || isLetter(firstCharacter(rest))))
+  auto startsMember = [&] {
+    return rest.size() > 1 && rest[0] == '.' && isAlpha(rest[1]);
+  };
+  while (!rest.empty() &&
+         (isDigit(rest[0]) || isLetter(firstCharacter(rest)) || startsMember()))
     rest = rest.drop_front(getNumBytesForUTF8(rest[0]));
   return text.size() - rest.ltrim('\'').size();
 }
@@ -55,12 +59,18 @@ static size_t numberLength(StringRef text) {
 static Token firstToken(StringRef text) {
   if (text[0] == '\n')
     return {Token::LineEnd, text.take_front()};
-  if (text.starts_with(".."))
+  if (text[0] == '"') {
+    size_t end = text.find_first_of("\"\n", 1);
+    if (end == StringRef::npos || text[end] != '"')
+      refuseAt(text, "this quotation does not end on its line");
+    return {Token::String, text.take_front(end + 1)};
+  }
+  if (text.starts_with("..") || text.starts_with("=="))
     return {Token::Symbol, text.take_front(2)};
   if (isDigit(text[0]) ||
       (text.size() > 1 && text[0] == '.' && isDigit(text[1])))
     return {Token::Number, text.take_front(numberLength(text))};
-  if (StringRef("()[]{},:=+-*/%^@").contains(text[0]))
+  if (StringRef("()[]{},:=+-*/%^@<>").contains(text[0]))
     return {Token::Symbol, text.take_front()};
   UTF32 character = firstCharacter(text);
   if (isLetter(character))

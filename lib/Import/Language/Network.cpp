@@ -1,4 +1,6 @@
 #include "Network.h"
+#include "rnn/RnnOps.h"
+#include "rnnc/Support/Files.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -17,8 +19,8 @@ std::string Network::variableName(const Expression &name, size_t numSteps,
          (indices.empty() ? "" : "[" + join(indices, ", ") + "]");
 }
 
-SmallVector<int64_t> Network::offsetsOf(const Expression &read,
-                                        const Constants &constants) const {
+SmallVector<int64_t> Stage::offsetsOf(const Expression &read,
+                                      const Constants &constants) const {
   if (axes.empty())
     refuseAt(read.text, "declare the axis first, as in 'axis t: T'");
   if (read.indices.size() < axes.size())
@@ -38,16 +40,29 @@ const Input *Network::findInput(StringRef name, Input::Kind kind) const {
   return input == inputs.end() ? nullptr : &*input;
 }
 
+int64_t Network::widthOf(const std::string &name, const Stage *reader) const {
+  if (const Input *input = findInput(name, Input::PerRow))
+    return input->width;
+  const Variable &variable = variables.at(name);
+  return variable.width *
+         (variable.stage == reader ? 1 : variable.stage->beams);
+}
+
 namespace {
 class Unroller {
 public:
-  explicit Unroller(Network &network) : network(network) {}
+  Unroller(Network &network, StringRef path) : network(network), path(path) {}
   void add(const Statement &statement, const Constants &loops);
   /// Resolves what may refer to later equations.
   void finish();
 
 private:
+  Stage &stage() { return network.stages.back(); }
   void declareName(StringRef name);
+  /// No variable of the user's has a space in its name.
+  std::string defineHidden(StringRef place, const std::string &name,
+                           const Expression &value, const Constants &constants);
+  void addFst(const Declaration &declaration);
   std::string define(const Expression &target, const Constants &constants);
   void addAxes(const Statement &statement);
   void addInput(const Declaration &input, const Constants &constants);
@@ -59,9 +74,9 @@ private:
   std::string refer(const Expression &name, const Constants &constants);
 
   Network &network;
+  StringRef path;
   std::set<StringRef> names;
   std::vector<std::pair<std::string, StringRef>> references;
-  std::map<std::string, Bound> inits;
   int64_t iterations = 0;
 };
 } // namespace
@@ -73,14 +88,14 @@ void Unroller::declareName(StringRef name) {
 
 std::string Unroller::define(const Expression &target,
                              const Constants &constants) {
-  if (any_of(network.offsetsOf(target, constants),
+  if (any_of(stage().offsetsOf(target, constants),
              [](int64_t k) { return k != 0; }))
     refuseAt(target.text, "a definition is at [{0}] itself, without an offset",
-             join(network.axes, ", "));
+             join(stage().axes, ", "));
   std::string name =
-      Network::variableName(target, network.axes.size(), constants);
+      Network::variableName(target, stage().axes.size(), constants);
   if (network.findInput(name, Input::PerRow) ||
-      !network.variables.try_emplace(name).second)
+      !network.variables.try_emplace(name, Variable{&stage()}).second)
     refuseAt(target.text, "'{0}' is already defined", name);
   constexpr size_t mostVariables = 4096;
   if (network.variables.size() > mostVariables)
@@ -97,19 +112,51 @@ std::string Unroller::refer(const Expression &name,
       .first;
 }
 
+std::string Unroller::defineHidden(StringRef place, const std::string &name,
+                                   const Expression &value,
+                                   const Constants &constants) {
+  network.variables.try_emplace(name, Variable{&stage()});
+  network.equations.push_back({place, {name}, value, constants, &stage()});
+  return name;
+}
+
 void Unroller::addAxes(const Statement &statement) {
-  if (!network.axes.empty() || statement.declared.size() > 2)
+  constexpr size_t mostStages = 64;
+  if (statement.declared.size() > 2 || network.stages.size() == mostStages)
     refuseAt(statement.start,
-             "a model has one 'axis' line, of one or two axes");
+             "a model has at most {0} 'axis' lines, of one or two axes each",
+             mostStages);
+  if (!stage().axes.empty())
+    network.stages.emplace_back();
   for (const Declaration &axis : statement.declared) {
-    StringRef size = axis.value->text;
-    if (size == "N")
-      refuseAt(size, "'N' is the size of the batch");
+    if (axis.value->text == "N")
+      refuseAt(axis.value->text, "'N' is the size of the batch");
     declareName(axis.name.text);
-    declareName(size);
-    network.axes.push_back(axis.name.text);
-    network.axisSizes.push_back(size);
+    stage().axes.push_back(axis.name.text);
+    stage().sizes.push_back(axis.value->text);
   }
+  for (const Stage &earlier : drop_end(network.stages))
+    if (earlier.sizes == stage().sizes)
+      stage().predecessor = &earlier;
+  if (!stage().predecessor)
+    for (StringRef size : stage().sizes)
+      declareName(size);
+}
+
+void Unroller::addFst(const Declaration &declaration) {
+  StringRef name = declaration.name.text, fileName = declaration.value->text;
+  auto file = readBeside(path, fileName);
+  Expected<Fst> fst = file ? parseFst(**file) : file.takeError();
+  if (!fst)
+    refuseAt(fileName, "{0}", toString(fst.takeError()));
+  auto addSize = [&](StringRef member, int64_t value) {
+    network.sizes[*network.derivedNames.insert((name + member).str()).first] =
+        value;
+  };
+  addSize(".states", std::ssize(fst->finals));
+  addSize(".arcs", std::ssize(fst->weights));
+  addSize(".labels", *max_element(fst->inputs));
+  network.fsts[name] = std::move(*fst);
 }
 
 static int64_t widthOf(const Declaration &vector, const Constants &constants) {
@@ -124,10 +171,10 @@ void Unroller::addInput(const Declaration &input, const Constants &constants) {
   declareName(name.text);
   if (network.variables.contains(name.text.str()))
     refuseAt(name.text, "'{0}' is already defined", name.text);
-  int64_t width = widthOf(input, constants);
+  int64_t width = input.shape.empty() ? 1 : widthOf(input, constants);
   network.inputs.push_back(
-      {name.indices.empty() ? Input::PerRow : Input::Sequence, name.text,
-       width});
+      {name.indices.empty() ? Input::PerRow : Input::Sequence, name.text, width,
+       input.shape.empty(), &stage()});
   if (name.indices.empty())
     return;
   if (define(name, constants) != name.text)
@@ -141,21 +188,27 @@ void Unroller::addOutput(const Declaration &output,
   if (any_of(network.outputs,
              [&](const Output &other) { return other.name == name; }))
     refuseAt(name, "there is already an output '{0}'", name);
-  const Expression &value = *output.value;
-  if (value.kind == Expression::Call &&
-      (value.text == "last" || value.text == "first")) {
-    if (value.operands.size() != 1 || !value.indices.empty())
-      refuseAt(value.text, "'{0}' takes one variable", value.text);
-    network.outputs.push_back(
-        {value.text == "last" ? Output::Last : Output::First, name,
-         refer(value.operands[0], constants)});
-    return;
-  }
-  // No variable's own name has a space in this place.
-  std::string variable = "output " + name.str();
-  network.variables.try_emplace(variable);
-  network.equations.push_back({name, {variable}, value, constants});
-  network.outputs.push_back({Output::EachStep, name, variable});
+  const Expression *value = &*output.value;
+  auto unwrap = [&](StringRef function) {
+    if (value->kind != Expression::Call || value->text != function ||
+        network.cells.contains(function))
+      return false;
+    if (value->operands.size() != 1 || !value->indices.empty())
+      refuseAt(value->text, "'{0}' takes one argument", function);
+    value = value->operands.data();
+    return true;
+  };
+  bool isInteger = unwrap("int");
+  Result::Kind kind = unwrap("last")    ? Result::Last
+                      : unwrap("first") ? Result::First
+                                        : Result::EachStep;
+  network.outputs.push_back(
+      {name,
+       {kind,
+        kind == Result::EachStep
+            ? defineHidden(name, "output " + name.str(), *value, constants)
+            : refer(*value, constants)},
+       isInteger});
 }
 
 void Unroller::addLoop(const Statement &loop, const Constants &loops,
@@ -191,7 +244,8 @@ void Unroller::declare(const Statement &statement,
     return addOutput(declaration, constants);
   if (statement.kind == Statement::Init) {
     std::string variable = refer(declaration.name, constants);
-    if (!inits.try_emplace(variable, Bound{&*declaration.value, constants})
+    if (!stage()
+             .inits.try_emplace(variable, Bound{&*declaration.value, constants})
              .second)
       refuseAt(name, "'{0}' already has an init", variable);
     return;
@@ -201,8 +255,12 @@ void Unroller::declare(const Statement &statement,
     network.sizes[name] = evaluateConstant(*declaration.value, network.sizes);
   else if (statement.kind == Statement::Param)
     network.parameters.push_back(&declaration);
+  else if (statement.kind == Statement::Fst)
+    addFst(declaration);
   else
-    network.inputs.push_back({Input::Lengths, name, 1});
+    network.inputs.push_back({Input::Lengths,
+                              stage().lengths.emplace_back(name), 1, true,
+                              &stage()});
 }
 
 void Unroller::add(const Statement &statement, const Constants &loops) {
@@ -217,21 +275,39 @@ void Unroller::add(const Statement &statement, const Constants &loops) {
     refuseAt(statement.start, "'return' belongs in a cell");
   case Statement::Cell: {
     StringRef name = statement.declared[0].name.text;
-    if (isBuiltIn(name) || !network.cells.try_emplace(name, &statement).second)
+    if (isReserved(name) || !network.cells.try_emplace(name, &statement).second)
       refuseAt(name, "there is already a function '{0}'", name);
     return;
   }
   case Statement::Equation: {
-    Equation equation{statement.start, {}, statement.values, constants};
+    Equation equation{
+        statement.start, {}, statement.values, constants, &stage()};
     for (const Declaration &target : statement.declared)
       equation.targets.push_back(define(target.name, constants));
     network.equations.push_back(equation);
     return;
   }
+  case Statement::Beams:
+    if (stage().axes.empty() || stage().beams > 1)
+      refuseAt(statement.start, "one 'beams' line follows 'axis'");
+    stage().beams = *evaluateConstant(statement.values[0], constants);
+    if (stage().beams < 1 || stage().beams > rnn::maxBeams)
+      refuseAt(statement.start, "a stage has 1 to {0} beams", rnn::maxBeams);
+    return;
+  case Statement::Stop:
+    if (stage().axes.size() != 1 || !stage().stop.empty())
+      refuseAt(statement.start,
+               "one 'stop' line follows an 'axis' of one axis");
+    stage().stop =
+        defineHidden(statement.start, "stop " + stage().axes[0].str(),
+                     statement.values[0], constants);
+    return;
   case Statement::Lengths:
-    if (statement.declared.size() != network.axes.size() ||
-        any_of(network.inputs,
-               [](const Input &input) { return input.kind == Input::Lengths; }))
+    if (stage().predecessor)
+      refuseAt(statement.start,
+               "this stage has the lengths of the earlier one of its size");
+    if (statement.declared.size() != stage().axes.size() ||
+        !stage().lengths.empty())
       refuseAt(statement.start,
                "one 'lengths' line follows 'axis', with a name for each axis");
     [[fallthrough]];
@@ -245,17 +321,18 @@ void Unroller::finish() {
   for (const auto &[variable, place] : references)
     if (!network.variables.contains(variable))
       refuseAt(place, "'{0}' is not defined", variable);
-  for (const auto &[variable, init] : inits)
-    network.variables[variable].init = init;
 }
 
-Network::Network(StringRef source, ArrayRef<Statement> statements) {
-  Unroller unroller(*this);
+Network::Network(MemoryBufferRef file, ArrayRef<Statement> statements) {
+  StringRef source = textOf(file);
+  Unroller unroller(*this, file.getBufferIdentifier());
   for (const Statement &statement : statements)
     unroller.add(statement, {});
   unroller.finish();
-  if (none_of(inputs,
-              [](const Input &input) { return input.kind == Input::Sequence; }))
+  // A stage that stops may start from per-row inputs alone.
+  if (none_of(inputs, [&](const Input &input) {
+        return input.kind == Input::Sequence || !stages[0].stop.empty();
+      }))
     refuseAt(source,
              "the model has no input sequence, such as 'input x[t]: [8]'");
   if (outputs.empty())

@@ -4,6 +4,8 @@
 #define RNNC_IMPORT_LANGUAGE_NETWORK_H
 
 #include "Constants.h"
+#include "rnnc/Import/Fst.h"
+#include <deque>
 
 #include "llvm/ADT/SmallVector.h"
 
@@ -15,10 +17,25 @@ struct Bound {
   Constants constants;
 };
 
+/// An `axis` line and the statements after it, which become one system.
+struct Stage {
+  /// Checks that a read has an index for each axis, and gives their offsets.
+  llvm::SmallVector<int64_t> offsetsOf(const Expression &read,
+                                       const Constants &constants) const;
+
+  llvm::SmallVector<llvm::StringRef> axes, sizes, lengths;
+  /// The last earlier stage with these sizes, whose steps it runs over.
+  const Stage *predecessor = nullptr;
+  int64_t beams = 1;
+  /// The variable that holds its condition, if it can stop.
+  std::string stop;
+  std::map<std::string, Bound> inits;
+};
+
 struct Variable {
+  const Stage *stage = nullptr;
   /// 0 until it is inferred.
   int64_t width = 0;
-  Bound init;
 };
 
 struct Equation {
@@ -27,48 +44,59 @@ struct Equation {
   llvm::SmallVector<std::string> targets;
   llvm::ArrayRef<Expression> values;
   Constants constants;
+  const Stage *stage;
 };
 
 struct Input {
   enum Kind { Sequence, PerRow, Lengths };
-
   Kind kind;
   llvm::StringRef name;
   int64_t width;
+  bool isInteger;
+  const Stage *stage;
 };
 
-struct Output {
+/// A variable as a tensor, which outlasts its stage.
+struct Result {
   enum Kind { EachStep, First, Last };
+  auto operator<=>(const Result &) const = default;
 
   Kind kind;
-  llvm::StringRef name;
   std::string variable;
 };
 
+struct Output {
+  llvm::StringRef name;
+  Result result;
+  bool isInteger;
+};
+
 struct Network {
-  Network(llvm::StringRef source, llvm::ArrayRef<Statement> statements);
+  Network(llvm::MemoryBufferRef file, llvm::ArrayRef<Statement> statements);
 
   /// The variable that `name` stands for, given how many of its indices are
   /// steps.
   static std::string variableName(const Expression &name, size_t numSteps,
                                   const Constants &constants);
-  /// Checks that it has an index for each axis, and gives their offsets.
-  llvm::SmallVector<int64_t> offsetsOf(const Expression &read,
-                                       const Constants &constants) const;
   const Input *findInput(llvm::StringRef name, Input::Kind kind) const;
+  /// As `reader` sees it: another stage's hypotheses lie side by side.
+  int64_t widthOf(const std::string &name, const Stage *reader) const;
 
   Constants sizes;
-  llvm::SmallVector<llvm::StringRef> axes, axisSizes;
+  std::deque<Stage> stages = std::deque<Stage>(1);
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   std::vector<const Declaration *> parameters;
   std::map<llvm::StringRef, const Statement *> cells;
+  std::map<llvm::StringRef, Fst> fsts;
   std::map<std::string, Variable> variables;
   std::vector<Equation> equations;
+  /// Names that the source does not spell out.
+  std::set<std::string> derivedNames;
 };
 
-/// Whether `name` is a function of the language.
-bool isBuiltIn(llvm::StringRef name);
+/// Whether `name` is a function that no cell may replace.
+bool isReserved(llvm::StringRef name);
 
 } // namespace rnnc::language
 

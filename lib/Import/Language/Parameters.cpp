@@ -11,7 +11,7 @@ using namespace rnnc::language;
 Parameters::Parameters(const WeightSource &source, Block *block)
     : source(source), builder(OpBuilder::atBlockBegin(block)) {
   if (!source.file.empty())
-    unused = orRefuse(readSafetensors(source.file));
+    unused = orRefuse(decodeSafetensors(*orRefuse(readFile(source.file))));
 }
 
 /// Uniform within 1/sqrt(columns). Each name has a stream of its own, so that a
@@ -63,6 +63,7 @@ Value Parameters::get(const std::string &name, ArrayRef<int64_t> shape,
     return source.seed ? draw(*source.seed, name, shape, seedValue)
                        : take(name, shape, place);
   };
+  builder.setInsertionPointToStart(builder.getBlock());
   if (!source.areInputs)
     return value = buildConstant(builder, builder.getUnknownLoc(), contents());
   if (source.values)

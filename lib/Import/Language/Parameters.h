@@ -10,7 +10,7 @@ namespace rnnc::language {
 /// Gives each parameter its constant, from a file or a seed.
 class Parameters {
 public:
-  /// The constants go at the start of `block`.
+  /// The constants go at the start of `block`, and inputs after its arguments.
   Parameters(const WeightSource &source, mlir::Block *block);
 
   /// `seedValue` is what a seed gives it in place of random numbers.

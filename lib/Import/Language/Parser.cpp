@@ -143,13 +143,14 @@ Expression Parser::parseUnary() {
 }
 
 Expression Parser::parseBinary(int level) {
-  static constexpr StringLiteral operators[] = {"+-", "*/%"};
+  static constexpr StringRef operators[][3] = {
+      {"==", "<", ">"}, {"+", "-"}, {"*", "/", "%"}};
   if (level == std::ssize(operators))
     return parseUnary();
   SaveAndRestore restore(depth);
   Expression left = parseBinary(level + 1);
   while (peek().kind == Token::Symbol &&
-         operators[level].contains(peek().text)) {
+         is_contained(operators[level], peek().text)) {
     deepen();
     Expression operation{Expression::Operator, take()};
     operation.operands.push_back(std::move(left));
@@ -172,6 +173,9 @@ Statement::Kind Parser::takeKeyword() {
                   .Case("init", Statement::Init)
                   .Case("output", Statement::Output)
                   .Case("return", Statement::Return)
+                  .Case("beams", Statement::Beams)
+                  .Case("stop", Statement::Stop)
+                  .Case("fst", Statement::Fst)
                   .Default(Statement::Equation);
   if (kind == Statement::Equation ||
       is_contained({"[", "=", ","}, peek(1).text))
@@ -186,12 +190,21 @@ Declaration Parser::parseDeclaration(Statement::Kind kind) {
       isOneOf(Statement::Input, Statement::Init, Statement::Equation)
           ? parseIndexedName()
           : parseName()};
-  if (kind == Statement::Axis) {
+  if (declaration.name.text.contains('.'))
+    refuseAt(declaration.name.text,
+             "only an FST's members have a dot in their name");
+  if (kind == Statement::Fst) {
+    expect(":");
+    if (peek().kind != Token::String)
+      expected("a file's name in double quotes");
+    declaration.value = {Expression::Name, take().drop_front().drop_back()};
+  } else if (kind == Statement::Axis) {
     expect(":");
     declaration.value = parseName();
   } else if (isOneOf(Statement::Input, Statement::Param, Statement::Cell)) {
     expect(":");
-    declaration.shape = parseBracketed();
+    if (kind != Statement::Input || !accept("int"))
+      declaration.shape = parseBracketed();
   }
   if (isOneOf(Statement::Size, Statement::Init, Statement::Output) ||
       (kind == Statement::Param && peek().text == "=")) {
@@ -242,12 +255,17 @@ Statement Parser::parseStatement() {
   deepen();
   StringRef start = peek().text;
   Statement statement{takeKeyword(), start};
+  if (statement.kind == Statement::Stop)
+    expect("when");
   if (statement.kind == Statement::Cell)
     parseCell(statement);
   else if (statement.kind == Statement::For)
     parseLoop(statement);
   else if (statement.kind == Statement::Return)
     statement.values = parseExpressions();
+  else if (statement.kind == Statement::Beams ||
+           statement.kind == Statement::Stop)
+    statement.values = {parseBinary()};
   else
     statement.declared =
         parseList([&] { return parseDeclaration(statement.kind); });

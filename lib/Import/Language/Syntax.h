@@ -26,7 +26,7 @@ template <typename... Arguments>
 }
 
 struct Token {
-  enum Kind { Name, Number, Symbol, LineEnd, FileEnd };
+  enum Kind { Name, Number, String, Symbol, LineEnd, FileEnd };
 
   Kind kind;
   llvm::StringRef text;
@@ -47,6 +47,7 @@ struct Expression {
 /// `name[indices]: [shape] = value`, as far as the statement has these parts.
 struct Declaration {
   Expression name;
+  /// Empty for `int`.
   std::vector<Expression> shape;
   std::optional<Expression> value;
 };
@@ -63,7 +64,10 @@ struct Statement {
     Init,
     Output,
     Equation,
-    Return
+    Return,
+    Beams,
+    Stop,
+    Fst
   };
 
   Kind kind;

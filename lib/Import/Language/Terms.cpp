@@ -35,7 +35,11 @@ static bool isReduction(StringRef name) {
   return llvm::is_contained({"sum", "mean", "max", "min"}, name);
 }
 
-bool language::isBuiltIn(StringRef name) {
+bool language::isArithmetic(StringRef name) {
+  return isReserved(name) || name == "argmax" || name == "logsumexp";
+}
+
+bool language::isReserved(StringRef name) {
   return findElementwise(name) || isReduction(name) ||
          llvm::is_contained({"split", "slice", "concat", "first", "last"},
                             name);
@@ -55,21 +59,30 @@ Value Algebra::materialize(const Term &term, int64_t width) {
              : rnn::BroadcastOp::create(*builder, type, term.value);
 }
 
+Term Algebra::range(int64_t width) {
+  Value &known = ranges[width];
+  auto start = OpBuilder::atBlockBegin(outside);
+  if (!known)
+    known = buildVector(start, width, [](int64_t i) { return double(i); });
+  return {width, known};
+}
+
 Term Algebra::multiplyMatrix(StringRef symbol, const Term &matrix,
                              const Term &vector) {
-  if (!matrix.isMatrix)
+  if (!matrix.isMatrix || matrix.entries)
     refuseAt(symbol, "the left of '@' must be a parameter matrix");
   requireVector(symbol, vector);
   if (!builder)
     return {matrix.width};
-  int64_t columns = cast<ShapedType>(matrix.value.getType()).getDimSize(1);
+  int64_t columns = matrix.columns;
   if (columns != vector.width)
     refuseAt(symbol, "the matrix has {0} columns, the vector has width {1}",
              columns, vector.width);
   return {matrix.width,
           rnn::MatvecOp::create(
               *builder, rnn::vectorType(builder->getContext(), matrix.width),
-              matrix.value, 0, 0, materialize(vector, columns))};
+              matrix.value, 0, 0, materialize(vector, columns),
+              matrix.isTransposed)};
 }
 
 static double fold(StringRef name, double a, double b) {
@@ -80,6 +93,9 @@ static double fold(StringRef name, double a, double b) {
                       .Case("/", a / b)
                       .Case("%", a - std::floor(a / b) * b)
                       .Case("^", std::pow(a, b))
+                      .Case("==", a == b)
+                      .Case("<", a < b)
+                      .Case(">", a > b)
                       .Case("max", std::max(a, b))
                       .Default(std::min(a, b));
   if (!std::isfinite(static_cast<float>(result)))
@@ -100,6 +116,15 @@ Term Algebra::combine(StringRef name, const Term &left, const Term &right) {
     refuseAt(name, "the operands of '{0}' have widths {1} and {2}", name,
              left.width, right.width);
   Value a = materialize(left, width), b = materialize(right, width);
+  if (name == "==" || name == "<" || name == ">") {
+    using enum arith::CmpFPredicate;
+    Value holds = arith::CmpFOp::create(*builder,
+                                        name == "=="  ? OEQ
+                                        : name == "<" ? OLT
+                                                      : OGT,
+                                        a, b);
+    return {width, arith::UIToFPOp::create(*builder, a.getType(), holds)};
+  }
   StringRef operation = llvm::StringSwitch<StringRef>(name)
                             .Case("+", arith::AddFOp::getOperationName())
                             .Case("-", arith::SubFOp::getOperationName())
@@ -184,8 +209,6 @@ Term Algebra::applyOperator(StringRef symbol, ArrayRef<Term> operands) {
 Term Algebra::applyFunction(StringRef name, ArrayRef<Term> operands) {
   for (const Term &operand : operands)
     requireVector(name, operand);
-  if (name == "first" || name == "last")
-    refuseAt(name, "'{0}' can only be the whole of an output", name);
   if (name == "concat" && !operands.empty())
     return concatenate(name, operands);
   if ((name == "max" || name == "min") && operands.size() == 2)
@@ -193,7 +216,7 @@ Term Algebra::applyFunction(StringRef name, ArrayRef<Term> operands) {
   if (operands.size() != 1)
     refuseAt(name, "'{0}' cannot take {1} arguments", name, operands.size());
   const Term &x = operands[0];
-  if (isReduction(name))
+  if (!findElementwise(name) && name != "concat")
     return reduce(name, x);
   return {x.width,
           builder ? findElementwise(name)(*builder, materialize(x, x.width))

@@ -9,7 +9,13 @@
 
 namespace rnnc::language {
 
-/// A vector, a number or a parameter matrix.
+/// The entries of a matrix that is otherwise minus infinity.
+struct Entries {
+  llvm::ArrayRef<int32_t> rows, columns;
+  llvm::ArrayRef<float> weights;
+};
+
+/// A vector, a number or a matrix.
 struct Term {
   static Term ofNumber(double number) { return {1, nullptr, number}; }
 
@@ -17,7 +23,11 @@ struct Term {
   int64_t width = 0;
   mlir::Value value;
   std::optional<double> number;
-  bool isMatrix = false;
+  bool isMatrix = false, isTransposed = false;
+  int64_t columns = 0;
+  std::optional<Entries> entries;
+  /// If it is a per-row input or another stage's final value, that sequence.
+  mlir::Value perRow;
 };
 
 using Terms = llvm::SmallVector<Term, 1>;
@@ -34,7 +44,12 @@ public:
   Term slice(llvm::StringRef place, const Term &vector, int64_t first,
              int64_t end);
 
+  /// The numbers from 0, up to but without `width`.
+  Term range(int64_t width);
+
   Builder *builder = nullptr;
+  /// The function's body, where constant vectors go.
+  mlir::Block *outside = nullptr;
   /// Whether a vector of unknown width counts as one that broadcasts.
   bool assumesNarrow = false;
 
@@ -44,8 +59,12 @@ private:
   Term combine(llvm::StringRef name, const Term &left, const Term &right);
   Term reduce(llvm::StringRef name, const Term &vector);
   Term concatenate(llvm::StringRef place, llvm::ArrayRef<Term> parts);
+
+  std::map<int64_t, mlir::Value> ranges;
 };
 
+/// Whether `applyFunction` knows it.
+bool isArithmetic(llvm::StringRef name);
 void requireVector(llvm::StringRef place, const Term &term);
 
 } // namespace rnnc::language

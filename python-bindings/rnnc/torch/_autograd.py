@@ -1,6 +1,7 @@
 """Runs a .rnn source on tensors, as one node of PyTorch's graph."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import torch
@@ -21,13 +22,33 @@ def _results(model: Model) -> list[str]:
     return [name for name in model.outputs if not name.startswith(SAVED)]
 
 
+def _gradient(name: str, like: Tensor, found: dict[str, Tensor], sparse: bool) -> Tensor | None:
+    dense, values = found.get(GRAD + name), []
+    rows: list[Tensor] = []
+    while f"rows/{len(rows)}/{name}" in found:
+        key = f"{len(rows)}/{name}"
+        exists = found[f"rows/{key}"] >= 0
+        rows.append(found[f"rows/{key}"][exists].long())
+        values.append(found[f"values/{key}"][exists])
+    if not rows:
+        return dense
+    if sparse and dense is None:
+        parts = (torch.cat(rows)[None], torch.cat(values))
+        return torch.sparse_coo_tensor(*parts, like.shape, check_invariants=False)
+    dense = torch.zeros_like(like) if dense is None else dense
+    return dense.index_add_(0, torch.cat(rows), torch.cat(values))
+
+
 class _Network(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, model: Model, names: list[str], *inputs: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        ctx: Any, model: Model, names: list[str], sparse: bool, *inputs: Tensor
+    ) -> tuple[Tensor, ...]:
         dense = [tensor.contiguous() for tensor in inputs]
         outputs = {k: torch.from_numpy(v) for k, v in model.run(_arrays(names, dense)).items()}
         results = tuple(outputs.pop(name) for name in _results(model))
         ctx.model, ctx.inputs, ctx.saved_names = model, names, [*names, *outputs]
+        ctx.sparse, ctx.is_real = sparse, [result.is_floating_point() for result in results]
         ctx.save_for_backward(*dense, *outputs.values())
         return results
 
@@ -35,10 +56,12 @@ class _Network(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise Error("rnnc's layers do not support double backward (create_graph=True)")
-        given = _arrays([GRAD + name for name in _results(ctx.model)], gradients)
-        found = ctx.model.backward(given | _arrays(ctx.saved_names, ctx.saved_tensors))
-        arrays = [found.get(GRAD + name) for name in ctx.inputs]
-        return (None, None, *(None if a is None else torch.from_numpy(a) for a in arrays))
+        names = [GRAD + name for name in compress(_results(ctx.model), ctx.is_real)]
+        saved = ctx.saved_tensors
+        given = _arrays([*names, *ctx.saved_names], [*compress(gradients, ctx.is_real), *saved])
+        found = {k: torch.from_numpy(v) for k, v in ctx.model.backward(given).items()}
+        pairs = zip(ctx.inputs, saved, strict=False)
+        return (None, None, None, *(_gradient(*pair, found, ctx.sparse) for pair in pairs))
 
 
 def check_tensor(name: str, tensor: Tensor) -> None:
@@ -48,7 +71,9 @@ def check_tensor(name: str, tensor: Tensor) -> None:
         raise Error(f"'{name}' has type {tensor.dtype}, and rnnc computes in float32")
 
 
-def run(source: bytes, inputs: Mapping[str, Tensor], schedule: str) -> dict[str, Tensor]:
+def run(
+    source: bytes, inputs: Mapping[str, Tensor], schedule: str, sparse: bool = False
+) -> dict[str, Tensor]:
     """`inputs` include the parameters, which are read anew in every call."""
     flags = ["--train", f"--threads={torch.get_num_threads()}", f"--schedule={schedule}"]
     # PyTorch's own threads do the work, so that no second pool competes with them.
@@ -58,5 +83,5 @@ def run(source: bytes, inputs: Mapping[str, Tensor], schedule: str) -> dict[str,
         if not (tensor.requires_grad and torch.is_grad_enabled()):
             flags.append(f"--freeze={name}")
     model = load_cached(source, tuple(flags))
-    results = _Network.apply(model, list(inputs), *inputs.values())
+    results = _Network.apply(model, list(inputs), sparse, *inputs.values())
     return dict(zip(_results(model), results, strict=True))

@@ -69,9 +69,9 @@ class Source(nn.Module):
 
     schedule = "auto"
 
-    def __init__(self, source: bytes, parameters: dict[str, Tensor]) -> None:
+    def __init__(self, source: bytes, parameters: dict[str, Tensor], sparse: bool) -> None:
         super().__init__()
-        self._source, self._names = source, sorted(parameters)
+        self._source, self._names, self.sparse = source, sorted(parameters), sparse
         for name in self._names:
             # Nested, so that the state_dict's keys are the names in a weights file.
             owner: nn.Module = self
@@ -86,15 +86,22 @@ class Source(nn.Module):
         return {name: attrgetter(name)(self) for name in self._names}
 
     def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
-        return run(self._source, inputs | self.weights(), self.schedule)
+        return run(self._source, inputs | self.weights(), self.schedule, self.sparse)
 
 
 def from_source(
-    path: str | os.PathLike[str], *, weights: str | os.PathLike[str] | None = None, seed: int = 0
+    path: str | os.PathLike[str],
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    sparse: bool = False,
 ) -> Source:
-    """A trainable module for a .rnn file. Its parameters start from `weights`, or else `seed`."""
+    """A trainable module for a .rnn file. Its parameters start from `weights`, or else `seed`.
+
+    With `sparse`, a table that is only looked up gets sparse gradients, as in nn.Embedding.
+    """
     start = f"--seed={seed}" if weights is None else f"--weights={weights}"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "weights.safetensors")
         run_compiler(path, file, ["--emit=weights", start])
-        return Source(Path(path).read_bytes(), load(file.read_bytes()))
+        return Source(Path(path).read_bytes(), load(file.read_bytes()), sparse)

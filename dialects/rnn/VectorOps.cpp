@@ -1,0 +1,141 @@
+// The verifiers of the ops on vectors, and of the sums of their gradients.
+
+#include "rnn/RnnOps.h"
+
+using namespace mlir;
+using namespace rnnc::rnn;
+
+LogicalResult MatvecOp::verify() {
+  ArrayRef<int64_t> shape = getMatrix().getType().getShape();
+  int64_t row = getRow(), column = getColumn();
+  if (row < 0 || column < 0 ||
+      row > shape[getTransposed()] - widthOf(getResult()) ||
+      column > shape[!getTransposed()] - widthOf(getVector()))
+    return emitOpError("has a window outside its matrix");
+  return success();
+}
+
+LogicalResult ReduceOp::verify() {
+  return widthOf(getResult()) == 1 ? success()
+                                   : emitOpError("gives one channel");
+}
+
+LogicalResult BroadcastOp::verify() {
+  return widthOf(getSource()) == 1 ? success()
+                                   : emitOpError("takes one channel");
+}
+
+LogicalResult OuterSumOp::verify() {
+  bool agrees = !getLeft().empty() && !getRight().empty();
+  for (auto [side, extent] :
+       llvm::zip(ArrayRef{getLeft(), getRight()}, getType().getShape())) {
+    int64_t width = 0;
+    for (Value part : side) {
+      ArrayRef<int64_t> shape = shapeOf(part), first = shapeOf(getOperand(0));
+      agrees =
+          agrees && shape.size() >= 3 && shape.size() <= 4 &&
+          shape.back() > 0 && shape.drop_back() == first.drop_back() &&
+          (getLengths().empty() || getLengths().size() == shape.size() - 2);
+      width += agrees ? shape.back() : 0;
+    }
+    agrees &= width == extent;
+  }
+  return agrees ? success()
+                : emitOpError("takes [steps..., rows, m] and [steps..., rows, "
+                              "n] to [m, n]");
+}
+
+static LogicalResult require(Operation *op, bool holds, const Twine &rule) {
+  return holds ? success() : op->emitOpError(rule);
+}
+
+LogicalResult LookupOp::verify() {
+  return require(*this,
+                 widthOf(getIndex()) == 1 && widthOf(getTable()) > 0 &&
+                     widthOf(getResult()) == shapeOf(getTable())[1],
+                 "takes one index, and gives one row");
+}
+
+LogicalResult TakeOp::verify() {
+  return require(*this, getType() == getIndices().getType(),
+                 "gives one channel for each index");
+}
+
+LogicalResult ScatterOp::verify() {
+  return require(*this, getValues().getType() == getIndices().getType(),
+                 "takes one value for each index");
+}
+
+LogicalResult SemiringProductOp::verify() {
+  ArrayRef<int64_t> shape = shapeOf(getMatrix());
+  return require(*this,
+                 shape[getTransposed()] == widthOf(getResult()) &&
+                     shape[!getTransposed()] == widthOf(getVector()),
+                 "has a matrix that does not fit its vectors");
+}
+
+LogicalResult SparseProductOp::verify() {
+  auto fits = [&](ArrayRef<int32_t> indices, Value vector) {
+    return indices.size() == getWeights().size() &&
+           llvm::all_of(indices, [&](int32_t index) {
+             return index >= 0 && index < widthOf(vector);
+           });
+  };
+  return require(
+      *this, fits(getRows(), getResult()) && fits(getColumns(), getVector()),
+      "needs a row and a column in range for each weight");
+}
+
+LogicalResult TopKOp::verify() {
+  int64_t width = widthOf(getResult());
+  return require(*this, width % 2 == 0 && width / 2 <= widthOf(getLogits()),
+                 "gives two channels for each of at most all logits");
+}
+
+LogicalResult HypothesisOp::verify() {
+  return require(*this, widthOf(getResult()) == 1, "gives one channel");
+}
+
+LogicalResult FollowOp::verify() {
+  return require(*this,
+                 getType() == getSource().getType() &&
+                     widthOf(getHypothesis()) == 1,
+                 "takes one index, and keeps its source's width");
+}
+
+LogicalResult RankOp::verify() {
+  return require(*this,
+                 getScores().getType() == getLabels().getType() &&
+                     widthOf(getResult()) == 3 &&
+                     widthOf(getScores()) <= maxWidth / maxBeams,
+                 "takes a label for each of at most 16384 scores, and gives "
+                 "three channels");
+}
+
+/// `queries` and `results` are vectors, or tensors of them.
+static LogicalResult verifyMemory(Operation *op, Value queries, Value results,
+                                  Value keys, Value values) {
+  return require(
+      op,
+      shapeOf(keys).drop_back() == shapeOf(values).drop_back() &&
+          shapeOf(queries).drop_back() == shapeOf(results).drop_back() &&
+          shapeOf(keys)[2] > 0 && shapeOf(values)[2] > 0 &&
+          shapeOf(keys)[2] == shapeOf(queries).back() &&
+          shapeOf(values)[2] == shapeOf(results).back(),
+      "needs keys as wide as a query, and values as wide as a result");
+}
+
+LogicalResult AttendOp::verify() {
+  return verifyMemory(*this, getQuery(), getResult(), getKeys(), getValues());
+}
+
+LogicalResult QueryGradientOp::verify() {
+  if (getType() != getQuery().getType())
+    return emitOpError("keeps its query's width");
+  return verifyMemory(*this, getQuery(), getGradient(), getKeys(), getValues());
+}
+
+LogicalResult MemoryGradientsOp::verify() {
+  return verifyMemory(*this, getQueries(), getGradients(), getKeys(),
+                      getValues());
+}

@@ -1,0 +1,209 @@
+#include "Functions.h"
+#include <cmath>
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::language;
+
+namespace {
+/// A call whose arguments are known to be of the right number and kinds.
+struct Call {
+  /// An op on vectors. `leading` are its attributes and other operands.
+  template <typename Op, typename... Leading>
+  Term build(int64_t width, ArrayRef<Term> vectors, Leading... leading) const {
+    if (!algebra.builder)
+      return {width};
+    SmallVector<Value> operands = {leading...};
+    for (const Term &vector : vectors)
+      operands.push_back(algebra.materialize(vector, vector.width));
+    return {width, Op::create(*algebra.builder, typeOf(width), operands)};
+  }
+  Type typeOf(int64_t width) const {
+    return rnn::vectorType(algebra.builder->getContext(), width);
+  }
+  void requireWidth(size_t argument, int64_t width) const {
+    if (algebra.builder && arguments[argument].width != width)
+      refuseAt(name, "argument {0} of '{1}' has width {2}, and needs {3}",
+               argument + 1, name, arguments[argument].width, width);
+  }
+  Term combine(StringRef symbol, const Term &a, const Term &b) const {
+    return algebra.applyOperator(symbol, {a, b});
+  }
+  Term where(const Term &condition, const Term &then,
+             const Term &otherwise) const;
+  Term multiply(rnn::Semiring semiring, const Term &vector) const;
+
+  Algebra &algebra;
+  StringRef name;
+  ArrayRef<Term> arguments;
+};
+} // namespace
+
+Term Call::where(const Term &condition, const Term &then,
+                 const Term &otherwise) const {
+  int64_t width = std::max({condition.width, then.width, otherwise.width});
+  if (!algebra.builder) {
+    bool isUnknown = !condition.width || !then.width || !otherwise.width;
+    return {width == 1 && isUnknown && !algebra.assumesNarrow ? 0 : width};
+  }
+  auto spread = [&](const Term &term) {
+    if (term.width != 1 && term.width != width)
+      refuseAt(name, "the arguments of '{0}' have widths {1} and {2}", name,
+               term.width, width);
+    return algebra.materialize(term, width);
+  };
+  Value flags = spread(condition), zero = spread(Term::ofNumber(0));
+  Value holds = arith::CmpFOp::create(*algebra.builder,
+                                      arith::CmpFPredicate::UNE, flags, zero);
+  Value first = spread(then), second = spread(otherwise);
+  return {width,
+          arith::SelectOp::create(*algebra.builder, holds, first, second)};
+}
+
+Term Call::multiply(rnn::Semiring semiring, const Term &vector) const {
+  const Term &matrix = arguments[0];
+  if (!algebra.builder)
+    return {matrix.width};
+  Type type = typeOf(matrix.width);
+  Value operand = algebra.materialize(vector, matrix.columns);
+  if (const std::optional<Entries> &entries = matrix.entries)
+    return {matrix.width,
+            rnn::SparseProductOp::create(*algebra.builder, type, semiring,
+                                         operand, entries->rows,
+                                         entries->columns, entries->weights)};
+  return {matrix.width, rnn::SemiringProductOp::create(
+                            *algebra.builder, type, semiring, matrix.value,
+                            operand, matrix.isTransposed)};
+}
+
+static Term transpose(const Call &call) {
+  Term matrix = call.arguments[0];
+  std::swap(matrix.width, matrix.columns);
+  matrix.isTransposed = !matrix.isTransposed;
+  if (matrix.entries)
+    std::swap(matrix.entries->rows, matrix.entries->columns);
+  return matrix;
+}
+
+static Term lookUp(const Call &call) {
+  const Term &matrix = call.arguments[0], &index = call.arguments[1];
+  call.requireWidth(1, 1);
+  if (!call.algebra.builder || (!matrix.entries && !matrix.isTransposed))
+    return call.build<rnn::LookupOp>(matrix.columns, index, matrix.value);
+  // A row that is not adjacent in memory is what a product picks out.
+  Term numbers = call.algebra.range(matrix.width), transposed = transpose(call);
+  Term checked = call.build<rnn::TakeOp>(1, {numbers, index});
+  return Call{call.algebra, call.name, transposed}.multiply(
+      rnn::Semiring::Max,
+      call.where(call.combine("==", numbers, checked), Term::ofNumber(0),
+                 Term::ofNumber(-INFINITY)));
+}
+
+template <rnn::Semiring Semiring> static Term multiply(const Call &call) {
+  call.requireWidth(1, call.arguments[0].columns);
+  return call.multiply(Semiring, call.arguments[1]);
+}
+
+static Term take(const Call &call) {
+  return call.build<rnn::TakeOp>(call.arguments[1].width, call.arguments);
+}
+
+static Term where(const Call &call) {
+  return call.where(call.arguments[0], call.arguments[1], call.arguments[2]);
+}
+
+static Term logSoftmax(const Call &call) {
+  return call.combine(
+      "-", call.arguments[0],
+      call.algebra.applyFunction("logsumexp", call.arguments[0]));
+}
+
+static Term softmax(const Call &call) {
+  return call.algebra.applyFunction("exp", logSoftmax(call));
+}
+
+static Term crossEntropy(const Call &call) {
+  call.requireWidth(1, 1);
+  Term total = call.algebra.applyFunction("logsumexp", call.arguments[0]);
+  return call.combine("-", total, take(call));
+}
+
+static Term follow(const Call &call) {
+  call.requireWidth(1, 1);
+  return call.build<rnn::FollowOp>(call.arguments[0].width, call.arguments);
+}
+
+namespace {
+struct Function {
+  /// For each argument, 'm' for a matrix or 'v' for a vector.
+  StringRef name, takes;
+  Term (*apply)(const Call &);
+};
+} // namespace
+
+static const Function *findFunction(StringRef name) {
+  static constexpr Function all[] = {
+      {"transpose", "m", transpose},
+      {"lookup", "mv", lookUp},
+      {"maxplus", "mv", multiply<rnn::Semiring::Max>},
+      {"logplus", "mv", multiply<rnn::Semiring::LogSumExp>},
+      {"take", "vv", take},
+      {"where", "vvv", where},
+      {"softmax", "v", softmax},
+      {"log_softmax", "v", logSoftmax},
+      {"cross_entropy", "vv", crossEntropy},
+      {"follow", "vv", follow}};
+  const Function *found =
+      llvm::find_if(all, [&](const Function &one) { return one.name == name; });
+  return found == std::end(all) ? nullptr : found;
+}
+
+static void checkArguments(StringRef name, StringRef takes,
+                           ArrayRef<Term> arguments) {
+  if (arguments.size() != takes.size())
+    refuseAt(name, "'{0}' takes {1} arguments, not {2}", name, takes.size(),
+             arguments.size());
+  for (auto [index, argument] : llvm::enumerate(arguments))
+    if (argument.isMatrix != (takes[index] == 'm'))
+      refuseAt(name, "argument {0} of '{1}' must be a {2}", index + 1, name,
+               argument.isMatrix ? "vector" : "matrix");
+}
+
+bool language::isLibraryFunction(StringRef name) { return findFunction(name); }
+
+Term language::applyLibraryFunction(Algebra &algebra, StringRef name,
+                                    ArrayRef<Term> arguments) {
+  const Function *function = findFunction(name);
+  checkArguments(name, function->takes, arguments);
+  return function->apply({algebra, name, arguments});
+}
+
+Terms language::search(Algebra &algebra, StringRef place, int64_t beams,
+                       ArrayRef<Term> arguments, const Term &hasStarted) {
+  checkArguments(place, "vvvv", arguments);
+  if (!algebra.builder)
+    return Terms(3, {1});
+  Call call{algebra, place, arguments};
+  for (size_t argument : {1, 2, 3})
+    call.requireWidth(argument, 1);
+  const Term &logits = arguments[0], &score = arguments[1],
+             &word = arguments[2];
+  if (logits.width < beams)
+    refuseAt(place, "{0} beams need as many words, not {1}", beams,
+             logits.width);
+  Term zero = Term::ofNumber(0), impossible = Term::ofNumber(-INFINITY);
+  Terms best =
+      algebra.split(place, call.build<rnn::TopKOp>(2 * beams, logits), 2);
+
+  // A hypothesis that has ended offers only itself, at no cost.
+  Term hasEnded =
+      call.combine("*", hasStarted, call.combine("==", word, arguments[3]));
+  Term gains = call.where(
+      hasEnded, call.where(algebra.range(beams), impossible, zero), best[0]);
+  Term labels = call.where(hasEnded, word, best[1]);
+  // At first all hypotheses are alike, so only one of them counts.
+  Term start =
+      call.where(call.build<rnn::HypothesisOp>(1, {}), impossible, score);
+  Term scores = call.combine("+", call.where(hasStarted, score, start), gains);
+  return algebra.split(place, call.build<rnn::RankOp>(3, {scores, labels}), 3);
+}
