@@ -20,10 +20,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Libraries.cmake)
+include(cmake/Sanitizers.cmake)
 
 add_subdirectory(dialects)
 add_subdirectory(include/rnnc)
 add_subdirectory(lib)
 add_subdirectory(tools)
 add_subdirectory(python-bindings)
-add_subdirectory(test)
+if(NOT SKBUILD)
+  add_subdirectory(test)
+endif()
+
+include(cmake/Package.cmake)

@@ -17,7 +17,7 @@ ROW, LABELS, OCTAVE, WIDTH = 15, 190, 95, 720
 
 
 def _section(suite: str) -> re.Pattern[str]:
-    return re.compile(f"(?<=<!-- {suite} -->\n).*?(?=<!-- end -->)", re.S)
+    return re.compile(f"<!-- {suite} -->.*?<!-- end -->", re.S)
 
 
 def _speed_ups(table: str) -> dict[str, float]:
@@ -47,7 +47,7 @@ def _draw(page: str) -> str:
 
 
 def write(suite: str, lines: Sequence[str]) -> None:
-    table = "\n".join(["", *lines, "", ""])
+    table = "\n".join([f"<!-- {suite} -->", "", *lines, "", "<!-- end -->"])
     for page in PAGES:
         text = _section(suite).sub(lambda _: table, page.read_text(encoding="utf-8"))
         page.write_text(text, encoding="utf-8")

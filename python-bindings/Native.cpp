@@ -1,84 +1,86 @@
-// rnnc._native: runs compiled libraries on NumPy and DLPack arrays.
+// rnnc._native: runs compiled libraries on arrays.
 
 #include "rnnc/Loader/Library.h"
 
 #include <algorithm>
+#include <cstring>
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
-#include <sys/mman.h>
 
 namespace nb = nanobind;
 using namespace rnnc;
 
-using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+namespace {
+struct ElementType {
+  int code;
+  /// NumPy's name, and the buffer protocol's letters.
+  const char *name, *formats;
+  Py_ssize_t bytes;
+  nb::handle dtype;
+};
+} // namespace
 
-static nb::dlpack::dtype dtypeOf(const rnnc_tensor &tensor) {
-  switch (tensor.type) {
-  case RNNC_UINT8:
-    return nb::dtype<uint8_t>();
-  case RNNC_INT8:
-    return nb::dtype<int8_t>();
-  case RNNC_UINT16:
-    return nb::dtype<uint16_t>();
-  case RNNC_INT16:
-    return nb::dtype<int16_t>();
-  case RNNC_INT32:
-    return nb::dtype<int32_t>();
-  case RNNC_INT64:
-    return nb::dtype<int64_t>();
-  case RNNC_BOOL:
-    return nb::dtype<bool>();
-  case RNNC_UINT32:
-    return nb::dtype<uint32_t>();
-  case RNNC_UINT64:
-    return nb::dtype<uint64_t>();
-  default:
-    return nb::dtype<float>();
+static ElementType elementTypes[] = {
+    {RNNC_FLOAT32, "float32", "f", 4}, {RNNC_BOOL, "bool", "?", 1},
+    {RNNC_INT8, "int8", "b", 1},       {RNNC_UINT8, "uint8", "B", 1},
+    {RNNC_INT16, "int16", "h", 2},     {RNNC_UINT16, "uint16", "H", 2},
+    {RNNC_INT32, "int32", "i", 4},     {RNNC_UINT32, "uint32", "I", 4},
+    {RNNC_INT64, "int64", "lq", 8},    {RNNC_UINT64, "uint64", "LQ", 8}};
+static nb::handle allocate, allocateAligned;
+
+// Arrays come and go by Python's buffer protocol, whose overhead is small
+// even beside a small model's call.
+
+namespace {
+class Buffer {
+public:
+  Buffer() = default;
+  Buffer(const Buffer &) = delete;
+  ~Buffer() { PyBuffer_Release(&view); }
+
+  /// False unless `array` is dense and aligned, with elements of `type`.
+  bool acquire(nb::handle array, const ElementType &type) {
+    PyBuffer_Release(&view);
+    if (PyObject_GetBuffer(array.ptr(), &view,
+                           PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+      PyErr_Clear();
+      return false;
+    }
+    return view.itemsize == type.bytes && std::strlen(view.format) == 1 &&
+           std::strchr(type.formats, view.format[0]);
   }
-}
 
-static std::string nameOf(nb::dlpack::dtype type) {
-  using Code = nb::dlpack::dtype_code;
-  auto code = static_cast<Code>(type.code);
-  if (code == Code::Bool)
-    return "bool";
-  return (code == Code::Int    ? "int"
-          : code == Code::UInt ? "uint"
-                               : "float") +
-         std::to_string(type.bits);
+  Py_buffer view = {};
+};
+} // namespace
+
+static const ElementType &typeOf(const rnnc_tensor &tensor) {
+  return *std::ranges::find(elementTypes, tensor.type, &ElementType::code);
 }
 
 /// Takes an array as it is if it can; otherwise Python converts or refuses it.
-static Dense denseInput(const rnnc_tensor &tensor, nb::handle value) {
-  Dense array;
-  if (nb::try_cast(value, array, /*convert=*/false) && array.is_valid() &&
-      array.dtype() == dtypeOf(tensor))
-    return array;
-  return nb::cast<Dense>(
-      nb::module_::import_("rnnc._arrays")
-          .attr("convert")(tensor.name, value, nameOf(dtypeOf(tensor))));
+static void acquireInput(Buffer &buffer, const rnnc_tensor &tensor,
+                         nb::handle value) {
+  const ElementType &type = typeOf(tensor);
+  if (!buffer.acquire(value, type) &&
+      !buffer.acquire(nb::module_::import_("rnnc._arrays")
+                          .attr("convert")(tensor.name, value, type.name),
+                      type))
+    throw LibraryError("input '" + std::string(tensor.name) + "': not dense");
 }
 
-static nb::ndarray<nb::numpy> newOutput(const rnnc_tensor &tensor,
-                                        const std::vector<int64_t> &shape) {
-  std::vector<size_t> extents(shape.begin(), shape.end());
-  size_t bytes = dtypeOf(tensor).bits / 8;
-  for (size_t extent : extents)
-    bytes *= extent;
-  // Threads that split a row then write to cache lines of their own.
-  constexpr std::align_val_t line{64};
-  void *data = operator new(bytes, line);
-  // Fresh small pages would cost a fault each, in every call.
-  constexpr size_t page = 4096, leastForHugePages = 4 << 20;
-  if (size_t skipped = -reinterpret_cast<uintptr_t>(data) % page;
-      bytes >= leastForHugePages)
-    madvise(static_cast<char *>(data) + skipped, bytes - skipped,
-            MADV_HUGEPAGE);
-  nb::capsule owner(data,
-                    [](void *old) noexcept { operator delete(old, line); });
-  return {data,  extents.size(), extents.data(),
-          owner, nullptr,        dtypeOf(tensor)};
+static nb::object newOutput(const rnnc_tensor &tensor,
+                            const std::vector<int64_t> &shape) {
+  const ElementType &type = typeOf(tensor);
+  nb::list extents;
+  int64_t count = 1;
+  for (int64_t extent : shape) {
+    extents.append(extent);
+    count *= extent;
+  }
+  constexpr int64_t leastAligned = 4096;
+  return (count < leastAligned ? allocate : allocateAligned)(extents,
+                                                             type.dtype);
 }
 
 static std::vector<int64_t> givenSizes(const Library &library,
@@ -100,19 +102,20 @@ static std::vector<int64_t> givenSizes(const Library &library,
 static nb::dict run(Library &library, const nb::dict &given,
                     const nb::dict &namedSizes) {
   size_t numInputs = library.inputs().size();
-  std::vector<Dense> inputs(numInputs);
+  std::vector<Buffer> buffers(numInputs + library.outputs().size());
   for (auto [name, value] : given) {
     size_t index = library.inputIndex(nb::str(name).c_str());
-    inputs[index] = denseInput(library.inputs()[index], value);
+    acquireInput(buffers[index], library.inputs()[index], value);
   }
   std::vector<int64_t> sizes = givenSizes(library, namedSizes);
   std::vector<void *> tensors;
   for (size_t i = 0; i < numInputs; ++i) {
-    if (!inputs[i].is_valid())
+    const Py_buffer &view = buffers[i].view;
+    if (!view.obj)
       throw LibraryError("input '" + std::string(library.inputs()[i].name) +
                          "' is missing");
-    library.bindShape(i, {inputs[i].shape_ptr(), inputs[i].ndim()}, sizes);
-    tensors.push_back(const_cast<void *>(inputs[i].data()));
+    library.bindShape(i, {view.shape, static_cast<size_t>(view.ndim)}, sizes);
+    tensors.push_back(view.buf);
   }
   for (size_t i = 0; i < sizes.size(); ++i)
     if (sizes[i] < 0)
@@ -123,9 +126,12 @@ static nb::dict run(Library &library, const nb::dict &given,
 
   nb::dict results;
   for (const rnnc_tensor &output : library.outputs()) {
-    auto array = newOutput(output, library.shapeOf(tensors.size(), sizes));
-    tensors.push_back(array.data());
-    results[output.name] = array.cast();
+    nb::object array =
+        newOutput(output, library.shapeOf(tensors.size(), sizes));
+    Buffer &buffer = buffers[tensors.size()];
+    buffer.acquire(array, typeOf(output));
+    tensors.push_back(buffer.view.buf);
+    results[output.name] = array;
   }
   {
     nb::gil_scoped_release released;
@@ -143,6 +149,13 @@ static nb::list namesOf(std::span<const rnnc_tensor> tensors) {
 
 NB_MODULE(_native, module) {
   nb::exception<LibraryError> error(module, "Error");
+  nb::module_ numpy = nb::module_::import_("numpy");
+  for (ElementType &type : elementTypes)
+    type.dtype = numpy.attr("dtype")(type.name).release();
+  allocate = nb::object(numpy.attr("empty")).release();
+  allocateAligned =
+      nb::object(nb::module_::import_("rnnc._memory").attr("empty_aligned"))
+          .release();
   nb::class_<Library>(module, "Library")
       .def(nb::init<const std::string &, int>())
       .def("backward",

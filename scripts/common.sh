@@ -12,6 +12,11 @@ unset PYTHONDONTWRITEBYTECODE
 
 heading() { printf '\n== %s\n' "$*"; }
 
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
@@ -36,10 +41,7 @@ require_packages() {
   done
   ((${#missing[@]})) || return 0
 
-  if ! is_debian_12; then
-    echo "error: install these, named as in Debian 12, and run again: ${missing[*]}" >&2
-    exit 1
-  fi
+  is_debian_12 || fail "install these, named as in Debian 12, and run again: ${missing[*]}"
   heading "Installing ${missing[*]}"
   # A broken third-party source fails the update but not the installation.
   as_root apt-get update -qq || echo "warning: apt-get update failed" >&2

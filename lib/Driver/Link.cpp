@@ -34,10 +34,12 @@ static StringRef libraryOf(StringRef symbol) {
     return "libgomp.so.1";
   if (symbol.starts_with("dnnl_"))
     return RNNC_LIBDNNL;
-  if (is_contained({"calloc", "free", "mmap", "munmap", "madvise", "snprintf",
-                    "sched_yield", "usleep", "dlopen", "dlsym", "dlclose",
-                    "getauxval", "getenv", "strcasecmp", "getpid", "memcpy",
-                    "memmove", "memset"},
+  if (is_contained({"calloc",  "free",       "mmap",        "munmap",
+                    "madvise", "snprintf",   "sched_yield", "usleep",
+                    "dlopen",  "dlsym",      "dlclose",     "getauxval",
+                    "getenv",  "strcasecmp", "getpid",      "strrchr",
+                    "sscanf",  "open",       "read",        "close",
+                    "memcpy",  "memmove",    "memset"},
                    symbol))
     return "libc.so.6";
   if (is_contained({"sinf",   "cosf",   "sincosf", "tanf",  "asinf",

@@ -38,7 +38,7 @@ struct Context {
   int64_t *maxSizes;
   void **tensors;
   State *states;
-  bool hasState;
+  bool hasState, mindsFork;
   rnnc_status status;
   char message[256];
 };
@@ -206,6 +206,7 @@ extern "C" rnnc_status rnnc_create(void **result, int threads,
       threads == 0 || threads > model.max_threads ? model.max_threads : threads;
   context->threads =
       rnnc_program.openMpLibrary ? prepareThreads(context->threads) : 1;
+  context->mindsFork = rnnc_program.openMpLibrary && !survivesFork();
   context->weights = acquireWeights();
   rnnc_status status =
       context->weights ? rnnc_reserve(context, maxSizes) : RNNC_OUT_OF_MEMORY;
@@ -273,9 +274,12 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
     return status;
 
   context->status = RNNC_OK;
+  bool isAlone =
+      rnnc_program.openMpLibrary && context->mindsFork && isForkedChild();
+  int64_t threads = isAlone ? 1 : context->threads;
   int64_t mode = rnnc_flush_denormals();
   rnnc_main(context, sizes, context->tensors, context->arena->data,
-            context->weights, context->threads);
+            context->weights, threads);
   rnnc_set_float_mode(mode);
   rnnc_mark(context, 0, Idle);
   if (context->status != RNNC_OK)

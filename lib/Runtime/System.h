@@ -17,6 +17,11 @@ int madvise(void *, size_t, int);
 int snprintf(char *, size_t, const char *, ...);
 char *getenv(const char *);
 int strcasecmp(const char *, const char *);
+char *strrchr(const char *, int);
+int sscanf(const char *, const char *, ...);
+int open(const char *, int, ...);
+long read(int, void *, size_t);
+int close(int);
 int getpid();
 int sched_yield();
 int usleep(unsigned);
@@ -50,6 +55,9 @@ void releaseWeights();
 
 /// Returns how many of the `wanted` threads are worth having.
 int64_t prepareThreads(int64_t wanted);
+/// Whether the OpenMP runtime can start a team in a forked child.
+bool survivesFork();
+bool isForkedChild();
 void findOneDnnThreadControls();
 
 } // namespace rnnc

@@ -6,6 +6,37 @@
 extern "C" const rnnc::Program rnnc_program;
 extern "C" void rnnc_pause();
 
+/// Whether this process came from `fork`, and has not called `exec`.
+static bool isForked() {
+  constexpr unsigned forkedWithoutExec = 0x40;
+  unsigned flags = 0;
+  char status[256] = {};
+  if (int file = open("/proc/self/stat", 0); file >= 0) {
+    if (read(file, status, sizeof status - 1) > 0)
+      sscanf(strrchr(status, ')'), ") %*c %*d %*d %*d %*d %*d %u", &flags);
+    close(file);
+  }
+  return flags & forkedWithoutExec;
+}
+
+// libgomp would wait for the parent's threads. So would libomp with this
+// variable, which importing scikit-learn sets.
+bool rnnc::survivesFork() {
+  return strcasecmp(rnnc_program.openMpLibrary, "libomp.so.5") == 0 &&
+         !getenv("KMP_INIT_AT_FORK");
+}
+
+bool rnnc::isForkedChild() {
+  // Twice the process that last asked, plus its answer.
+  static int known;
+  int process = getpid(), answer = __atomic_load_n(&known, __ATOMIC_RELAXED);
+  if (answer / 2 != process) {
+    answer = 2 * process + isForked();
+    __atomic_store_n(&known, answer, __ATOMIC_RELAXED);
+  }
+  return answer % 2;
+}
+
 int64_t rnnc::prepareThreads(int64_t wanted) {
   // OpenMP's threads outlive this library, so their code has to.
   void *runtime =
@@ -51,12 +82,6 @@ extern "C" void rnnc_post(int64_t *counter, int64_t progress) {
   __atomic_store_n(counter, progress, __ATOMIC_RELEASE);
 }
 
-static int loadingProcess;
-[[gnu::constructor]] static void noteProcess() {
-  if (rnnc_program.openMpLibrary)
-    loadingProcess = getpid();
-}
-
 // With --openmp gnu these stand in for libomp's entry points, so that a library
 // shares its threads with a host such as PyTorch.
 extern "C" {
@@ -77,9 +102,6 @@ void rnnc_gnu_fork(void (*body)(int *, int *, void *), void *shared,
     void (*body)(int *, int *, void *);
     void *shared;
   } region = {body, shared};
-  // In a forked child, libgomp would wait for its parent's threads.
-  if (getpid() != loadingProcess)
-    threads = 1;
   GOMP_parallel(
       [](void *opaque) {
         int thread = omp_get_thread_num();

@@ -6,8 +6,11 @@ from types import ModuleType
 from ._compile import compile
 from ._model import Model, load
 from ._native import Error
+from ._tools import load_bundled_runtime as _load_bundled_runtime
 
 __all__ = ["Error", "Model", "compile", "load"]
+
+_load_bundled_runtime()
 
 
 def __getattr__(name: str) -> ModuleType:

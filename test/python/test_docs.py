@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -18,8 +19,11 @@ def blocks(page, language):
 
 def run_shell(script, folder):
     (folder / "examples").symlink_to(ROOT / "examples")
-    env = os.environ | {"PATH": f"{RNNC.parent}{os.pathsep}{os.environ['PATH']}"}
-    return run_process("bash", "-ec", script, cwd=folder, env=env).stdout
+    folders = [str(RNNC.parent), str(Path(sys.executable).parent), os.environ["PATH"]]
+    env = os.environ | {"PATH": os.pathsep.join(folders)}
+    return run_process(
+        "bash", "-ec", 'cc() { clang-22 "$@"; }\n' + script, cwd=folder, env=env
+    ).stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,7 +39,11 @@ def test_operators_are_the_importers():
 
 @pytest.mark.parametrize(
     ("page", "shown"),
-    [("docs/schedules.md", "predicted speed-up"), ("docs/architecture.md", "sched.dependence")],
+    [
+        ("docs/schedules.md", "predicted speed-up"),
+        ("docs/architecture.md", "sched.dependence"),
+        ("docs/decoding.md", "median"),
+    ],
 )
 def test_commands(page, shown, tmp_path):
     assert shown in run_shell("".join(blocks(page, "sh")), tmp_path)
@@ -44,10 +52,21 @@ def test_commands(page, shown, tmp_path):
 def test_voice_detector_commands(published_model, recording, tmp_path):
     (tmp_path / "silero_vad.onnx").symlink_to(published_model("silero_vad/silero_vad.onnx"))
     write_wav(tmp_path / "speech.wav", recording)
-    script = 'cc() { clang-22 "$@"; }\n' + "".join(blocks("docs/streaming.md", "sh"))
+    script = "".join(blocks("docs/streaming.md", "sh"))
     assert re.match(r"[\d.]+ [\d.]+\n", run_shell(script, tmp_path))
 
 
 def test_training_example(tmp_path):
     run_process(sys.executable, "-c", *blocks("docs/training.md", "python"), cwd=tmp_path)
     assert "median" in run_rnnc("bench", tmp_path / "liblstm.so").stdout
+
+
+def test_first_model_gives_one_result_in_both_languages(tmp_path):
+    printed = run_shell("".join(blocks("docs/first-model.md", "sh")), tmp_path)
+    python, c = re.findall(r"^(?:Python|C): (.*)", printed, re.M)
+    assert python == c != "0.0000"
+
+
+def test_dialect_reference_is_current(tmp_path):
+    run_process(ROOT / "scripts/document-dialects", tmp_path / "dialects.md")
+    assert (tmp_path / "dialects.md").read_text() == (ROOT / "docs/dialects.md").read_text()

@@ -78,14 +78,11 @@ def test_call_from_inside_a_parallel_region(openmp, schedule, hosts_openmp, leve
 
 @each_runtime
 @each_schedule
-def test_parent_and_child_carry_on_after_fork(openmp, schedule, library, host):
-    path = library(openmp, schedule)
-    host("fork", path, path, jobs=[NETWORK] * 4)
-
-
-def test_forked_child_loads_another_model(library, host):
-    paths = (library("llvm", "hidden"), library("llvm", "hidden", other=True))
-    host("fork", *paths, jobs=[NETWORK, NETWORK, OTHER, NETWORK])
+@pytest.mark.parametrize("setting", [{}, {"KMP_INIT_AT_FORK": "FALSE"}], ids=["plain", "sklearn"])
+def test_parent_and_child_carry_on_after_fork(openmp, schedule, setting, library, host):
+    paths = (library(openmp, schedule), library(openmp, "hidden", other=True))
+    environment = {k: v for k, v in os.environ.items() if k != "KMP_INIT_AT_FORK"} | setting
+    host("fork", *paths, jobs=[NETWORK, NETWORK, OTHER, NETWORK], env=environment)
 
 
 @each_runtime

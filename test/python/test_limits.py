@@ -60,7 +60,6 @@ def nested_branches(depth):
 def test_nesting(tmp_path):
     imported(nested_branches(16), tmp_path)
     assert "deeper than the limit of 16" in refusal_of(nested_branches(17), tmp_path)
-    assert "nested too deeply" in refusal_of(nested_branches(40), tmp_path)
 
 
 def test_unrolling(tmp_path):

@@ -44,5 +44,5 @@ def test_workspace_too_large_to_count_is_refused(build):
     text = """<ir_version: 8, opset_import: ["": 14]> g (float[T] x) => (float[1, 1, 1] y) {
         s = Shape(x)  t = Concat<axis = 0>(s, s, s)  e = Expand(x, t)  r = Softmax(e)
         y = ReduceSum(r) }"""
-    with pytest.raises(rnnc.Error, match=r"cannot allocate \d{16} bytes"):
+    with pytest.raises(rnnc.Error, match="out of memory"):
         build(onnx.parser.parse_model(text), threads=1).run({"x": np.zeros(2**22, np.float32)})

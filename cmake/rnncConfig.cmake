@@ -1,0 +1,7 @@
+if(CMAKE_VERSION VERSION_LESS 3.20)
+  set(rnnc_FOUND FALSE)
+  set(rnnc_NOT_FOUND_MESSAGE "rnnc needs CMake 3.20 or later")
+  return()
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/rnncTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/RnncAddModel.cmake")
