@@ -122,7 +122,10 @@ static nb::dict run(Library &library, const nb::dict &given,
       throw LibraryError("no input shows the size '" +
                          std::string(library.descriptor().size_names[i]) +
                          "'; pass it in `sizes`");
-  library.reserve(sizes);
+  {
+    nb::gil_scoped_release released; // It may wait for another thread's call.
+    library.reserve(sizes);
+  }
 
   nb::dict results;
   for (const rnnc_tensor &output : library.outputs()) {

@@ -274,7 +274,6 @@ void Differentiation::run() {
 static void differentiate(ModuleOp module, const Signature &signature,
                           ArrayRef<std::string> frozen) {
   func::FuncOp forward = Signature::findFunction(module);
-  checkForm(forward, signature);
   for (const std::string &name : frozen)
     if (llvm::none_of(signature.inputs, [&](const Signature::Tensor &input) {
           return input.name == name;
@@ -286,8 +285,10 @@ static void differentiate(ModuleOp module, const Signature &signature,
                  forward.getArguments().drop_front(signature.sizes.size())))
     if (input.type == float32 && !llvm::is_contained(frozen, input.name))
       wanted.push_back(argument);
-  if (!wanted.empty())
-    Differentiation(module, signature, wanted).run();
+  if (wanted.empty())
+    return;
+  checkForm(forward, signature);
+  Differentiation(module, signature, wanted).run();
 }
 
 namespace {

@@ -71,7 +71,9 @@ void CellAdjoint::differentiateIndexed(Operation *op, Value g) {
     int64_t count = dense.getMatrix().getType().getNumElements();
     int64_t width = rnn::shapeOf(dense.getMatrix())[1];
     if (count > rnn::maxWidth)
-      refuse("a semiring product has gradients up to {0} entries",
+      refuse("maxplus, logplus and a lookup in a transpose have gradients only "
+             "for a "
+             "matrix of at most {0} entries",
              rnn::maxWidth);
     Value rows = buildVector(function, count, [&](int64_t i) {
       return double(llvm::divideFloorSigned(i, width));

@@ -92,7 +92,9 @@ Storage::Storage(rnn::SystemOp system, sched::ScheduleOp schedule) {
           sched::variableName(cell.getName(), result.getResultNumber()));
       variables[result] = {steps, stride, ringFloats, wholeFloats,
                            travels(result, tiles[cell.getName()], tiles)};
-      if (steps == 0 && (variables[result].home = findCollect(system, result)))
+      if (steps == 0)
+        variables[result].home = findCollect(system, result);
+      if (variables[result].home)
         continue;
       (steps ? ringFloats : wholeFloats) +=
           std::max<int64_t>(steps, 1) * stride * int64_t(system.getBeams());

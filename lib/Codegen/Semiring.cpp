@@ -62,9 +62,7 @@ Value codegen::packMatrix(Emitter &e, rnn::SparseProductOp op, WeightPool &pool,
       Line &line = lines.emplace_back();
       for (auto [lane, row] : llvm::enumerate(panel))
         std::tie(line.columns[lane], line.weights[lane]) =
-            k < row.size()
-                ? row[k]
-                : std::pair(row.empty() ? 0 : row[0].first, -INFINITY);
+            k < row.size() ? row[k] : std::pair(0, -INFINITY);
     }
     starts.push_back(static_cast<int32_t>(lines.size()));
   }
@@ -131,8 +129,13 @@ Value codegen::emitProduct(Emitter &e, rnn::SparseProductOp op, Value matrix,
     Value line = e.bytesAfter(matrix, bytesBeforeLines(op) +
                                           index * int64_t(sizeof(Line)));
     Value columns = e.load(type.clone(e.getI32Type()), line);
-    return arith::AddFOp::create(e, e.load(type, line, panelWidth),
-                                 emitGather(e, vector, columns));
+    Value weights = e.load(type, line, panelWidth);
+    // An impossible entry stays so, even beside an infinity or a NaN.
+    Value isAbsent = arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ,
+                                           weights, number(e, type, -INFINITY));
+    return e.select(
+        isAbsent, weights,
+        arith::AddFOp::create(e, weights, emitGather(e, vector, columns)));
   };
   Int panel = channel / panelWidth;
   return combine(e, op.getSemiring(), type, startOf(panel), startOf(panel + 1),

@@ -168,7 +168,8 @@ Vector Execution::multiply(rnn::SparseProductOp op) {
   Vector vector = vectorOf(op.getVector());
   for (auto [i, k, weight] :
        llvm::zip(op.getRows(), op.getColumns(), op.getWeights()))
-    terms[i].push_back(weight + vector[k]);
+    if (weight != -INFINITY)
+      terms[i].push_back(weight + vector[k]);
   return combine(op.getSemiring(), terms);
 }
 

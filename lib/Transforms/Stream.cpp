@@ -292,6 +292,11 @@ struct Stream : rnnc::impl::StreamPassBase<Stream> {
   LogicalResult stream(Signature signature) {
     func::FuncOp function = Signature::findFunction(getOperation());
     Location loc = getOperation().getLoc();
+    // Only what an output needs is checked, so nothing else may remain.
+    for (Operation &op :
+         llvm::make_early_inc_range(llvm::reverse(function.front())))
+      if (isOpTriviallyDead(&op))
+        op.erase();
     AffineExpr time = findTime(function);
     if (!time)
       return emitError(

@@ -63,7 +63,7 @@ def test_gradients_match_pytorch(sparse, tmp_path):
     source, target = torch.randint(23, (7, 4)), torch.randint(19, (5, 4))
     lengths = {"source_lengths": torch.tensor([7, 2, 0, 5])}
     lengths["target_lengths"] = torch.tensor([3, 5, 4, 0])
-    weights = module.weights()
+    weights = dict(module.named_parameters())
     rows = enumerate(zip(*lengths.values(), strict=True))
     expected = sum(pytorch_loss(weights, source[:s, n], target[:t, n]) for n, (s, t) in rows)
     loss = module(source=source, target=target, **lengths)["loss"].sum()
@@ -110,3 +110,22 @@ def test_a_cell_may_take_a_library_functions_name(tmp_path):
     source = "axis t: T\ninput x[t]: [3]\ncell softmax(v: [3]) {\n return -v\n}\n"
     model = rnnc.compile(write_model(tmp_path, source + "output y = softmax(x[t])"))
     assert model.run({"x": torch.ones(1, 1, 3)})["y"].tolist() == [[[-1, -1, -1]]]
+
+
+def test_a_number_takes_the_width_of_the_other_arguments(tmp_path):
+    source = "axis t: T\ninput x[t]: [3]\ncell both(a: [D], b: [D]) {\n return concat(a, b)\n}\n"
+    model = rnnc.compile(write_model(tmp_path, source + "output y = both(2, x[t])"))
+    assert model.run({"x": torch.ones(1, 1, 3)})["y"].tolist() == [[[2, 2, 2, 1, 1, 1]]]
+
+
+def test_a_parameter_may_not_hide_a_modules_own_member(tmp_path):
+    source = "axis t: T\ninput x[t]: [3]\nparam training: [3]\noutput y = x[t] * training"
+    with pytest.raises(rnnc.Error, match="'training'"):
+        rnnc.torch.from_source(write_model(tmp_path, source))
+
+
+@pytest.mark.parametrize("unused", ["g[u] = g[u+1] + h[u]", "stop when h[u-1] > 0"])
+def test_an_unused_stage_does_not_disturb_streaming(unused, tmp_path):
+    source = "axis t: T\ninput x[t]: [1]\nh[t] = h[t-1] + x[t]\noutput y = h[t]\naxis u: T\n"
+    model = rnnc.compile(write_model(tmp_path, source + unused), stream=True)
+    assert [model.run({"x": torch.ones(2, 1, 1)})["y"].max() for _ in range(2)] == [2, 4]

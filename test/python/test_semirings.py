@@ -145,3 +145,12 @@ def test_tagger_and_its_gradients():
     report = run_rnnc("check", DECODING / "crf_tagger.rnn", "--train", "--size=T=7").stdout
     assert "tags: " in report
     assert "grad/transitions" in report
+
+
+@pytest.mark.parametrize("product", ["maxplus", "logplus"])
+@pytest.mark.parametrize("extreme", [np.inf, np.nan])
+def test_an_extreme_score_goes_only_along_arcs(product, extreme, tmp_path):
+    (tmp_path / "g.txt").write_text("0 1 1 1\n1 2 1 1\n2 2 1 1 Infinity\n")
+    source = f'fst G: "g.txt"\naxis t: T\ninput x[t]: [3]\noutput y = {product}(G, x[t])'
+    outputs = rnnc.compile(write_model(tmp_path, source)).run({"x": [[[extreme, 5.0, 7.0]]]})
+    np.testing.assert_allclose(outputs["y"][0, 0], [-np.inf, extreme, 5], 1e-6)

@@ -168,8 +168,19 @@ void Evaluator::bindArguments(const Expression &call, const Scope &caller,
     if (declaration.shape.size() != 1)
       refuseAt(width.text, "an argument is a vector, so it has one extent");
     if (width.kind == Expression::Name && !scope.constants[width.text] &&
-        argument.width > 0)
+        argument.width > 0 && !argument.number)
       scope.constants[width.text] = argument.width;
+  }
+  // A number fits any width, so it sets only one that no vector does.
+  for (auto [declaration, argument] : llvm::zip(declared, arguments)) {
+    const Expression &width = declaration.shape[0];
+    auto isVectorOfIt = [&](const auto &pair) {
+      return std::get<0>(pair).shape[0].text == width.text &&
+             !std::get<1>(pair).number;
+    };
+    if (width.kind == Expression::Name && !scope.constants[width.text] &&
+        llvm::none_of(llvm::zip(declared, arguments), isVectorOfIt))
+      scope.constants[width.text] = 1;
   }
   for (auto [declaration, argument] : llvm::zip(declared, arguments)) {
     int64_t width =

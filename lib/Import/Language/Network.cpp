@@ -145,6 +145,9 @@ void Unroller::addAxes(const Statement &statement) {
 
 void Unroller::addFst(const Declaration &declaration) {
   StringRef name = declaration.name.text, fileName = declaration.value->text;
+  constexpr size_t mostFsts = 8;
+  if (network.fsts.size() == mostFsts)
+    refuseAt(name, "a model has at most {0} FSTs", mostFsts);
   auto file = readBeside(path, fileName);
   Expected<Fst> fst = file ? parseFst(**file) : file.takeError();
   if (!fst)

@@ -61,6 +61,11 @@ Value Algebra::materialize(const Term &term, int64_t width) {
 
 Term Algebra::range(int64_t width) {
   Value &known = ranges[width];
+  constexpr int64_t mostElements = 4 * rnn::maxWidth;
+  if (!known &&
+      llvm::sum_of(llvm::make_first_range(ranges), int64_t(0)) > mostElements)
+    refuse("the model's ranges are wider than the limit of {0} in all",
+           mostElements);
   auto start = OpBuilder::atBlockBegin(outside);
   if (!known)
     known = buildVector(start, width, [](int64_t i) { return double(i); });

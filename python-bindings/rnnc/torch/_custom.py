@@ -71,22 +71,25 @@ class Source(nn.Module):
 
     def __init__(self, source: bytes, parameters: dict[str, Tensor], sparse: bool) -> None:
         super().__init__()
-        self._source, self._names, self.sparse = source, sorted(parameters), sparse
+        self._source, self._names, self._sparse = source, sorted(parameters), sparse
         for name in self._names:
             # Nested, so that the state_dict's keys are the names in a weights file.
             owner: nn.Module = self
             *path, leaf = name.split(".")
-            for part in path:
-                if not isinstance(getattr(owner, part, None), nn.Module):
-                    owner.add_module(part, nn.Module())
-                owner = owner.get_submodule(part)
-            owner.register_parameter(leaf, nn.Parameter(parameters[name].clone()))
+            try:
+                for part in path:
+                    if not isinstance(getattr(owner, part, None), nn.Module):
+                        owner.add_module(part, nn.Module())
+                    owner = owner.get_submodule(part)
+                owner.register_parameter(leaf, nn.Parameter(parameters[name].clone()))
+            except KeyError as error:
+                raise Error(f"'{name}' takes a name that every module has; rename it") from error
 
-    def weights(self) -> dict[str, Tensor]:
+    def _weights(self) -> dict[str, Tensor]:
         return {name: attrgetter(name)(self) for name in self._names}
 
     def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
-        return run(self._source, inputs | self.weights(), self.schedule, self.sparse)
+        return run(self._source, inputs | self._weights(), self.schedule, self._sparse)
 
 
 def from_source(

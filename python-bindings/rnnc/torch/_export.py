@@ -35,7 +35,7 @@ def export(
     elif isinstance(module, Recurrent):
         source, tensors = module.trace().source(lengths), module.trace().parameters(module.cell)
     elif isinstance(module, Source) and not (lengths or initial_state):
-        source, tensors = module._source, module.weights()
+        source, tensors = module._source, module._weights()
     elif isinstance(module, Source):
         raise Error("a .rnn file declares its own lengths and initial states")
     else:
