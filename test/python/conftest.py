@@ -12,6 +12,8 @@ from support.graphs import save
 
 # Teams then have all the threads that a test asks for, however few the cores.
 os.environ["OMP_DYNAMIC"] = "false"
+# Idle threads would spin on the cores that other tests need.
+os.environ["OMP_WAIT_POLICY"] = "passive"
 
 
 @pytest.fixture(scope="session", autouse=True)
