@@ -2,6 +2,7 @@
 #define RNNC_CODEGEN_FRAME_H
 
 #include "Kernel.h"
+#include "WeightPool.h"
 
 namespace rnnc::codegen {
 

@@ -4,7 +4,7 @@
 #define RNNC_CODEGEN_SEMIRING_H
 
 #include "Emitter.h"
-#include "Gates.h"
+#include "WeightPool.h"
 
 namespace rnnc::codegen {
 
