@@ -158,7 +158,7 @@ void Causality::visitSystem(rnn::SystemOp system) {
       loops.push_back(
           getAffineConstantExpr(rnn::widthOf(input), op->getContext()));
       Shape symbols = llvm::map_to_vector(input.getSymbols(), expressionOf);
-      addRead(fact, system, loops, input.getSource(),
+      addRead(fact, op, loops, input.getSource(),
               llvm::map_to_vector(input.getMap().getResults(),
                                   [&](AffineExpr index) {
                                     return index.replaceSymbols(symbols);
@@ -172,7 +172,7 @@ void Causality::visitSystem(rnn::SystemOp system) {
     } else if (op == system || isa<rnn::CellOp>(op->getParentOp())) {
       for (Value captured : op->getOperands())
         if (facts.contains(captured) && isa<TensorType>(captured.getType()))
-          addRead(fact, system, extents, captured,
+          addRead(fact, op, extents, captured,
                   Shape(facts[captured].shape.size()));
     }
   });

@@ -139,3 +139,16 @@ def test_rows_advance_by_their_own_lengths(tmp_path):
 def test_backward_read_is_refused_at_its_line():
     with pytest.raises(rnnc.Error, match=r"bilstm_mean\.rnn:\d+:\d+: error: .* later step"):
         rnnc.compile(EXAMPLES / "bilstm_mean.rnn", seed=1, stream=True)
+
+
+@pytest.mark.parametrize(
+    ("second", "refusal"),
+    [
+        ("g[u] = h[u] - last(h)", ":5:1: .* needs the end of the sequence"),
+        ("g[u] = h[u] + g[u-1]\nstop when g[u] > 1", ":4:6: .* stops within a call"),
+    ],
+)
+def test_later_stage_is_refused_at_its_line(second, refusal, tmp_path):
+    first = "axis t: T\ninput x[t]: [1]\nh[t] = h[t-1] + x[t]\naxis u: T\n"
+    with pytest.raises(rnnc.Error, match=refusal):
+        rnnc.compile(write_model(tmp_path, f"{first}{second}\noutput y = g[u]\n"), stream=True)

@@ -212,6 +212,8 @@ Value StageBuilder::addStop() {
 void StageBuilder::build() {
   llvm::SaveAndRestore<Reader *> reading(evaluator.reader, this);
   evaluator.stage = &stage;
+  Location declaration = model.locate(stage.axes[0]);
+  builder.setLoc(declaration);
   addSequences();
   for (const auto &[name, bound] : stage.inits)
     inits[name] = buildInit(name, bound);
@@ -225,7 +227,7 @@ void StageBuilder::build() {
           "this stage does not read '{0}'; its init belongs in one that does",
           name);
 
-  builder.setLoc(model.builder.getLoc());
+  builder.setLoc(declaration);
   SmallVector<Value> yielded;
   SmallVector<Value *> tensors;
   for (auto &[result, tensor] : model.results) {
@@ -247,6 +249,7 @@ void StageBuilder::build() {
   rnn::SystemOp system =
       buildSystem(model.builder, ArrayRef(extents).drop_back(), extents.back(),
                   lengths, std::move(body), yielded);
+  system->setLoc(declaration);
   system.setBeams(stage.beams);
   for (auto [tensor, result] : llvm::zip(tensors, system.getResults()))
     *tensor = result;
