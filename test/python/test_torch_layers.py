@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import rnnc
 from support.cli import run_process
-from support.training import assert_all_close, assert_trains_alike
+from support.training import assert_all_close, assert_trains_alike, results_and_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(nothing to exploit|not supported with oneDNN)")
 
@@ -62,6 +62,19 @@ def test_packed_rows_under_each_schedule(schedule):
 
     ours, theirs = make_pair("gru" if schedule == "bidirectional" else "lstm", schedule)
     assert_trains_alike(ours, theirs, *arguments_for(theirs, BATCH), call=call)
+
+
+@pytest.mark.parametrize("name", ["projected", "dropout"])
+def test_layer_by_layer_with_the_same_bits_on_any_team(name):
+    (ours, theirs), threads = make_pair(name, "auto"), torch.get_num_threads()
+    arguments = arguments_for(theirs, 9)
+    assert_trains_alike(ours, theirs, *arguments)
+    runs = []
+    for team in (1, 2):
+        torch.set_num_threads(team)
+        runs.append(results_and_gradients(ours, lambda layer, *given: layer(*given), arguments))
+    torch.set_num_threads(threads)
+    torch.testing.assert_close(*runs, rtol=0, atol=0)
 
 
 def test_frozen_weights_and_several_forwards():

@@ -1,7 +1,7 @@
 """torch.nn's recurrent layers, written out in the .rnn language."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor, nn
 
@@ -49,6 +49,17 @@ class Stack:
     @property
     def output_size(self) -> int:
         return self.state_widths["h"] * (1 + self.bidirectional)
+
+    def layer(self, index: int) -> "Stack":
+        """One layer alone. It takes the first layer's names, so that equal ones share a library."""
+        count = len(self.shapes) // self.num_layers
+        own = zip(self.shapes[:count], self.shapes[index * count :], strict=False)
+        return replace(
+            self,
+            input_size=self.output_size if index else self.input_size,
+            num_layers=1,
+            shapes=tuple((name, shape) for (name, _), (_, shape) in own),
+        )
 
     def directions(self, layer: int) -> list[str]:
         return [f"l{layer}", f"l{layer}_reverse"][: 1 + self.bidirectional]

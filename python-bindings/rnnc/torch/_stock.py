@@ -12,67 +12,96 @@ from ._autograd import check_tensor, run
 from ._equations import Stack, parameters_of, source_of
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
+# From here on, dealing out rows keeps the threads as busy as a wavefront would.
+ROWS_FOR_A_THREAD = 4
 
 
 def _unpack(packed: PackedSequence) -> tuple[Tensor, Tensor, Tensor]:
-    """Gives [T, N, I] in the caller's order of rows, the lengths, and each step's place."""
-    data, batch_sizes, order, _ = packed
+    """Gives [T, N, I] with the longest rows first, their lengths, and each step's place."""
+    data, batch_sizes, _, _ = packed
     rows = int(batch_sizes[0])
-    step, rank = (torch.arange(rows) < batch_sizes[:, None]).nonzero(as_tuple=True)
-    row = rank if order is None else order[rank]
+    step, row = (torch.arange(rows) < batch_sizes[:, None]).nonzero(as_tuple=True)
     places = step * rows + row
     # The padding is never read.
     padded = data.new_empty(len(batch_sizes) * rows, data.shape[1]).index_copy_(0, places, data)
     return padded.view(len(batch_sizes), rows, -1), row.bincount().int(), places
 
 
-def _name_states(stack: Stack, states: Sequence[Tensor], batch: tuple[int, ...]) -> dict[str, Any]:
+def _reorder(states: Sequence[Tensor], rows: Tensor | None) -> list[Tensor]:
+    return [state if rows is None else state.index_select(1, rows) for state in states]
+
+
+def _check_states(stack: Stack, states: Sequence[Tensor], batch: tuple[int, ...]) -> None:
     if len(states) != len(stack.state_widths):
         raise Error(f"the state has {len(states)} tensors, and needs {len(stack.state_widths)}")
-    named = {}
     for (kind, width), state in zip(stack.state_widths.items(), states, strict=True):
         expected = (len(stack.cells), *batch, width)
         if state.shape != expected:
             raise RuntimeError(f"Expected {kind}_0 of size {expected}, got {list(state.shape)}")
-        for name, part in zip(stack.cells, state.unbind(), strict=True):
-            named[f"{kind}0_{name}"] = part if batch else part[None]
-    return named
+
+
+def _parts(layer: "LSTM | GRU | RNN", stack: Stack, rows: int) -> list[Stack]:
+    """The whole stack, or each layer alone where a wavefront has nothing to add.
+
+    Only one layer's gate gradients and packed weights then exist at a time.
+    """
+    is_parallel = stack.bidirectional or rows >= ROWS_FOR_A_THREAD * torch.get_num_threads()
+    if is_parallel and layer.schedule == "auto":
+        return [stack.layer(index) for index in range(stack.num_layers)]
+    return [stack]
+
+
+def _run_stack(
+    layer: "LSTM | GRU | RNN", x: Tensor, lengths: Tensor | None, states: Sequence[Tensor]
+) -> tuple[Tensor, list[Tensor]]:
+    """Takes [T, N, I], and states of [cells, N, H] or none."""
+    stack, weights = Stack.of(layer), iter(parameters_of(layer).values())
+    dropout = layer.dropout if layer.training else 0
+    starts = dict(zip(stack.state_widths, map(iter, states), strict=False))
+    finals: dict[str, list[Tensor]] = {kind: [] for kind in stack.state_widths}
+    for index, part in enumerate(_parts(layer, stack, x.shape[1])):
+        inputs = {name: next(weights) for name, _ in part.shapes}
+        inputs["x"] = nn.functional.dropout(x, dropout) if index else x
+        inputs |= {} if lengths is None else {"lengths": lengths}
+        inputs |= {f"{kind}0_{name}": next(starts[kind]) for kind in starts for name in part.cells}
+        has_masks = dropout > 0 and part.num_layers > 1
+        for above in range(1, part.num_layers if has_masks else 0):
+            ones = x.new_ones(*x.shape[:2], stack.output_size)
+            inputs[f"mask{above}"] = nn.functional.dropout(ones, dropout)
+        source = source_of(part, bool(starts), lengths is not None, has_masks)
+        outputs = run(source, inputs, layer.schedule)
+        x = outputs["y"]
+        for kind, known in finals.items():
+            known += [outputs[f"{kind}n_{name}"] for name in part.cells]
+    return x, [torch.stack(known) for known in finals.values()]
 
 
 def _forward(
     layer: "LSTM | GRU | RNN", given: Tensor | PackedSequence, states: Sequence[Tensor] | None
 ) -> tuple[Tensor | PackedSequence, list[Tensor]]:
-    stack, inputs = Stack.of(layer), parameters_of(layer)
     data = given.data if isinstance(given, PackedSequence) else given
     check_tensor("input", data)
     if data.dim() not in (2, 3):
         raise ValueError(f"Expected input to be 2D or 3D, got {data.dim()}D instead")
     if data.shape[-1] != layer.input_size:
         raise RuntimeError(f"Expected input.size(-1) of {layer.input_size}, got {data.shape[-1]}")
-    is_batched = isinstance(given, PackedSequence) or data.dim() == 3
-    if isinstance(given, PackedSequence):
-        x, inputs["lengths"], places = _unpack(given)
-    else:
-        x = data[:, None] if not is_batched else data.transpose(0, 1) if layer.batch_first else data
-    inputs["x"] = x
-    if states is not None:
-        inputs |= _name_states(stack, states, (x.shape[1],) if is_batched else ())
-    has_dropout = layer.training and layer.dropout > 0
-    for index in range(1, layer.num_layers if has_dropout else 0):
-        ones = x.new_ones(*x.shape[:2], stack.output_size)
-        inputs[f"mask{index}"] = nn.functional.dropout(ones, layer.dropout)
 
-    source = source_of(stack, states is not None, "lengths" in inputs, has_dropout)
-    outputs = run(source, inputs, layer.schedule)
-    y = outputs["y"]
-    finals = [
-        torch.stack([outputs[f"{kind}n_{name}"] for name in stack.cells])
-        for kind in stack.state_widths
-    ]
+    def starts(*batch: int) -> Sequence[Tensor]:
+        if states is not None:
+            _check_states(Stack.of(layer), states, batch)
+        return states or ()
+
     if isinstance(given, PackedSequence):
-        return given._replace(data=y.flatten(0, 1).index_select(0, places)), finals
-    if not is_batched:
+        x, lengths, places = _unpack(given)
+        ordered = _reorder(starts(len(lengths)), given.sorted_indices)
+        y, finals = _run_stack(layer, x, lengths, ordered)
+        packed = given._replace(data=y.flatten(0, 1).index_select(0, places))
+        return packed, _reorder(finals, given.unsorted_indices)
+    if data.dim() == 2:
+        y, finals = _run_stack(layer, data[:, None], None, [state[:, None] for state in starts()])
         return y[:, 0], [final[:, 0] for final in finals]
+    x = data.transpose(0, 1) if layer.batch_first else data
+    y, finals = _run_stack(layer, x, None, starts(x.shape[1]))
     return y.transpose(0, 1) if layer.batch_first else y, finals
 
 
