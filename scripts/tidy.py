@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the project's C++ files, skipping those that passed with the same content.
+"""Runs clang-tidy on the project's C and C++ files, skipping those that passed with the same content.
 
 Usage: tidy.py [FILE...]. Verdicts lie in the user's cache, so that every clone shares them.
 """
@@ -16,19 +16,42 @@ from pathlib import Path
 CLANG_TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-SOURCE_FOLDERS = [ROOT / name for name in ("dialects", "lib", "python-bindings", "tools")]
+SOURCE_FOLDERS = ["benchmarks", "dialects", "examples", "lib", "python-bindings", "test", "tools"]
+HEADERS = BUILD / "tidy-headers"
+SHARED = Path(os.environ.get("RNNC_TEST_DATA", ROOT.parent / "shared"))
+# The C programs include generated headers. These are the arguments that make each.
+MODELS = {
+    "lstm": ["examples/models/lstm.rnn", "--seed=1"],
+    "net": ["examples/models/gru.rnn", "--seed=1"],
+    "translator": ["examples/translate/search.rnn", "--seed=1"],
+    "silero": [
+        str(SHARED / "models/silero_vad/silero_vad.onnx"),
+        *("--shape=input=1x576", "--const=sr=16000", "--state=state=stateN"),
+    ],
+}
+C_FLAGS = [f"-I{ROOT / 'include'}", "-isystem", str(HEADERS), "-DSTEPS=1", "-DBATCH=1"]
 VERDICTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rnnc" / "clang-tidy"
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 
 
+def generate_headers() -> None:
+    HEADERS.mkdir(exist_ok=True)
+    for name, arguments in MODELS.items():
+        command = [BUILD / "bin/rnnc", "compile", *arguments, "--threads=1"]
+        subprocess.run([*command, "-o", HEADERS / f"lib{name}.so"], cwd=ROOT, check=True)
+
+
 def compile_commands() -> dict[Path, list[str]]:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]).resolve(): shlex.split(entry["command"]) for entry in entries}
-    return {
-        source: command
-        for source, command in commands.items()
-        if any(source.is_relative_to(folder) for folder in SOURCE_FOLDERS)
-    }
+    built = {Path(entry["file"]).resolve(): shlex.split(entry["command"]) for entry in entries}
+    commands = {}
+    for folder in SOURCE_FOLDERS:
+        commands |= dict.fromkeys((ROOT / folder).rglob("*.c"), C_FLAGS)
+        for source in (ROOT / folder).rglob("*.cpp"):
+            # For a file that only the sanitized build has, clang-tidy takes a neighbour's flags.
+            neighbours = (built[other] for other in built if other.parent == source.parent)
+            commands[source] = built.get(source) or next(neighbours)
+    return commands
 
 
 def project_files(source: Path, command: list[str]) -> set[Path]:
@@ -53,8 +76,9 @@ def verdict_path(source: Path, command: list[str], version: str) -> Path:
 
 
 def check(source: Path, verdict: Path) -> bool:
+    flags = ["--", *C_FLAGS] if source.suffix == ".c" else ["-p", str(BUILD)]
     result = subprocess.run(
-        [CLANG_TIDY, "--quiet", "-p", BUILD, source], capture_output=True, text=True, check=False
+        [CLANG_TIDY, "--quiet", source, *flags], capture_output=True, text=True, check=False
     )
     if result.returncode == 0:
         verdict.touch()
@@ -68,10 +92,9 @@ def main() -> int:
     commands = compile_commands()
     sources = [Path(name).resolve() for name in sys.argv[1:]] or sorted(commands)
     if unknown := [str(source) for source in sources if source not in commands]:
-        sys.exit(f"error: not in compile_commands.json: {', '.join(unknown)}")
-    if not sources:
-        sys.exit("error: compile_commands.json names none of the project's files")
+        sys.exit(f"error: not a source of the project: {', '.join(unknown)}")
 
+    generate_headers()
     VERDICTS.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output([CLANG_TIDY, "--version"], text=True)
     verdicts = {source: verdict_path(source, commands[source], version) for source in sources}
