@@ -19,15 +19,13 @@ BUILD = ROOT / "build"
 SOURCE_FOLDERS = ["benchmarks", "dialects", "examples", "lib", "python-bindings", "test", "tools"]
 HEADERS = BUILD / "tidy-headers"
 SHARED = Path(os.environ.get("RNNC_TEST_DATA", ROOT.parent / "shared"))
+SILERO = SHARED / "models/silero_vad/silero_vad.onnx"
 # The C programs include generated headers. These are the arguments that make each.
 MODELS = {
     "lstm": ["examples/models/lstm.rnn", "--seed=1"],
     "net": ["examples/models/gru.rnn", "--seed=1"],
     "translator": ["examples/translate/search.rnn", "--seed=1"],
-    "silero": [
-        str(SHARED / "models/silero_vad/silero_vad.onnx"),
-        *("--shape=input=1x576", "--const=sr=16000", "--state=state=stateN"),
-    ],
+    "silero": [str(SILERO), "--shape=input=1x576", "--const=sr=16000", "--state=state=stateN"],
 }
 C_FLAGS = [f"-I{ROOT / 'include'}", "-isystem", str(HEADERS), "-DSTEPS=1", "-DBATCH=1"]
 VERDICTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rnnc" / "clang-tidy"
@@ -94,6 +92,10 @@ def main() -> int:
     if unknown := [str(source) for source in sources if source not in commands]:
         sys.exit(f"error: not a source of the project: {', '.join(unknown)}")
 
+    if not SILERO.exists() and os.environ.get("CI") != "true":
+        print(f"skipping examples/vad: {SILERO} is missing")
+        del MODELS["silero"]
+        sources = [source for source in sources if source.parent != ROOT / "examples/vad"]
     generate_headers()
     VERDICTS.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output([CLANG_TIDY, "--version"], text=True)

@@ -36,12 +36,12 @@ int main(int argc, char **argv) {
   }
   int64_t sizes[Capacity];
   for (int i = 0; i < model->num_sizes; ++i)
-    sizes[i] = atoll(argv[2 + i]);
+    sizes[i] = strtoll(argv[2 + i], NULL, 10);
   void *tensors[Capacity], *context = NULL;
   for (int i = 0; i < numTensors; ++i)
     tensors[i] = allocate(model, sizes, i);
 
-  rnnc_status status = model->create(&context, atoi(argv[1]), sizes);
+  rnnc_status status = model->create(&context, strtol(argv[1], NULL, 10), sizes);
   for (int call = 0; call < 2 && status == RNNC_OK; ++call)
     status = model->run(context, sizes, tensors);
   if (status != RNNC_OK)

@@ -101,6 +101,9 @@ static void forkAfterUse(const char *path, const char *childsPath) {
     runJob(context);
     load(childsPath, RTLD_LOCAL);
     runJobInNewContext();
+    // With this set, libomp's exit handler may wait for the parent's threads.
+    if (getenv("KMP_INIT_AT_FORK"))
+      _exit(0);
     exit(0);
   }
   int childsStatus;
@@ -110,7 +113,7 @@ static void forkAfterUse(const char *path, const char *childsPath) {
 }
 
 static void unloadAndCarryOn(const char *path, const char *cycles) {
-  for (int cycle = 0; cycle < atoi(cycles); ++cycle) {
+  for (int cycle = 0; cycle < strtol(cycles, NULL, 10); ++cycle) {
     void *library = load(path, RTLD_LOCAL);
     runJobInNewContext();
     REQUIRE(dlclose(library) == 0);
@@ -127,7 +130,7 @@ static void *startTogether(void *barrier) {
 
 static void callFromThreads(const char *path, const char *countText) {
   load(path, RTLD_LOCAL);
-  int count = atoi(countText);
+  int count = strtol(countText, NULL, 10);
   pthread_t threads[count];
   pthread_barrier_t barrier;
   pthread_barrier_init(&barrier, NULL, count);
