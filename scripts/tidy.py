@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the project's C and C++ files, skipping those that passed with the same content.
+"""Runs clang-tidy on every C and C++ file, skipping those that passed with the same content.
 
 Usage: tidy.py [FILE...]. Verdicts lie in the user's cache, so that every clone shares them.
 """
@@ -27,7 +27,8 @@ MODELS = {
     "translator": ["examples/translate/search.rnn", "--seed=1"],
     "silero": [str(SILERO), "--shape=input=1x576", "--const=sr=16000", "--state=state=stateN"],
 }
-C_FLAGS = [f"-I{ROOT / 'include'}", "-isystem", str(HEADERS), "-DSTEPS=1", "-DBATCH=1"]
+TEST_MACROS = ["-DJOB_STEPS=1", "-DJOB_BATCH=1", '-DFOLDER="out"']
+C_FLAGS = [f"-I{ROOT / 'include'}", "-isystem", str(HEADERS), *TEST_MACROS]
 VERDICTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rnnc" / "clang-tidy"
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 
@@ -35,14 +36,14 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 def generate_headers() -> None:
     HEADERS.mkdir(exist_ok=True)
     for name, arguments in MODELS.items():
-        command = [BUILD / "bin/rnnc", "compile", *arguments, "--threads=1"]
+        command = [str(BUILD / "bin/rnnc"), "compile", *arguments, "--threads=1"]
         subprocess.run([*command, "-o", HEADERS / f"lib{name}.so"], cwd=ROOT, check=True)
 
 
 def compile_commands() -> dict[Path, list[str]]:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     built = {Path(entry["file"]).resolve(): shlex.split(entry["command"]) for entry in entries}
-    commands = {}
+    commands: dict[Path, list[str]] = {}
     for folder in SOURCE_FOLDERS:
         commands |= dict.fromkeys((ROOT / folder).rglob("*.c"), C_FLAGS)
         for source in (ROOT / folder).rglob("*.cpp"):

@@ -13,6 +13,7 @@ static bool isForked() {
   char status[256] = {};
   if (int file = open("/proc/self/stat", 0); file >= 0) {
     if (read(file, status, sizeof status - 1) > 0)
+      // NOLINTNEXTLINE(bugprone-unchecked-*): the kernel writes this number.
       sscanf(strrchr(status, ')'), ") %*c %*d %*d %*d %*d %*d %u", &flags);
     close(file);
   }

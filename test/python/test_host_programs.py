@@ -41,7 +41,7 @@ def library(tmp_path_factory):
 def executable(library, tmp_path_factory):
     path = tmp_path_factory.mktemp("host") / "host"
     headers = library("llvm", "wavefront").parent
-    sizes = (f"-DSTEPS={STEPS}", f"-DBATCH={BATCH}")
+    sizes = (f"-DJOB_STEPS={STEPS}", f"-DJOB_BATCH={BATCH}")
     run_process("clang-22", "-Wall", "-Werror", *sizes, "-I", headers, SOURCE, "-o", path)
     return path
 

@@ -41,7 +41,8 @@ int main(int argc, char **argv) {
   for (int i = 0; i < numTensors; ++i)
     tensors[i] = allocate(model, sizes, i);
 
-  rnnc_status status = model->create(&context, strtol(argv[1], NULL, 10), sizes);
+  rnnc_status status =
+      model->create(&context, strtol(argv[1], NULL, 10), sizes);
   for (int call = 0; call < 2 && status == RNNC_OK; ++call)
     status = model->run(context, sizes, tensors);
   if (status != RNNC_OK)

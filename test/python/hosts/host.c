@@ -17,7 +17,7 @@
 
 enum { callsPerJob = 5, maxFloats = 1 << 16, deadlockSeconds = 20 };
 
-static const int64_t sizes[] = {STEPS, BATCH};
+static const int64_t sizes[] = {JOB_STEPS, JOB_BATCH};
 static const rnnc_model *model;
 static int nextJob;
 

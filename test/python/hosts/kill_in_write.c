@@ -18,7 +18,8 @@ static int liesInFolder(int descriptor) {
 
 ssize_t write(int descriptor, const void *bytes, size_t count) {
   static int writes;
-  if (liesInFolder(descriptor) && ++writes == strtol(getenv("FATAL_WRITE"), NULL, 10)) {
+  if (liesInFolder(descriptor) &&
+      ++writes == strtol(getenv("FATAL_WRITE"), NULL, 10)) {
     syscall(SYS_write, descriptor, bytes, count / 2);
     raise(SIGKILL);
   }
