@@ -151,6 +151,8 @@ static nb::list namesOf(std::span<const rnnc_tensor> tensors) {
 }
 
 NB_MODULE(_native, module) {
+  // A model that a global or a graph still holds at exit is no leak.
+  nb::set_leak_warnings(false);
   nb::exception<LibraryError> error(module, "Error");
   nb::module_ numpy = nb::module_::import_("numpy");
   for (ElementType &type : elementTypes)

@@ -33,6 +33,13 @@ bool Pages::allocate(int64_t size) {
   bytes = length;
   if (huge)
     madvise(data, bytes, adviseHugePage);
+  // A last huge page with much to spare is cut down once it exists. The rest
+  // of it stays contiguous, and so spreads evenly over the cache.
+  if (int64_t used = roundUp(size, page); huge && length - used > used / 4) {
+    *static_cast<volatile char *>(data + used - 1) = 0;
+    munmap(data + used, length - used);
+    bytes = used;
+  }
   return true;
 }
 
@@ -70,6 +77,10 @@ const char *rnnc::acquireWeights() {
     // Piece by piece, so that the weights are never resident twice.
     auto address = reinterpret_cast<intptr_t>(weights);
     int64_t skipped = roundUp(address, page) - address;
+    // This also gives them a mapping of their own, so that reading a constant
+    // beside them does not bring them back.
+    madvise(const_cast<char *>(weights) + skipped,
+            (bytes - skipped) / page * page, adviseSequential);
     for (int64_t first = 0; first < bytes; first += hugePage) {
       int64_t end = first + hugePage < bytes ? first + hugePage : bytes;
       __builtin_memcpy(weightCopy.data + first, weights + first, end - first);

@@ -35,7 +35,7 @@ unsigned long getauxval(unsigned long);
 namespace rnnc {
 
 constexpr int protectReadWrite = 3, mapPrivateAnonymous = 0x22;
-constexpr int adviseDontNeed = 4, adviseHugePage = 14;
+constexpr int adviseSequential = 2, adviseDontNeed = 4, adviseHugePage = 14;
 constexpr int openLazy = 1, openNoLoad = 4, openNoDelete = 0x1000;
 
 struct Pages {
