@@ -10,7 +10,7 @@ from benchmarks import CACHE, RNNC
 from benchmarks.memory import in_fresh_process, megabytes
 from benchmarks.report import Report, milliseconds
 from benchmarks.stacks import CASES, Stack, cached_export
-from benchmarks.worker import time_calls
+from benchmarks.worker import time_calls_when_quiet
 
 CALLS, CYCLES, WARM_UP = 1_000_000, 1000, 20
 STEP = replace(CASES["tiny"], steps=1)
@@ -50,7 +50,7 @@ def seconds_on_two_cores(library: Path, capped: bool) -> float:
         os.environ["OMP_DYNAMIC"] = "false"
     model, inputs = rnnc.load(library), PARALLEL.inputs()
     model.run(inputs)
-    return time_calls(model.run, inputs, 1.0)
+    return time_calls_when_quiet(model.run, inputs)
 
 
 def idle_cpu_seconds(library: Path) -> float:

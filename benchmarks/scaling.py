@@ -10,7 +10,7 @@ from benchmarks import CACHE, RNNC
 from benchmarks.memory import in_fresh_process, megabytes
 from benchmarks.report import Report, milliseconds
 from benchmarks.stacks import CASES, Stack, cached_export
-from benchmarks.worker import time_calls
+from benchmarks.worker import time_calls_when_quiet
 
 BASE = CASES["batch4"]
 GROWN = {
@@ -29,7 +29,7 @@ def measure(library: Path, other: Path, stack: Stack) -> tuple[float, float]:
     model = rnnc.load(library)
     outputs = model.run(inputs)
     resident = megabytes("VmRSS") - before - sum(a.nbytes for a in outputs.values()) / 1e6
-    return time_calls(model.run, inputs, 0.5), resident
+    return time_calls_when_quiet(model.run, inputs), resident
 
 
 def run(report: Report) -> None:

@@ -30,6 +30,11 @@ def time_calls(run: Runner, inputs: Arrays, seconds: float) -> float:
     return statistics.median(times)
 
 
+def time_calls_when_quiet(run: Runner, inputs: Arrays) -> float:
+    """For a time that has no rival to be paired with: the best of ten medians."""
+    return min(time_calls(run, inputs, 0.25) for _ in range(10))
+
+
 def serve(parent: Connection, load: Callable[[int], Runner], threads: int) -> None:
     """Answers the inputs with the outputs, and each later message with a time."""
     try:
