@@ -27,8 +27,8 @@ LogicalResult BroadcastOp::verify() {
 
 LogicalResult OuterSumOp::verify() {
   bool agrees = !getLeft().empty() && !getRight().empty();
-  for (auto [side, extent] :
-       llvm::zip(ArrayRef{getLeft(), getRight()}, getType().getShape())) {
+  OperandRange sides[] = {getLeft(), getRight()};
+  for (auto [side, extent] : llvm::zip(sides, getType().getShape())) {
     int64_t width = 0;
     for (Value part : side) {
       ArrayRef<int64_t> shape = shapeOf(part), first = shapeOf(getOperand(0));
