@@ -3,6 +3,10 @@ add_subdirectory(Runtime)
 add_library(RnncLoader STATIC Loader/Library.cpp)
 set_target_properties(RnncLoader PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(RnncLoader PUBLIC ${CMAKE_DL_LIBS})
+if(RNNC_SANITIZE)
+  # That check reads a tag before each function, where a model may have no page.
+  target_compile_options(RnncLoader PRIVATE -fno-sanitize=function)
+endif()
 
 # One library for each folder, which may use only those named after it.
 function(rnnc_stage name)
