@@ -1,0 +1,1 @@
+"""Seeded generators of models, for tests against an oracle."""
