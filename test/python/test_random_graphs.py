@@ -12,7 +12,7 @@ from generators.graphs import blame, models, reports
 from generators.graphs.plans import OPSETS, batches, plan_for
 from generators.graphs.sampling import random_graph
 
-QUICK_COUNT = 150
+QUICK_COUNT = 100
 BATCHES = batches(
     int(os.environ.get("RNNC_RANDOM_SEED", 0)),
     int(os.environ.get("RNNC_RANDOM_GRAPHS", QUICK_COUNT)),

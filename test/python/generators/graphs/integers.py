@@ -124,7 +124,7 @@ def many_digits(g, x):
     else:
         g.require_elements(x)
         dtype = g.choose((INT32, INT64)) if kind == "ReduceL2" else INT64
-        factor = g.constant(10_007 if dtype == INT32 else 100_000_007, dtype)
+        factor = g.constant(10_007 if kind == "ReduceL2" else 100_000_007, dtype)
         y = g.emit("Mul", [fresh(g, x.shape, dtype), factor])
         if kind == "Div":
             y = g.emit(g.choose(("Div", "Mod")), [y, g.constant(g.choose((7, -11)))])

@@ -103,7 +103,7 @@ def _loop(g, initial, count, body, conditional=True):
     """`body(states, counter)` gives the next states and one step's output."""
     g.require(g.depth < DEEPEST)
     start = None
-    if conditional and g.chance(0.3):
+    if conditional and g.chance(0.6 if count is None else 0.25):
         start = g.choose((compute(g, "Less", 0, open_size(g)), condition(g, 1)))
     elif count is None or g.chance(0.8):
         start = Scalar(g.constant(True, BOOL), True)
@@ -143,7 +143,8 @@ def loop_on_rows(g, x):
         count = measure(g, x.shape[0])
         count = compute(g, "Min", count, 4) if g.chance(0.2) else count
     else:
-        count = g.choose((None, g.rng.randint(0, 7), 6, bounded(g, -2, 12) if g.chance(0.4) else 4))
+        count = g.choose((None, None, g.rng.randint(0, 7), g.rng.randint(4, 7)))
+        count = bounded(g, -2, 12) if g.chance(0.2) else count
     row_shape = x.shape[reads:]
     shape = replaced(row_shape, len(row_shape) - 1, g.choose((x.shape[-1], g.width())))
     initial = [filled(g, shape, 0) if g.chance(0.3) else fresh(g, shape)]
@@ -161,7 +162,7 @@ def loop_on_rows(g, x):
 
 def unrolled_loop(g, x):
     """A known number of steps, of a body that works across rows."""
-    x = g.tame(x)
+    x = g.input([g.width()] * 2) if g.chance(0.3) else g.tame(x)
     g.require(x.rank > 0 and not is_open(x.shape[-1]))
 
     def body(states, counter):

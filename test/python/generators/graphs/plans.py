@@ -4,18 +4,24 @@ import itertools
 import random
 from dataclasses import dataclass
 
-# Consecutive seeds that are compiled as one model.
+# Consecutive seeds that are compiled as one model. More would save little, since the time to
+# compile grows with the model, and would make a failure dearer to trace.
 BATCH = 10
 SIZE_NAMES = ("N", "T", "M")
-OPSETS = (18, 13, 22, 12, 19, 17, 27)
+# Their number has no factor in common with the other periods, so all combinations occur.
+OPSETS = (18, 13, 22, 12, 19, 17, 27, 14, 21)
 # The least sizes at which a batch's graphs must be valid. Unpadded windows need the larger ones.
-FLOORS = ((1, 1, 1), (0, 0, 0), (1, 1, 1), (1, 5, 3), (1, 1, 1), (1, 0, 1))
+FLOORS = ((1, 1, 1), (0, 0, 0), (1, 1, 1), (1, 5, 3), (1, 1, 1), (1, 0, 1), (1, 4, 1))
+# With this floor, T is also a multiple of 4, so that a Reshape may cut it into frames.
+FRAMED = FLOORS[-1]
 STREAM_FLOORS = ((1, 0, 1), (1, 1, 1))
 STREAM_PERIOD = 5
 THREADED_PERIOD = 4
 GRID = [
     (n, t, m)
-    for n, t, m in itertools.product((0, 1, 2, 3, 5), (*range(10), 12, 17, 33), (0, 1, 2, 3, 4, 7))
+    for n, t, m in itertools.product(
+        (0, 1, 2, 3, 5), (*range(10), 12, 16, 17, 33), (0, 1, 2, 3, 4, 7)
+    )
     if n * t * m <= 200
 ]
 
@@ -39,10 +45,12 @@ def plan_for(seed):
     # A stream is never empty as a whole. Its floor says whether its first chunk may be.
     least = (1, 1, 1) if stream else floor
     points = [p for p in GRID if all(a >= b for a, b in zip(p, least, strict=True))]
+    if floor == FRAMED:
+        points = [p for p in points if p[1] % 4 == 0]
     calls = _streams(rng, points) if stream else _calls(rng, points, floor)
     return Plan(
         opset=OPSETS[batch % len(OPSETS)],
-        threads=2 if batch % THREADED_PERIOD == 2 else 1,
+        threads=2 if batch % THREADED_PERIOD == 1 else 1,
         stream=stream,
         points=points,
         calls=calls,
@@ -56,7 +64,8 @@ def _calls(rng, points, floor):
     first = rng.choice([p for p in apart if 5 <= p[1] <= 9])
     last = rng.choice([p for p in apart if p[1] > 9])
     one_least = [(*first[:axis], floor[axis], *first[axis + 1 :]) for axis in range(3)]
-    short = [rng.choice([p for p in points if p[1] == floor[1] + more]) for more in (1, 2, 3)]
+    lengths = sorted({p[1] for p in points})
+    short = [rng.choice([p for p in points if p[1] == length]) for length in lengths[1:4]]
     ones = tuple(max(size, 1) for size in floor)
     return list(dict.fromkeys([first, *one_least, floor, ones, *short, rng.choice(points), last]))
 

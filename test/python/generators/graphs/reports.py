@@ -17,7 +17,10 @@ def label(failure):
 
 
 def one_line(failure):
-    message = " ".join(failure.fault.message.split())
+    message = failure.fault.message
+    # Of a stack trace, the innermost named frames below those of the signal's handler.
+    frames = re.findall(r"#\d+ 0x\w+ (?!llvm::sys::)([^(\n]+)\(", message)
+    message = f"in {' < '.join(frames[:5])}" if frames else " ".join(message.split())
     return f"seed {label(failure)}: {failure.fault.kind}: {message[:300]}"
 
 

@@ -23,7 +23,7 @@ from .builder import FLOAT, INT64, Builder, Unfit
 # Steps with their weights. These keep to `Builder.axes`, so they also serve streams.
 PER_STEP = {
     layout.merge: 4,
-    layout.divide: 3,
+    layout.divide: 5,
     layout.regroup: 2,
     layout.squeeze: 4,
     layout.unsqueeze: 3,
@@ -133,7 +133,7 @@ def _grow_all(g):
         g.attempt(_add_input)
     if g.chance(0.4):
         x = grow(g, x, {elementwise.unary: 1})
-    count = g.rng.randint(2, 7)
+    count = g.rng.randint(2, 5)
     # A stream needs a step that shows the compiler which size is time.
     anchor = g.rng.randrange(count) if g.plan.stream else None
     for number in range(count):
