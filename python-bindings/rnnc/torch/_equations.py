@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass, replace
 
-from torch import Tensor, nn
+from torch import nn
 
 _LSTM = """\
   i, f, g, o = split({input_sum}{state_bias} + weight_hh_{name} @ h, 4)
@@ -16,10 +16,7 @@ _GRU = """\
   return (1 - z) * tanh(nx + sigmoid(rx + rh) * nh) + z * h"""
 _ELMAN = "  return %s({input_sum}{state_bias} + weight_hh_{name} @ h)"
 _BODIES = {"LSTM": _LSTM, "GRU": _GRU, "RNN_TANH": _ELMAN % "tanh", "RNN_RELU": _ELMAN % "relu"}
-
-
-def parameters_of(layer: nn.RNNBase) -> dict[str, Tensor]:
-    return {name: getattr(layer, name) for name in layer._flat_weights_names}
+_GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
 
 
 @dataclass(frozen=True)
@@ -33,15 +30,29 @@ class Stack:
     num_layers: int
     bias: bool
     bidirectional: bool
-    shapes: tuple[tuple[str, tuple[int, ...]], ...]
 
     @classmethod
     def of(cls, layer: nn.RNNBase) -> "Stack":
-        shapes = tuple((name, tuple(tensor.shape)) for name, tensor in parameters_of(layer).items())
         sizes = (layer.input_size, layer.hidden_size, layer.proj_size, layer.num_layers)
-        return cls(layer.mode, *sizes, layer.bias, layer.bidirectional, shapes)
+        return _shared(layer.mode, *sizes, layer.bias, layer.bidirectional)
 
-    @property
+    @functools.cached_property
+    def shapes(self) -> list[tuple[str, tuple[int, ...]]]:
+        """The parameters, in torch.nn's order."""
+        gates, state = _GATES[self.mode] * self.hidden_size, self.state_widths["h"]
+        shapes: list[tuple[str, tuple[int, ...]]] = []
+        for layer in range(self.num_layers):
+            below = self.output_size if layer else self.input_size
+            for name in self.directions(layer):
+                shapes.append((f"weight_ih_{name}", (gates, below)))
+                shapes.append((f"weight_hh_{name}", (gates, state)))
+                if self.bias:
+                    shapes += [(f"bias_ih_{name}", (gates,)), (f"bias_hh_{name}", (gates,))]
+                if self.proj_size:
+                    shapes.append((f"weight_hr_{name}", (state, self.hidden_size)))
+        return shapes
+
+    @functools.cached_property
     def state_widths(self) -> dict[str, int]:
         widths = {"h": self.proj_size or self.hidden_size}
         return widths | {"c": self.hidden_size} if self.mode == "LSTM" else widths
@@ -50,24 +61,23 @@ class Stack:
     def output_size(self) -> int:
         return self.state_widths["h"] * (1 + self.bidirectional)
 
-    def layer(self, index: int) -> "Stack":
-        """One layer alone. It takes the first layer's names, so that equal ones share a library."""
-        count = len(self.shapes) // self.num_layers
-        own = zip(self.shapes[:count], self.shapes[index * count :], strict=False)
-        return replace(
-            self,
-            input_size=self.output_size if index else self.input_size,
-            num_layers=1,
-            shapes=tuple((name, shape) for (name, _), (_, shape) in own),
-        )
+    @functools.cached_property
+    def layers(self) -> list["Stack"]:
+        """Each layer alone, under the first layer's names, so that equal ones share a library."""
+        above = replace(self, input_size=self.output_size, num_layers=1)
+        return [replace(self, num_layers=1), *[above] * (self.num_layers - 1)]
 
     def directions(self, layer: int) -> list[str]:
         return [f"l{layer}", f"l{layer}_reverse"][: 1 + self.bidirectional]
 
-    @property
+    @functools.cached_property
     def cells(self) -> list[str]:
         """In the order of the states' first axis."""
         return [name for layer in range(self.num_layers) for name in self.directions(layer)]
+
+
+# Equal layers share one Stack, so that its properties are not worked out in every call.
+_shared = functools.lru_cache(maxsize=64)(Stack)
 
 
 def _cell(stack: Stack, name: str, below: str, has_state: bool) -> list[str]:

@@ -7,13 +7,25 @@ from typing import Any
 
 import torch
 from safetensors.torch import save_file
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.utils.prune import BasePruningMethod
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
 
 from .._compile import compile
 from .._model import Model
 from .._native import Error
 from ._custom import Recurrent, Source
-from ._equations import Stack, parameters_of, source_of
+from ._equations import Stack, source_of
+
+
+def _current_weights(layer: nn.RNNBase) -> dict[str, Tensor]:
+    # These hooks derive a weight before each call, so an optimiser's last step has not reached it.
+    for hook in layer._forward_pre_hooks.values():
+        if isinstance(hook, BasePruningMethod | SpectralNorm | WeightNorm):
+            hook(layer, ())
+    names = [name for name, _ in Stack.of(layer).shapes]
+    return {name: getattr(layer, name).to("cpu", torch.float32) for name in names}
 
 
 def export(
@@ -31,7 +43,7 @@ def export(
     """
     if isinstance(module, nn.RNNBase):
         source = source_of(Stack.of(module), initial_state, lengths, has_dropout=False)
-        tensors = parameters_of(module)
+        tensors = _current_weights(module)
     elif isinstance(module, Recurrent):
         source, tensors = module.trace().source(lengths), module.trace().parameters(module.cell)
     elif isinstance(module, Source) and not (lengths or initial_state):

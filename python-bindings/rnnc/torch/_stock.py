@@ -1,132 +1,144 @@
-"""torch.nn's recurrent layers with another forward. All else is inherited."""
+"""torch.nn's recurrent layers, which run on compiled code wherever that is possible.
 
+Every other call goes to the stock forward, which also raises the errors for bad arguments.
+"""
+
+from abc import ABCMeta
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import fx, nn
+from torch.nn.utils.parametrize import is_parametrized
 from torch.nn.utils.rnn import PackedSequence
 
-from .._native import Error
-from ._autograd import check_tensor, run
-from ._equations import Stack, parameters_of, source_of
+from ._equations import Stack
+from ._modes import are_plain, is_unobserved, outside_dynamo
+from ._stacks import Call
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
-# From here on, dealing out rows keeps the threads as busy as a wavefront would.
-ROWS_FOR_A_THREAD = 4
 
 
-def _unpack(packed: PackedSequence) -> tuple[Tensor, Tensor, Tensor]:
-    """Gives [T, N, I] with the longest rows first, their lengths, and each step's place."""
-    data, batch_sizes, _, _ = packed
-    rows = int(batch_sizes[0])
-    step, row = (torch.arange(rows) < batch_sizes[:, None]).nonzero(as_tuple=True)
-    places = step * rows + row
-    # The padding is never read.
-    padded = data.new_empty(len(batch_sizes) * rows, data.shape[1]).index_copy_(0, places, data)
-    return padded.view(len(batch_sizes), rows, -1), row.bincount().int(), places
+def _stock_class(cls: type) -> type:
+    """The class of torch.nn that `cls` stands in for. Any other stands for itself."""
+    stock: type = vars(cls).get("_stands_in_for", cls)
+    return stock
 
 
-def _reorder(states: Sequence[Tensor], rows: Tensor | None) -> list[Tensor]:
-    return [state if rows is None else state.index_select(1, rows) for state in states]
+class _StandIn(ABCMeta):
+    """Makes a layer's class equal to its stock class, though not identical.
 
-
-def _check_states(stack: Stack, states: Sequence[Tensor], batch: tuple[int, ...]) -> None:
-    if len(states) != len(stack.state_widths):
-        raise Error(f"the state has {len(states)} tensors, and needs {len(stack.state_widths)}")
-    for (kind, width), state in zip(stack.state_widths.items(), states, strict=True):
-        expected = (len(stack.cells), *batch, width)
-        if state.shape != expected:
-            raise RuntimeError(f"Expected {kind}_0 of size {expected}, got {list(state.shape)}")
-
-
-def _parts(layer: "LSTM | GRU | RNN", stack: Stack, rows: int) -> list[Stack]:
-    """The whole stack, or each layer alone where a wavefront has nothing to add.
-
-    Only one layer's gate gradients and packed weights then exist at a time.
+    quantize_dynamic and its like look modules up by their exact type, and silently pass over any
+    other. It derives from ABCMeta only so that a subclass may have abstract bases too.
     """
-    is_parallel = stack.bidirectional or rows >= ROWS_FOR_A_THREAD * torch.get_num_threads()
-    if is_parallel and layer.schedule == "auto":
-        return [stack.layer(index) for index in range(stack.num_layers)]
-    return [stack]
+
+    def __eq__(cls, other: object) -> bool:
+        return isinstance(other, type) and _stock_class(cls) is _stock_class(other)
+
+    def __hash__(cls) -> int:
+        return type.__hash__(_stock_class(cls))
+
+    # ABCMeta's caches go by equality, and would take a stock layer for one of these.
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return type.__subclasscheck__(cls, subclass)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return type.__instancecheck__(cls, instance)
 
 
-def _run_stack(
-    layer: "LSTM | GRU | RNN", x: Tensor, lengths: Tensor | None, states: Sequence[Tensor]
-) -> tuple[Tensor, list[Tensor]]:
-    """Takes [T, N, I], and states of [cells, N, H] or none."""
-    stack, weights = Stack.of(layer), iter(parameters_of(layer).values())
-    dropout = layer.dropout if layer.training else 0
-    starts = dict(zip(stack.state_widths, map(iter, states), strict=False))
-    finals: dict[str, list[Tensor]] = {kind: [] for kind in stack.state_widths}
-    for index, part in enumerate(_parts(layer, stack, x.shape[1])):
-        inputs = {name: next(weights) for name, _ in part.shapes}
-        inputs["x"] = nn.functional.dropout(x, dropout) if index else x
-        inputs |= {} if lengths is None else {"lengths": lengths}
-        inputs |= {f"{kind}0_{name}": next(starts[kind]) for kind in starts for name in part.cells}
-        has_masks = dropout > 0 and part.num_layers > 1
-        for above in range(1, part.num_layers if has_masks else 0):
-            ones = x.new_ones(*x.shape[:2], stack.output_size)
-            inputs[f"mask{above}"] = nn.functional.dropout(ones, dropout)
-        source = source_of(part, bool(starts), lengths is not None, has_masks)
-        outputs = run(source, inputs, layer.schedule)
-        x = outputs["y"]
-        for kind, known in finals.items():
-            known += [outputs[f"{kind}n_{name}"] for name in part.cells]
-    return x, [torch.stack(known) for known in finals.values()]
+def _batch_shape(layer: nn.RNNBase, given: Any) -> tuple[int, ...] | None:
+    """(N,), or () if there is no batch axis. None for an input that compiled code does not take."""
+    is_packed = isinstance(given, PackedSequence)
+    data = given.data if is_packed else given
+    if not are_plain([data]) or data.dim() not in ((2,) if is_packed else (2, 3)):
+        return None
+    if data.shape[-1] != layer.input_size or data.numel() == 0:
+        return None
+    if is_packed:
+        return (int(given.batch_sizes[0]),) if given.batch_sizes.sum() == len(data) else None
+    return () if data.dim() == 2 else (data.shape[0 if layer.batch_first else 1],)
 
 
-def _forward(
-    layer: "LSTM | GRU | RNN", given: Tensor | PackedSequence, states: Sequence[Tensor] | None
-) -> tuple[Tensor | PackedSequence, list[Tensor]]:
-    data = given.data if isinstance(given, PackedSequence) else given
-    check_tensor("input", data)
-    if data.dim() not in (2, 3):
-        raise ValueError(f"Expected input to be 2D or 3D, got {data.dim()}D instead")
-    if data.shape[-1] != layer.input_size:
-        raise RuntimeError(f"Expected input.size(-1) of {layer.input_size}, got {data.shape[-1]}")
+def _are_states(states: Any, stack: Stack, batch: tuple[int, ...]) -> bool:
+    if not isinstance(states, tuple | list) or not are_plain(states):
+        return False
+    shapes = [(len(stack.cells), *batch, width) for width in stack.state_widths.values()]
+    return [state.shape for state in states] == shapes
 
-    def starts(*batch: int) -> Sequence[Tensor]:
-        if states is not None:
-            _check_states(Stack.of(layer), states, batch)
-        return states or ()
 
+def _weights(layer: nn.RNNBase) -> Sequence[Any]:
+    """Finds them as the stock forward does, since a parametrization may count its evaluations."""
+    before = layer._flat_weights, layer._flat_weight_refs
+    layer._update_flat_weights()
+    weights = layer._flat_weights
+    if weights is not before[0] and is_parametrized(layer):
+        # A layer that held on to computed weights could not be deep-copied.
+        layer._flat_weights, layer._flat_weight_refs = before
+    return weights
+
+
+def _try_compiled(layer: "_DropIn", given: Any, hx: Any) -> tuple[Any, Any] | None:
+    """The layer's results, or None if the call is one for the stock code."""
+    if not is_unobserved() or torch.is_autocast_enabled("cpu"):
+        return None
+    stack, batch = Stack.of(layer), _batch_shape(layer, given)
+    is_lstm = stack.mode == "LSTM"
+    states = () if hx is None else hx if is_lstm else (hx,)
+    if batch is None or not (hx is None or _are_states(states, stack, batch)):
+        return None
+    weights = _weights(layer)
+    if not are_plain(weights) or [w.shape for w in weights] != [s for _, s in stack.shapes]:
+        return None
+    call = Call(stack, weights, layer.schedule, layer.dropout if layer.training else 0)
     if isinstance(given, PackedSequence):
-        x, lengths, places = _unpack(given)
-        ordered = _reorder(starts(len(lengths)), given.sorted_indices)
-        y, finals = _run_stack(layer, x, lengths, ordered)
-        packed = given._replace(data=y.flatten(0, 1).index_select(0, places))
-        return packed, _reorder(finals, given.unsorted_indices)
-    if data.dim() == 2:
-        y, finals = _run_stack(layer, data[:, None], None, [state[:, None] for state in starts()])
-        return y[:, 0], [final[:, 0] for final in finals]
-    x = data.transpose(0, 1) if layer.batch_first else data
-    y, finals = _run_stack(layer, x, None, starts(x.shape[1]))
-    return y.transpose(0, 1) if layer.batch_first else y, finals
+        y: Any
+        y, finals = call.packed(given, states)
+    else:
+        y, finals = call.dense(given, states, layer.batch_first)
+    return y, tuple(finals) if is_lstm else finals[0]
 
 
-class LSTM(nn.LSTM):
+class _DropIn(nn.RNNBase, metaclass=_StandIn):
     schedule = "auto"
 
-    def forward(self, input: Any, hx: tuple[Tensor, Tensor] | None = None) -> Any:
-        y, (h, c) = _forward(self, input, hx)
-        return y, (h, c)
+    def forward(self, input: Any, hx: Any = None) -> Any:
+        # Dynamo leaves stock layers out of its graphs, unless torch.export or the user asks.
+        if torch.compiler.is_dynamo_compiling() and torch._dynamo.config.allow_rnn:
+            return super().forward(input, hx)
+        return outside_dynamo(_DropIn._forward_eagerly, self, input, hx)
+
+    def _forward_eagerly(self, input: Any, hx: Any) -> Any:
+        return _try_compiled(self, input, hx) or super().forward(input, hx)
+
+    def _call_impl(self, *args: Any, **kwargs: Any) -> Any:
+        # torch.fx keeps a stock layer as one node, but would trace into one from another package.
+        for value in (*args, *kwargs.values()):
+            if isinstance(value, fx.Proxy) and isinstance(value.tracer, fx.Tracer):
+                path = value.tracer.path_of_module(self)
+                return value.tracer.create_proxy("call_module", path, args, kwargs)
+        # Dynamo fails on super() in a layer that it leaves out.
+        return nn.Module._call_impl(self, *args, **kwargs)
+
+    def __prepare_scriptable__(self) -> nn.Module:
+        """TorchScript gets a stock layer with the same parameters."""
+        stock = _stock_class(type(self))
+        if stock is type(self):
+            return self
+        twin: nn.Module = object.__new__(stock)
+        vars(twin).update(vars(self))
+        return twin
 
 
-class GRU(nn.GRU):
-    schedule = "auto"
-
-    def forward(self, input: Any, hx: Tensor | None = None) -> Any:
-        y, (h,) = _forward(self, input, None if hx is None else [hx])
-        return y, h
+class LSTM(_DropIn, nn.LSTM):
+    _stands_in_for = nn.LSTM
 
 
-class RNN(nn.RNN):
-    schedule = "auto"
+class GRU(_DropIn, nn.GRU):
+    _stands_in_for = nn.GRU
 
-    def forward(self, input: Any, hx: Tensor | None = None) -> Any:
-        y, (h,) = _forward(self, input, None if hx is None else [hx])
-        return y, h
+
+class RNN(_DropIn, nn.RNN):
+    _stands_in_for = nn.RNN
 
 
 def convert(module: AnyModule) -> AnyModule:

@@ -1,0 +1,108 @@
+"""Runs a stock layer's call on compiled code."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from ._autograd import run_compiled
+from ._equations import Stack, source_of
+from ._reference import evaluate
+
+# From here on, dealing out rows keeps the threads as busy as a wavefront would.
+ROWS_FOR_A_THREAD = 4
+
+
+class _Packing:
+    """Moves between a PackedSequence's data and [T, N, C] with the longest rows first."""
+
+    def __init__(self, batch_sizes: Tensor) -> None:
+        self.shape = steps, rows = len(batch_sizes), int(batch_sizes[0])
+        exists = torch.arange(rows, device="cpu") < batch_sizes.view(steps, 1)
+        self.lengths = exists.sum(0, dtype=torch.int32)
+        self.places = exists.flatten().nonzero().flatten()
+
+    def pad(self, data: Tensor) -> Tensor:
+        # The padding is never read.
+        room = data.new_empty(self.shape[0] * self.shape[1], data.shape[1])
+        return room.index_copy_(0, self.places, data).view(*self.shape, -1)
+
+    def pack(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1).index_select(0, self.places)
+
+
+def _reorder(states: Sequence[Tensor], rows: Tensor | None) -> list[Tensor]:
+    return [state if rows is None else state.index_select(1, rows) for state in states]
+
+
+def _parts(stack: Stack, schedule: str, rows: int) -> list[Stack]:
+    """The whole stack, or each layer alone where a wavefront has nothing to add.
+
+    Only one layer's gate gradients and packed weights then exist at a time.
+    """
+    is_parallel = stack.bidirectional or rows >= ROWS_FOR_A_THREAD * torch.get_num_threads()
+    return stack.layers if is_parallel and schedule == "auto" else [stack]
+
+
+def _dropout(rate: float, packing: _Packing | None) -> Callable[[Tensor], Tensor]:
+    """It draws only for the steps that exist, so that a seed gives the stock layer's masks."""
+    if packing is None:
+        return lambda x: nn.functional.dropout(x, rate)
+    return lambda x: packing.pad(nn.functional.dropout(packing.pack(x), rate))
+
+
+@dataclass
+class Call:
+    """A stock layer's settings and weights, as they are in one call."""
+
+    stack: Stack
+    weights: Sequence[Tensor]
+    schedule: str
+    dropout: float
+
+    def dense(
+        self, x: Tensor, states: Sequence[Tensor], batch_first: bool
+    ) -> tuple[Tensor, list[Tensor]]:
+        # The stock kernels save their input only for the gradient of the weights that meet it,
+        # so a frozen layer's may be changed in place, as in `x += layer(x)[0]`.
+        if x.requires_grad and not self.weights[0].requires_grad and x.is_contiguous():
+            x = x.clone()
+        if x.dim() == 2:
+            y, finals = self._padded(x[:, None], None, [state[:, None] for state in states])
+            return y[:, 0], [final[:, 0] for final in finals]
+        y, finals = self._padded(x.transpose(0, 1) if batch_first else x, None, states)
+        return y.transpose(0, 1) if batch_first else y, finals
+
+    def packed(
+        self, x: PackedSequence, states: Sequence[Tensor]
+    ) -> tuple[PackedSequence, list[Tensor]]:
+        packing = _Packing(x.batch_sizes)
+        y, finals = self._padded(packing.pad(x.data), packing, _reorder(states, x.sorted_indices))
+        return x._replace(data=packing.pack(y)), _reorder(finals, x.unsorted_indices)
+
+    def _padded(
+        self, x: Tensor, packing: _Packing | None, states: Sequence[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Takes [T, N, I], and states of [cells, N, H] or none."""
+        stack, weights, drop = self.stack, iter(self.weights), _dropout(self.dropout, packing)
+        starts = dict(zip(stack.state_widths, map(iter, states), strict=False))
+        finals: dict[str, list[Tensor]] = {kind: [] for kind in stack.state_widths}
+        for index, part in enumerate(_parts(stack, self.schedule, x.shape[1])):
+            inputs = {name: next(weights) for name, _ in part.shapes}
+            inputs["x"] = drop(x) if index and self.dropout else x
+            inputs |= {} if packing is None else {"lengths": packing.lengths}
+            inputs |= {
+                f"{kind}0_{name}": next(starts[kind]) for kind in starts for name in part.cells
+            }
+            has_masks = self.dropout > 0 and part.num_layers > 1
+            for above in range(1, part.num_layers if has_masks else 0):
+                inputs[f"mask{above}"] = drop(x.new_ones(*x.shape[:2], stack.output_size))
+            source = source_of(part, bool(starts), packing is not None, has_masks)
+            outputs = run_compiled(source, inputs, self.schedule, reference=partial(evaluate, part))
+            x = outputs["y"]
+            for kind, known in finals.items():
+                known += [outputs[f"{kind}n_{name}"] for name in part.cells]
+        return x, [torch.stack(known) for known in finals.values()]
