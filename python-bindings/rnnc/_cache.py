@@ -1,20 +1,29 @@
 """Compiled libraries kept on disk, for .rnn sources that hold no weights."""
 
+import contextlib
 import functools
 import hashlib
 import os
 import platform
 import re
 import tempfile
+import warnings
 from pathlib import Path
 
 from ._compile import COMPILER, run_compiler
 from ._model import Model
+from ._native import Error
 
 
 def _folder() -> Path:
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("RNNC_CACHE") or home / "rnnc" / "libraries")
+
+
+def _is_writable(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK | os.X_OK)
 
 
 @functools.cache
@@ -31,12 +40,15 @@ def _machine_and_compiler() -> str:
 def load_cached(source: bytes, flags: tuple[str, ...]) -> Model:
     key = hashlib.sha256(repr((source, flags, _machine_and_compiler())).encode()).hexdigest()
     library = _folder() / f"{key}.so"
-    if not library.exists():
-        library.parent.mkdir(parents=True, exist_ok=True)
-        # Processes that compile at once each rename a whole, and equal, library into place.
-        with tempfile.TemporaryDirectory(dir=library.parent) as folder:
-            model, fresh = Path(folder, "model.rnn"), Path(folder, "libmodel.so")
-            model.write_bytes(source)
-            run_compiler(model, fresh, flags)
-            fresh.replace(library)
-    return Model(library)
+    # A file that is missing or does not load is made anew.
+    with contextlib.suppress(Error):
+        return Model(library)
+    is_kept = _is_writable(library.parent)
+    if not is_kept:
+        warnings.warn(f"cannot write to {library.parent}; set RNNC_CACHE", stacklevel=2)
+    # Processes that compile at once each rename a whole, and equal, library into place.
+    with tempfile.TemporaryDirectory(dir=library.parent if is_kept else None) as folder:
+        model, fresh = Path(folder, "model.rnn"), Path(folder, "libmodel.so")
+        model.write_bytes(source)
+        run_compiler(model, fresh, flags)
+        return Model(fresh.replace(library) if is_kept else fresh)

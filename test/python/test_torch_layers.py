@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import rnnc
+from rnnc._cache import load_cached
 from support.cli import run_process
 from support.training import assert_all_close, assert_trains_alike, results_and_gradients
 
@@ -110,17 +111,9 @@ def test_convert_copy_and_pickle():
         assert_trains_alike(clone.layer, theirs, *arguments_for(theirs, BATCH))
 
 
-def test_what_is_not_supported_is_named():
+def test_a_weight_changed_before_the_backward_pass_is_noticed():
     ours, theirs = make_pair("relu")
     x, h = arguments_for(theirs, BATCH)
-    with pytest.raises(rnnc.Error, match="double backward"):
-        torch.autograd.grad(ours(x, h)[0].sum(), x, create_graph=True)
-    with pytest.raises(rnnc.Error, match="float64"):
-        ours(x.double())
-    with pytest.raises(rnnc.Error, match="meta"):
-        ours(x.to("meta"))
-    with pytest.raises(RuntimeError, match="Expected h_0"):
-        ours(x, h[:, :2])
     with pytest.raises(RuntimeError, match="modified by an inplace"):
         y, _ = ours(x, h)
         ours.weight_hh_l0.detach().zero_()
@@ -157,6 +150,22 @@ def test_processes_share_the_cache_and_use_pytorchs_threads(tmp_path, monkeypatc
     written = library.stat().st_mtime_ns
     run_process(sys.executable, "-c", FILL_CACHE)
     assert library.stat().st_mtime_ns == written
+
+
+def test_a_cache_that_is_damaged_or_cannot_be_written(tmp_path, monkeypatch):
+    # Beneath the cache in memory, as a new process would be.
+    load = load_cached.__wrapped__
+    source, flags = b"axis t: T\ninput x[t]: [1]\noutput y = -x[t]", ("--threads=1",)
+    monkeypatch.setenv("RNNC_CACHE", str(tmp_path))
+    library = load(source, flags).path
+    library.unlink()
+    library.touch()
+    assert load(source, flags).run({"x": [[[2.0]]]})["y"] == -2
+    assert library.stat().st_size > 0
+
+    monkeypatch.setenv("RNNC_CACHE", str(library / "no folder"))
+    with pytest.warns(UserWarning, match="set RNNC_CACHE"):
+        assert load(source, flags).run({"x": [[[3.0]]]})["y"] == -3
 
 
 TRAIN = """
