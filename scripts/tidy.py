@@ -17,6 +17,7 @@ CLANG_TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 SOURCE_FOLDERS = ["benchmarks", "dialects", "examples", "lib", "python-bindings", "test", "tools"]
+RELEASED = ROOT / "test/released"  # Its files are never edited.
 HEADERS = BUILD / "tidy-headers"
 SHARED = Path(os.environ.get("RNNC_TEST_DATA", ROOT.parent / "shared"))
 SILERO = SHARED / "models/silero_vad/silero_vad.onnx"
@@ -50,7 +51,7 @@ def compile_commands() -> dict[Path, list[str]]:
             # For a file that only the sanitized build has, clang-tidy takes a neighbour's flags.
             neighbours = (built[other] for other in built if other.parent == source.parent)
             commands[source] = built.get(source) or next(neighbours)
-    return commands
+    return {source: commands[source] for source in commands if not source.is_relative_to(RELEASED)}
 
 
 def project_files(source: Path, command: list[str]) -> set[Path]:
