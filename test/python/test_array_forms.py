@@ -49,13 +49,23 @@ def test_python_refuses_by_name(form, library):
         rnnc.load(library).run({"signal": REFUSED[form]})
 
 
-def test_command_line_converts_float64(library, tmp_path):
-    arguments = input_flags({"signal": CONVERTED["fortran_float64"]}, tmp_path)
+@pytest.mark.parametrize("dtype", ["<f2", ">f2", ">f4", "<f8", ">f8", np.longdouble])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_command_line_converts(dtype, order, library, tmp_path):
+    arguments = input_flags({"signal": X.astype(dtype, order)}, tmp_path)
     run_rnnc("run", library, *arguments, "-o", tmp_path / "results")
     assert_close(load_arrays(tmp_path / "results"), EXPECTED)
 
 
-@pytest.mark.parametrize("dtype", ["float16", ">f4"])
+def test_header_may_be_spelled_in_any_way(library, tmp_path):
+    header = f'{{ "shape" :{X.shape},"fortran_order":True ,"descr":"=f4"}}\n'.encode()
+    start = b"\x93NUMPY\2\0" + len(header).to_bytes(4, "little")
+    (tmp_path / "x.npy").write_bytes(start + header + X.tobytes("F"))
+    run_rnnc("run", library, "--input", "signal=x.npy", "-o", "results", cwd=tmp_path)
+    assert_close(load_arrays(tmp_path / "results"), EXPECTED)
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "U3"])
 def test_command_line_refuses_by_name(dtype, library, tmp_path):
     arguments = input_flags({"signal": X.astype(dtype)}, tmp_path)
     result = run_rnnc("run", library, *arguments, "-o", tmp_path / "results", expect=1)
