@@ -2,8 +2,11 @@
 
 #include "Choice.h"
 #include "Picture.h"
+#include "Replay.h"
 #include "rnnc/Support/Signature.h"
 #include "rnnc/Support/Units.h"
+
+#include <set>
 
 using namespace mlir;
 using namespace rnnc;
@@ -26,7 +29,9 @@ private:
   void describeSlices(const Problem &problem);
   void describeRivals(const Problem &problem, const Choice &choice,
                       Sizes sizes);
-  void draw(const Problem &problem, const Strategy &strategy,
+  Timeline describeChosen(const Problem &problem, Sizes sizes);
+  Timeline describeWritten(const Tiling &tiling, Sizes sizes);
+  void draw(const Problem &problem, StringRef kind, const Order &order,
             ArrayRef<Span> spans);
 
   SchedulePassOptions options;
@@ -84,10 +89,10 @@ void Explainer::describeRivals(const Problem &problem, const Choice &choice,
                          describeTime(seconds));
 }
 
-void Explainer::draw(const Problem &problem, const Strategy &strategy,
+void Explainer::draw(const Problem &problem, StringRef kind, const Order &order,
                      ArrayRef<Span> spans) {
   std::map<unsigned, size_t> layers;
-  for (const Slot &slot : strategy.order.slots) {
+  for (const Slot &slot : order.slots) {
     if (layers.try_emplace(slot.layer, picture.layers.size()).second)
       picture.layers.push_back(
           problem.statements[problem.groups[slot.layer].members.back()].name);
@@ -96,10 +101,46 @@ void Explainer::draw(const Problem &problem, const Strategy &strategy,
     picture.bars.push_back({span.worker,
                             chosen + span.begin / Machine::cyclesPerSecond,
                             chosen + span.end / Machine::cyclesPerSecond,
-                            layers[strategy.order.slots[span.group].layer],
+                            layers[order.slots[span.group].layer],
                             problem.groups[span.group].isRecurrent()});
-  if (!StringRef(picture.title).contains(strategy.kind))
-    picture.title += (picture.title.empty() ? "" : ", ") + strategy.kind;
+  if (!StringRef(picture.title).contains(kind))
+    picture.title += (picture.title.empty() ? "" : ", ") + kind.str();
+}
+
+Timeline Explainer::describeChosen(const Problem &problem, Sizes sizes) {
+  Choice choice(problem, options);
+  const Strategy &strategy = choice.chosenFor(sizes);
+  out << llvm::formatv(
+      "schedule: {0} on {1} of {2} threads; {3}; chunks of {4} steps\n",
+      strategy.kind, strategy.workers, options.threads, strategy.summary,
+      strategy.order.chunk);
+  describeRivals(problem, choice, sizes);
+  std::vector<Span> spans;
+  Timeline timeline = simulate(problem, strategy, machine, sizes, &spans);
+  draw(problem, strategy.kind, strategy.order, spans);
+  return timeline;
+}
+
+Timeline Explainer::describeWritten(const Tiling &tiling, Sizes sizes) {
+  sched::ScheduleOp schedule = tiling.schedule;
+  std::vector<Span> spans;
+  Timeline timeline = replay(tiling, machine, sizes, options.threads, spans);
+  std::set<int64_t> busy;
+  for (const Span &span : spans)
+    busy.insert(span.worker);
+  out << llvm::formatv("schedule: {0} on {1} of {2} threads\n"
+                       "  why: it is written in the file\n",
+                       schedule.getKind(), busy.size(), options.threads);
+  for (auto tile : schedule.getOps<sched::TileOp>())
+    out << llvm::formatv(
+        "  {0}: tiles of {1:$[x]} steps; time {2}; worker {3}\n",
+        tile.getStatement(),
+        llvm::make_range(tile.getSteps().begin(), tile.getSteps().end()),
+        tile.getTime(), tile.getWorker());
+  // The order only tells the picture which groups make a layer.
+  draw(tiling.problem, schedule.getKind(),
+       orderByPhase(tiling.problem, 1, Lifting::Late), spans);
+  return timeline;
 }
 
 void Explainer::add(const Problem &problem, Sizes sizes) {
@@ -111,20 +152,13 @@ void Explainer::add(const Problem &problem, Sizes sizes) {
     out << "  " << problem.describe(flow) << "\n";
   describeSlices(problem);
 
-  Choice choice(problem, options);
-  const Strategy &strategy = choice.chosenFor(sizes);
-  out << llvm::formatv(
-      "schedule: {0} on {1} of {2} threads; {3}; chunks of {4} steps\n",
-      strategy.kind, strategy.workers, options.threads, strategy.summary,
-      strategy.order.chunk);
-  describeRivals(problem, choice, sizes);
-  std::vector<Span> spans;
-  Timeline timeline = simulate(problem, strategy, machine, sizes, &spans);
+  sched::ScheduleOp written = scheduleFor(problem, sizes, options.threads);
+  Timeline timeline = written ? describeWritten(Tiling(problem, written), sizes)
+                              : describeChosen(problem, sizes);
   out << llvm::formatv(
       "critical path: {0} of {1}\n\n",
       describeTime(timeline.criticalPath / Machine::cyclesPerSecond),
       describeTime(timeline.cycles / Machine::cyclesPerSecond));
-  draw(problem, strategy, spans);
 
   chosen += timeline.cycles / Machine::cyclesPerSecond;
   Choice alone(problem, {"sequential", 1, options.chunk, options.macsPerCycle,
@@ -168,7 +202,10 @@ FailureOr<Explanation> rnnc::explain(ModuleOp module,
                                      const SchedulePassOptions &options,
                                      ArrayRef<int64_t> sizes) {
   Explainer explainer(options);
-  for (auto system : Signature::findFunction(module).getOps<rnn::SystemOp>()) {
+  SmallVector<rnn::SystemOp> systems;
+  Signature::findFunction(module).walk(
+      [&](rnn::SystemOp system) { systems.push_back(system); });
+  for (rnn::SystemOp system : systems) {
     auto plan = module.lookupSymbol<sched::PlanOp>(*system.getPlan());
     if (failed(withIsl(module.getLoc(), [&](isl::ctx ctx) {
           explainer.add(Problem(ctx, plan), sizesOf(system, sizes));

@@ -85,9 +85,10 @@ static int64_t workOnOperands(Operation *op) {
   };
   return llvm::TypeSwitch<Operation *, int64_t>(op)
       .Case([&](rnn::ReduceOp reduce) {
+        bool sumsPowers = reduce.getKind() == rnn::Reduction::LogSumExp ||
+                          reduce.getKind() == rnn::Reduction::Excess;
         return rnn::widthOf(reduce.getSource()) *
-               (reduce.getKind() == rnn::Reduction::LogSumExp ? exponential
-                                                              : 4);
+               (sumsPowers ? exponential : 4);
       })
       .Case([&](rnn::TopKOp top) {
         return exponential * rnn::widthOf(top.getLogits());

@@ -7,8 +7,8 @@ using namespace rnnc;
 using namespace rnnc::polyhedral;
 
 // In cycles.
-static constexpr double tileOverhead = 100, handOff = 700, lineTransfer = 12,
-                        forkAndJoin = 7000, taskOverhead = 5000;
+static constexpr double tileOverhead = 100, lineTransfer = 12,
+                        taskOverhead = 5000;
 // In bytes a cycle, for one core.
 static constexpr double coreCacheRate = 28, sharedCacheRate = 21,
                         memoryRate = 7;
@@ -129,7 +129,7 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
     other += stored * spilled / memoryRate;
     if (group.mixesChannels &&
         placement.channelsPerPart(statement.width) < statement.width) {
-      other += handOff * std::log2(placement.channelParts) +
+      other += Machine::handOff * std::log2(placement.channelParts) +
                lineTransfer * rows * statement.width / sched::channelGrain;
       // Every step waits for whichever thread happens to be slowest.
       straggling = 1.2;
@@ -157,7 +157,7 @@ double Costs::ofTransfer(const Flow &flow, int64_t steps) const {
                   (from.channelParts == 1 || flow.keepsChannel);
   if (sameCore && !strategy.tasks)
     return 0;
-  return handOff +
+  return Machine::handOff +
          lineTransfer * rowsOf(reader.group) *
              static_cast<double>(steps * sizes.minorSteps * writer.width *
                                  flow.variables.size()) /
@@ -173,6 +173,26 @@ SmallVector<int64_t> Costs::workersOf(unsigned group, bool lowerHalf) const {
       if (first + r * placement.stride + p < strategy.workers)
         workers.push_back(first + r * placement.stride + p);
   return workers;
+}
+
+double polyhedral::cyclesOfTile(const Problem &problem,
+                                const Strategy &strategy,
+                                const Machine &machine, unsigned statement,
+                                Sizes tile) {
+  unsigned group = problem.statements[statement].group;
+  auto weightOf = [&](unsigned member) {
+    const Statement &one = problem.statements[member];
+    return static_cast<double>(1 + one.macs + one.work);
+  };
+  double all =
+      llvm::sum_of(llvm::map_range(problem.groups[group].members, weightOf));
+  // A recurrence finds its weights in the cache at all steps but a chunk's
+  // first.
+  int64_t steps =
+      problem.groups[group].isRecurrent() ? strategy.order.chunk : tile.steps;
+  double cycles = Costs(problem, strategy, machine, tile).ofChunk(group, steps);
+  return cycles * weightOf(statement) / all * static_cast<double>(tile.steps) /
+         static_cast<double>(steps);
 }
 
 Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
@@ -218,7 +238,7 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
 
   Timeline timeline;
   std::vector<double> freeAt(strategy.workers,
-                             strategy.workers > 1 ? forkAndJoin : 0);
+                             strategy.workers > 1 ? Machine::forkAndJoin : 0);
   for (const Job &job : jobs) {
     GroupState &state = states[job.group];
     double begin = 0, chain = 0;

@@ -14,6 +14,8 @@ struct Machine {
 
   /// Turns cycles into times for people; no decision depends on it.
   static constexpr double cyclesPerSecond = 3e9;
+  /// In cycles.
+  static constexpr double handOff = 700, forkAndJoin = 7000;
   double macsPerCycle, weightBytes, coreCacheBytes, sharedCacheBytes;
 };
 
@@ -33,6 +35,10 @@ struct Timeline {
   /// The longest chain of dependent chunks, however many workers there were.
   double criticalPath = 0;
 };
+
+/// For a tile of so many steps, of a statement that `strategy` splits.
+double cyclesOfTile(const Problem &problem, const Strategy &strategy,
+                    const Machine &machine, unsigned statement, Sizes tile);
 
 Timeline simulate(const Problem &problem, const Strategy &strategy,
                   const Machine &machine, Sizes sizes,
