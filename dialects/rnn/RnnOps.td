@@ -32,7 +32,9 @@ def Rnn_ReductionAttr : I32EnumAttr<"Reduction", "a way to combine channels",
     [I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Max", 1, "max">,
      I32EnumAttrCase<"Min", 2, "min">,
      I32EnumAttrCase<"LogSumExp", 3, "logsumexp">,
-     I32EnumAttrCase<"ArgMax", 4, "argmax">]> {
+     I32EnumAttrCase<"ArgMax", 4, "argmax">,
+     I32EnumAttrCase<"Pivot", 5, "pivot">,
+     I32EnumAttrCase<"Excess", 6, "excess">]> {
   let cppNamespace = "::rnnc::rnn";
 }
 
@@ -228,6 +230,11 @@ def Rnn_ReduceOp : Rnn_CellMember<"reduce"> {
   let summary = "Combines a vector's channels into one";
   let description = [{
     `argmax` gives the number of the first channel that is largest, or NaN.
+
+    `pivot` and `excess` are the two parts of `logsumexp`, for a softmax, which
+    their rounded sum would spoil. `pivot` is the largest channel, but never
+    minus infinity, and `excess` is the rest. The sum's whole gradient is that
+    of `excess`.
   }];
   let arguments = (ins Rnn_ReductionAttr:$kind, Rnn_Vector:$source);
   let results = (outs Rnn_Vector:$result);
@@ -320,6 +327,35 @@ def Rnn_RankOp : Rnn_VectorOp<"rank"> {
     At a tie the earlier offer ranks first.
   }];
   let arguments = (ins Rnn_Vector:$scores, Rnn_Vector:$labels);
+}
+
+def Rnn_WithGradientOp : Rnn_Op<"with_gradient",
+    [Pure, HasParent<"CellOp">, SameVariadicOperandSize,
+     AllTypesMatch<["value", "result"]>]> {
+  let summary = "Gives a vector, and says where its gradient goes";
+  let description = [{
+    No gradient flows into `value`. Each of `targets` receives its own of
+    `gradients` instead, which are computed from `rnn.gradient` and from any
+    forward values. Without targets, the op stops the gradient.
+  }];
+  let arguments = (ins Rnn_Vector:$value, Variadic<Rnn_Vector>:$targets,
+                       Variadic<Rnn_Vector>:$gradients);
+  let results = (outs Rnn_Vector:$result);
+  let assemblyFormat = [{
+    $value `to` `(` ($targets^ `:` type($targets))? `)`
+    `with` `(` ($gradients^ `:` type($gradients))? `)` attr-dict `:`
+    type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Rnn_GradientOp : Rnn_VectorOp<"gradient"> {
+  let summary = "The gradient that reaches an `rnn.with_gradient`";
+  let description = [{
+    It may lead only to the `gradients` of such ops, and stands in each for
+    that op's own.
+  }];
+  let assemblyFormat = "attr-dict `:` type($result)";
 }
 
 def Rnn_Steps : 3DTensorOf<[F32]>;

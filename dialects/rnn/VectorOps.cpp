@@ -112,6 +112,30 @@ LogicalResult RankOp::verify() {
                  "three channels");
 }
 
+LogicalResult WithGradientOp::verify() {
+  return require(*this,
+                 getNumOperands() % 2 == 1 &&
+                     getTargets().getTypes() == getGradients().getTypes(),
+                 "needs a gradient of each target's width");
+}
+
+LogicalResult GradientOp::verify() {
+  llvm::SetVector<Value> reached;
+  reached.insert(getResult());
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (OpOperand &use : reached[i].getUses()) {
+      auto owner = dyn_cast<WithGradientOp>(use.getOwner());
+      if (!owner && !isa<YieldOp>(use.getOwner()))
+        reached.insert_range(use.getOwner()->getResults());
+      else if (!owner || use.getOperandNumber() <= owner.getTargets().size() ||
+               owner.getType() != getType())
+        return emitOpError("may lead only to the gradients of an "
+                           "rnn.with_gradient of its own width");
+    }
+  }
+  return success();
+}
+
 /// `queries` and `results` are vectors, or tensors of them.
 static LogicalResult verifyMemory(Operation *op, Value queries, Value results,
                                   Value keys, Value values) {

@@ -22,6 +22,10 @@ def DifferentiatePass : Rnnc_Pass<"rnn-differentiate"> {
                            "::mlir::tensor::TensorDialect"];
 }
 
+def DropGradientsPass : Rnnc_Pass<"rnn-drop-gradients"> {
+  let summary = "Drop what only differentiation needs";
+}
+
 def FuseSystemsPass : Rnnc_Pass<"rnn-fuse-systems"> {
   let summary = "Find the layer stack: merge systems that feed one another";
   let dependentDialects = ["::mlir::tensor::TensorDialect"];
@@ -110,6 +114,18 @@ def LowerSystemsPass : Rnnc_CodegenPass<"rnn-lower-systems"> {
            "Store constant matrices as f32 (4), f16 (2) or int8 (1)">,
     Option<"widenedLanes", "widened-lanes", "int", "8",
            "The f16 weights that are best widened at once">];
+}
+
+def ExpandIndicesPass : Rnnc_CodegenPass<"rnn-expand-indices"> {
+  let summary = "Turn the indices that are not affine into plain arithmetic";
+}
+
+def ExplicitLayoutsPass : Rnnc_CodegenPass<"rnn-explicit-layouts"> {
+  let summary = "Spell out each reshape's strides, and copy what must be dense";
+}
+
+def VerifyLayoutsPass : Rnnc_Pass<"rnn-verify-layouts"> {
+  let summary = "Refuse the layouts that MLIR takes on trust";
 }
 
 def OutlineOpsPass : Rnnc_CodegenPass<"rnn-outline-ops"> {

@@ -6,6 +6,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include <numbers>
+
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::autodiff;
@@ -46,6 +48,8 @@ bool CellAdjoint::isCheapAgain(Value value) {
   Operation *op = value.getDefiningOp();
   if (!op || op->getBlock() != cell.getBody())
     return true;
+  if (auto custom = dyn_cast<rnn::WithGradientOp>(op))
+    return isCheapAgain(custom.getValue());
   if (!cheap.contains(value)) {
     bool verdict =
         (!mixesChannels(op) ||
@@ -63,6 +67,8 @@ Value CellAdjoint::primal(Value value) {
     return outside.lookup(value);
   if (primals.contains(value))
     return primals.lookup(value);
+  if (auto custom = value.getDefiningOp<rnn::WithGradientOp>())
+    return primal(custom.getValue());
   Operation *op = value.getDefiningOp();
   if (op && (isCheapAgain(value) || isa<rnn::BroadcastOp, arith::CmpFOp>(op))) {
     for (Value operand : op->getOperands())
@@ -139,8 +145,8 @@ void CellAdjoint::differentiateElementwise(Operation *op, Value g) {
   auto x = [&](unsigned operand) { return primal(op->getOperand(operand)); };
   auto y = [&] { return primal(op->getResult(0)); };
 
-  // A comparison has no slope.
-  if (isa<arith::UIToFPOp>(op))
+  // Comparisons and roundings have no slope.
+  if (isa<arith::UIToFPOp, math::FloorOp, math::RoundEvenOp>(op))
     return;
   for (unsigned i = isa<arith::SelectOp>(op); i < op->getNumOperands(); ++i) {
     // At a tie the second operand takes all, which makes relu's slope 0 at 0.
@@ -176,6 +182,20 @@ void CellAdjoint::differentiateElementwise(Operation *op, Value g) {
               .Case([&](math::Log1pOp) {
                 return over(g, buildSum(builder, x(0), number(1)));
               })
+              .Case([&](math::ExpM1Op) {
+                return times(g, math::ExpOp::create(builder, x(0)));
+              })
+              .Case([&](math::SinOp) {
+                return times(g, math::CosOp::create(builder, x(0)));
+              })
+              .Case([&](math::CosOp) {
+                return negated(times(g, math::SinOp::create(builder, x(0))));
+              })
+              .Case([&](math::ErfOp) {
+                return times(
+                    times(g, number(2 * std::numbers::inv_sqrtpi)),
+                    math::ExpOp::create(builder, negated(times(x(0), x(0)))));
+              })
               .Case([&](math::SqrtOp) {
                 return over(times(g, number(0.5)), y());
               })
@@ -199,7 +219,8 @@ static Value sum(rnnc::Builder &builder, Value vector) {
 }
 
 void CellAdjoint::differentiateReduction(rnn::ReduceOp op, Value g) {
-  if (op.getKind() == rnn::Reduction::ArgMax)
+  if (op.getKind() == rnn::Reduction::ArgMax ||
+      op.getKind() == rnn::Reduction::Pivot)
     return;
   Value source = op.getSource();
   auto spread = [&](Value scalar) -> Value {
@@ -212,6 +233,14 @@ void CellAdjoint::differentiateReduction(rnn::ReduceOp op, Value g) {
       return arith::MulFOp::create(
           builder, spread(g),
           buildShare(builder, primal(source), spread(primal(op))));
+    if (op.getKind() == rnn::Reduction::Excess) {
+      Value pivot = rnn::ReduceOp::create(
+          builder, g.getType(), rnn::Reduction::Pivot, primal(source));
+      Value centred =
+          arith::SubFOp::create(builder, primal(source), spread(pivot));
+      return arith::MulFOp::create(
+          builder, spread(g), buildShare(builder, centred, spread(primal(op))));
+    }
     // The channels that reach the extreme share its gradient.
     Value extreme = rnn::ReduceOp::create(builder, g.getType(), op.getKind(),
                                           primal(source));
@@ -220,6 +249,33 @@ void CellAdjoint::differentiateReduction(rnn::ReduceOp op, Value g) {
         builder, hits,
         spread(arith::DivFOp::create(builder, g, sum(builder, hits))));
   });
+}
+
+/// What depends on the incoming gradient is built anew, and the rest is read as
+/// any forward value is.
+void CellAdjoint::passOnGradient(rnn::WithGradientOp op, Value g) {
+  SetVector<Operation *> dependents;
+  for (auto incoming : cell.getOps<rnn::GradientOp>())
+    dependents.insert(incoming);
+  for (size_t i = 0; i < dependents.size(); ++i)
+    for (Operation *user : dependents[i]->getUsers())
+      if (!isa<rnn::WithGradientOp>(user))
+        dependents.insert(user);
+  IRMapping built;
+  auto build = [&](Value value, auto &self) -> Value {
+    Operation *source = value.getDefiningOp();
+    if (built.contains(value))
+      return built.lookup(value);
+    if (!dependents.contains(source))
+      return primal(value);
+    if (isa<rnn::GradientOp>(source))
+      return g;
+    for (Value operand : source->getOperands())
+      built.map(operand, self(operand, self));
+    return builder.clone(*source, built)->getResult(0);
+  };
+  for (auto [target, given] : llvm::zip(op.getTargets(), op.getGradients()))
+    add(target, [&] { return build(given, build); });
 }
 
 void CellAdjoint::differentiate(Operation *op, Value g) {
@@ -243,6 +299,8 @@ void CellAdjoint::differentiate(Operation *op, Value g) {
     add(first, [&] { return sum(builder, g); });
   } else if (auto reduce = dyn_cast<rnn::ReduceOp>(op)) {
     differentiateReduction(reduce, g);
+  } else if (auto custom = dyn_cast<rnn::WithGradientOp>(op)) {
+    passOnGradient(custom, g);
   } else if (mixesChannels(op)) {
     differentiateIndexed(op, g);
   } else {

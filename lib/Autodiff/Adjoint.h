@@ -60,6 +60,7 @@ private:
            int64_t offset = 0);
   void differentiate(mlir::Operation *op, mlir::Value adjoint);
   void differentiateReduction(rnn::ReduceOp op, mlir::Value adjoint);
+  void passOnGradient(rnn::WithGradientOp op, mlir::Value adjoint);
   void differentiateIndexed(mlir::Operation *op, mlir::Value adjoint);
   /// Takes a product as a list of entries, and returns their gradients.
   mlir::Value differentiateSemiring(mlir::Value result, mlir::Value adjoint,

@@ -205,11 +205,11 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
   SmallVector<Value> values(cell.getBody()->getArguments());
   for (auto product : cell.getOps<rnn::MatvecOp>()) {
     values.push_back(product);
-    if (!active.contains(product.getMatrix()))
+    if (!active.contains(product.getMatrix()) || !adjoint.adjointOf(product))
       continue;
     ParameterTerm &term = terms.emplace_back(
         ParameterTerm{product.getMatrix(), int64_t(product.getRow()),
-                      int64_t(product.getColumn()), adjointOrZero(product),
+                      int64_t(product.getColumn()), adjoint.adjointOf(product),
                       operandOf(product)});
     if (product.getTransposed()) {
       std::swap(term.row, term.column);

@@ -25,6 +25,9 @@ static Activity findActivity(ArrayRef<Value> wanted) {
       continue;
     for (OpOperand &use : value.getUses()) {
       Operation *user = use.getOwner();
+      if (auto custom = dyn_cast<rnn::WithGradientOp>(user);
+          custom && !llvm::is_contained(custom.getTargets(), value))
+        continue;
       if (auto cell = dyn_cast<rnn::CellOp>(user))
         pending.push_back(cell.getBody()->getArgument(use.getOperandNumber()));
       else if (isa<rnn::YieldOp>(user))

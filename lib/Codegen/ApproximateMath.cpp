@@ -3,6 +3,8 @@
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
+#include <numbers>
+
 using namespace mlir;
 using namespace rnnc;
 
@@ -23,9 +25,6 @@ struct Arithmetic {
       attribute = DenseElementsAttr::get(vector, value);
     return arith::ConstantOp::create(builder, attribute);
   }
-  Value multiply(Value a, Value b) {
-    return arith::MulFOp::create(builder, a, b);
-  }
   /// Fused where the CPU can, where `math.fma` would call libm if it cannot.
   Value multiplyAdd(Value a, Value b, Value c) {
     return LLVM::FMulAddOp::create(builder, a, b, c);
@@ -34,6 +33,17 @@ struct Arithmetic {
   Value bound(arith::CmpFPredicate beyond, Value x, Value limit) {
     return arith::SelectOp::create(
         builder, arith::CmpFOp::create(builder, beyond, x, limit), limit, x);
+  }
+  Value shiftBits(Value x, int count) {
+    Type integers = builder.getI32Type();
+    TypedAttr distance = builder.getI32IntegerAttr(count);
+    if (auto vector = dyn_cast<VectorType>(type))
+      distance = DenseElementsAttr::get(
+          cast<VectorType>(integers = vector.clone(integers)), count);
+    Value shifted = arith::ShLIOp::create(
+        builder, arith::BitcastOp::create(builder, integers, x),
+        arith::ConstantOp::create(builder, distance));
+    return arith::BitcastOp::create(builder, type, shifted);
   }
   Value polynomial(Value x, ArrayRef<float> highestFirst) {
     Value sum = number(highestFirst.front());
@@ -47,15 +57,32 @@ struct Arithmetic {
 };
 } // namespace
 
+/// 1 / (1 + 2^n exp(r)), where -x = n log(2) + r. Unlike a shifted tanh, this
+/// keeps its relative accuracy as it nears 0.
 static LogicalResult expandSigmoid(rnn::SigmoidOp op,
                                    PatternRewriter &rewriter) {
   if (isa<TensorType>(op.getType()))
     return failure();
   Arithmetic a(op, rewriter);
-  Value half = a.number(0.5);
-  Value tanh =
-      math::TanhOp::create(a.builder, a.multiply(op.getOperand(), half));
-  rewriter.replaceOp(op, a.multiplyAdd(tanh, half, half));
+  // At these bounds the result is 0, as 2^n is infinite, and 1.
+  Value x = a.bound(arith::CmpFPredicate::OLT, op.getOperand(), a.number(-89));
+  x = a.bound(arith::CmpFPredicate::OGT, x, a.number(32));
+  // Adding this leaves the rounded, biased n in a float's low bits.
+  constexpr int bias = 127, mantissaBits = 23;
+  Value rounder = a.number(0x1.8p23F + bias);
+  Value rounded = a.multiplyAdd(x, a.number(-std::numbers::log2e), rounder);
+  Value n = arith::SubFOp::create(a.builder, rounded, rounder);
+  // log(2) comes in two parts, of which the first gives an exact product.
+  constexpr float high = 0x1.62e4p-1F, low = std::numbers::ln2 - high;
+  Value minusR =
+      a.multiplyAdd(n, a.number(low), a.multiplyAdd(n, a.number(high), x));
+  // Fitted to exp(-v) for the least relative error, up to |v| = log(2) / 2.
+  Value power =
+      a.polynomial(minusR, {-0.00829028338F, 0.0418980978F, -0.166676372F,
+                            0.499991477F, -0.999999702F, 1});
+  Value sum =
+      a.multiplyAdd(power, a.shiftBits(rounded, mantissaBits), a.number(1));
+  rewriter.replaceOpWithNewOp<arith::DivFOp>(op, a.number(1), sum);
   return success();
 }
 

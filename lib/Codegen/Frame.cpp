@@ -117,8 +117,8 @@ Value codegen::tensorOf(Emitter &e, Value buffer) {
 
 Value codegen::bufferFor(Emitter &e, Value result, ArrayRef<Int> extents) {
   for (Operation *user : result.getUsers()) {
-    if (auto output =
-            dyn_cast<bufferization::MaterializeInDestinationOp>(user)) {
+    if (auto output = dyn_cast<bufferization::MaterializeInDestinationOp>(user);
+        output && isa<MemRefType>(output.getDest().getType())) {
       Value buffer = output.getDest();
       output.erase();
       return buffer;

@@ -27,7 +27,11 @@ Value Lanes::reduce(rnn::ReduceOp op) {
   case rnn::Reduction::Min:
     return fold(vector::CombiningKind::MINIMUMF);
   case rnn::Reduction::LogSumExp:
-    return emitLogSumExp(e, source, width);
+    return emitLogSumExp(e, source, width).total(e);
+  case rnn::Reduction::Pivot:
+    return emitPivot(e, source, width);
+  case rnn::Reduction::Excess:
+    return math::LogOp::create(e, emitLogSumExp(e, source, width).sum);
   default:
     return emitArgMax(e, source, width);
   }

@@ -55,7 +55,7 @@ public:
 private:
   void emitLoops();
   void lower(Operation *op);
-  void lowerCounter(StringRef function, ValueRange operands);
+  void lowerCounter(bool isWait, ValueRange operands);
   void lowerTask(sched::TaskOp task);
 
   Emitter &e;
@@ -67,16 +67,18 @@ private:
 };
 } // namespace
 
-void ScheduleLowering::lowerCounter(StringRef function, ValueRange operands) {
+void ScheduleLowering::lowerCounter(bool isWait, ValueRange operands) {
   // Counters start at zero. Coordinates are within 2^30 of it, on either side.
   constexpr int64_t bias = (int64_t(1) << 30) + 1;
   Int progress = e(0);
   for (Value coordinate : operands.drop_front())
     progress = progress * (2 * bias) + e.toInt(coordinate) + bias;
-  e.callExternal(function,
-                 {e.bytesAfter(frame.counters,
-                               e.toInt(operands[0]) * Frame::counterStride),
-                  progress});
+  Emitter::Values arguments = {
+      e.bytesAfter(frame.counters, e.toInt(operands[0]) * Frame::counterStride),
+      progress};
+  if (isWait)
+    arguments.append({frame.context, thread});
+  e.callExternal(isWait ? "rnnc_wait" : "rnnc_post", arguments);
 }
 
 void ScheduleLowering::lowerTask(sched::TaskOp task) {
@@ -122,8 +124,7 @@ void ScheduleLowering::lower(Operation *op) {
   } else {
     if (isa<sched::WaitOp>(op))
       markActivity(e, frame.context, thread, Waiting);
-    lowerCounter(isa<sched::WaitOp>(op) ? "rnnc_wait" : "rnnc_post",
-                 op->getOperands());
+    lowerCounter(isa<sched::WaitOp>(op), op->getOperands());
   }
   op->erase();
 }
@@ -147,13 +148,16 @@ void ScheduleLowering::emit() {
   auto emitFunction = [&] {
     e.outline(schedule.getKind(), [&] { emitLoops(); });
   };
-  if (schedule.getTasks())
-    emitRegion(e, omp::SingleOp::create(e, omp::SingleOperands()),
-               emitFunction);
-  else if (schedule.getWorkers() == 1)
+  if (schedule.getTasks()) {
+    // Not the calling thread, which may end: libomp's other threads would go on
+    // using the memory of the tasks that it made.
+    e.ifThen(equal(thread, team - 1), emitFunction);
+    omp::BarrierOp::create(e);
+  } else if (schedule.getWorkers() == 1) {
     e.ifThen(equal(thread, 0), emitFunction);
-  else
+  } else {
     emitFunction();
+  }
 }
 
 static void emitSchedules(Emitter &e, const Frame &frame, size_t first,
@@ -235,20 +239,27 @@ struct LowerSystems : rnnc::impl::LowerSystemsPassBase<LowerSystems> {
     LowerSystemsPassOptions target{oneDnn,  vectorLanes, vectorRegisters,
                                    threads, weightBytes, widenedLanes};
     WeightPool pool(target);
-    for (Operation &op : llvm::make_early_inc_range(main.front())) {
-      e.setInsertionPoint(&op);
-      e.setLoc(op.getLoc());
+    // Listed first, since a lowering may erase the ops that follow its own.
+    SmallVector<Operation *> others;
+    SmallVector<rnn::SystemOp> systems;
+    main.walk([&](Operation *op) {
+      if (isa<rnn::RequireOp, rnn::OuterSumOp, rnn::MemoryGradientsOp>(op))
+        others.push_back(op);
+      else if (auto system = dyn_cast<rnn::SystemOp>(op))
+        systems.push_back(system);
+    });
+    for (Operation *op : others) {
+      e.setInsertionPoint(op);
+      e.setLoc(op->getLoc());
       if (auto require = dyn_cast<rnn::RequireOp>(op))
         lowerRequire(e, require);
       else if (auto sum = dyn_cast<rnn::OuterSumOp>(op))
         lowerOuterSum(e, sum, target);
-      else if (auto gradients = dyn_cast<rnn::MemoryGradientsOp>(op))
-        lowerMemoryGradients(e, gradients, target);
       else
-        continue;
-      op.erase();
+        lowerMemoryGradients(e, cast<rnn::MemoryGradientsOp>(op), target);
+      op->erase();
     }
-    for (auto system : llvm::to_vector(main.getOps<rnn::SystemOp>())) {
+    for (rnn::SystemOp system : systems) {
       auto plan =
           e.symbols.lookup<sched::PlanOp>(system.getPlan().value_or(""));
       if (!hasLoops(plan)) {

@@ -23,9 +23,12 @@ struct OutlineOps : rnnc::impl::OutlineOpsPassBase<OutlineOps> {
     auto main = e.symbols.lookup<func::FuncOp>(mainName);
     if (!main)
       return;
-    for (Operation &op : llvm::make_early_inc_range(main.front())) {
-      if (!isa<linalg::LinalgOp, memref::CopyOp>(op))
-        continue;
+    SmallVector<Operation *> ops;
+    main.walk([&](Operation *op) {
+      if (isa<linalg::LinalgOp, memref::CopyOp>(op))
+        ops.push_back(op);
+    });
+    for (Operation &op : llvm::make_pointee_range(ops)) {
       e.setInsertionPoint(&op);
       markActivity(e, main.getArgument(ContextArg), 0,
                    op.getName().getStringRef(), op.getLoc());

@@ -28,7 +28,9 @@ static void findLifetime(Buffer &buffer, Block &body,
       buffer.first = std::min(buffer.first, position);
       buffer.last = std::max(buffer.last, position);
     }
-    users.insert_range(users[i]->getUsers());
+    Operation *giver =
+        isa<scf::YieldOp>(users[i]) ? users[i]->getParentOp() : users[i];
+    users.insert_range(giver->getUsers());
   }
 }
 

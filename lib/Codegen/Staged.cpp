@@ -69,10 +69,12 @@ static void emit(const Row &row, rnn::TopKOp op, Value result) {
   };
   // Until the list is full, everything beats its last.
   e.store(number(e, e.getF32Type(), NAN), result, k - 1);
-  Value total = emitLogSumExp(e, logits, rnn::widthOf(op.getLogits()), offer);
+  LogSum sums = emitLogSumExp(e, logits, rnn::widthOf(op.getLogits()), offer);
+  Value excess = math::LogOp::create(e, sums.sum);
   e.forLoop(0, k, 1, [&](Int i) {
-    e.store(arith::SubFOp::create(e, e.load(e.getF32Type(), result, i), total),
-            result, i);
+    Value centred = arith::SubFOp::create(e, e.load(e.getF32Type(), result, i),
+                                          sums.largest);
+    e.store(arith::SubFOp::create(e, centred, excess), result, i);
   });
 }
 

@@ -165,8 +165,27 @@ Value LogSum::total(Emitter &e) const {
       arith::AddFOp::create(e, largest, math::LogOp::create(e, sum)));
 }
 
-Value codegen::emitLogSumExp(Emitter &e, Value source, int64_t width,
-                             function_ref<void(Int, int64_t, Value)> visit) {
+Value codegen::emitPivot(Emitter &e, Value source, int64_t width) {
+  // Without a NaN, the maximum is one instruction. The excess keeps that NaN.
+  int64_t lanes = std::min(width, panelWidth);
+  VectorType type = floatVector(e, lanes);
+  auto include = [&](Operand first, Value known) {
+    return pick(e, Predicate::OGT, e.load(type, source, first), known);
+  };
+  // The last vector may overlap the one before it.
+  Value largest = e.forLoop(
+      0, width - lanes, lanes,
+      include(width - lanes, number(e, type, -largestFloat)),
+      [&](Int first, ValueRange known) -> Emitter::Values {
+        return {include(first, known[0])};
+      },
+      /*unroll=*/4)[0];
+  return vector::ReductionOp::create(e, Kind::MAXNUMF, largest,
+                                     arith::FastMathFlags::nnan);
+}
+
+LogSum codegen::emitLogSumExp(Emitter &e, Value source, int64_t width,
+                              function_ref<void(Int, int64_t, Value)> visit) {
   int64_t lanes = std::min(width, panelWidth), block = 4 * lanes;
   VectorType type = floatVector(e, lanes);
   auto addBlock = [&](Int first, int64_t count, LogSum sums) {
@@ -203,7 +222,7 @@ Value codegen::emitLogSumExp(Emitter &e, Value source, int64_t width,
   Value sum = vector::ReductionOp::create(
       e, Kind::ADD, arith::MulFOp::create(e, shares, carried[1]),
       arith::FastMathFlags::reassoc);
-  return LogSum({largest, sum}).total(e);
+  return LogSum({largest, sum});
 }
 
 Value codegen::emitCheckedIndex(Emitter &e, Value index, int64_t count,

@@ -38,9 +38,12 @@ struct LogSum {
   mlir::Value largest, sum;
 };
 
+/// The `largest` that `emitLogSumExp` ends with.
+mlir::Value emitPivot(Emitter &e, mlir::Value source, int64_t width);
+
 /// `visit` sees each block as it passes: where it starts, its size, and the
 /// largest of its vectors.
-mlir::Value emitLogSumExp(
+LogSum emitLogSumExp(
     Emitter &e, mlir::Value source, int64_t width,
     llvm::function_ref<void(Int, int64_t, mlir::Value)> visit = nullptr);
 

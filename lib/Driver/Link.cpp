@@ -34,20 +34,19 @@ static StringRef libraryOf(StringRef symbol) {
     return "libgomp.so.1";
   if (symbol.starts_with("dnnl_"))
     return RNNC_LIBDNNL;
-  if (is_contained({"calloc",  "free",       "mmap",        "munmap",
-                    "madvise", "snprintf",   "sched_yield", "usleep",
-                    "dlopen",  "dlsym",      "dlclose",     "getauxval",
-                    "getenv",  "strcasecmp", "getpid",      "strrchr",
-                    "sscanf",  "open",       "read",        "close",
-                    "memcpy",  "memmove",    "memset"},
-                   symbol))
+  static constexpr StringLiteral inLibc =
+      "calloc clock_gettime dlclose dlopen dlsym fclose fgets fopen free "
+      "getauxval getenv getpid madvise memcpy memmove memset mmap munmap "
+      "pthread_getcpuclockid pthread_self sched_getaffinity sched_setaffinity "
+      "sched_yield snprintf sscanf strcasecmp strchr strrchr strstr strtol "
+      "syscall sysconf";
+  static constexpr StringLiteral inLibm =
+      "acosf acoshf asinf asinhf atanf atanhf ceilf cosf coshf exp10 exp10f "
+      "exp2 exp2f floorf fmaf fmodf ldexp ldexpf log pow powf roundevenf "
+      "sincosf sinf sinhf tanf";
+  if (is_contained(split(inLibc, ' '), symbol))
     return "libc.so.6";
-  if (is_contained({"sinf",   "cosf",   "sincosf", "tanf",  "asinf",
-                    "acosf",  "atanf",  "sinhf",   "coshf", "asinhf",
-                    "acoshf", "atanhf", "powf",    "exp2f", "exp10f",
-                    "ldexpf", "fmodf",  "floorf",  "ceilf", "roundevenf",
-                    "fmaf"},
-                   symbol))
+  if (is_contained(split(inLibm, ' '), symbol))
     return "libm.so.6";
   refuse("internal error: the generated code calls '{0}'", symbol);
 }

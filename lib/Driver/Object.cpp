@@ -32,7 +32,7 @@ static void linkRuntime(Module &module, const driver::Target &target) {
     refuse("internal error: the runtime does not link");
 }
 
-/// Sends libomp's calls to the runtime's stand-ins in Threads.cpp.
+/// Sends libomp's calls to the runtime's stand-ins in GnuOpenMp.cpp.
 static void useGnuOpenMp(Module &module) {
   Function *fork = module.getFunction("__kmpc_fork_call");
   if (!fork)
@@ -50,8 +50,7 @@ static void useGnuOpenMp(Module &module) {
   for (auto [theirs, ours] :
        {std::pair("__kmpc_global_thread_num", "rnnc_gnu_thread_num"),
         {"__kmpc_bound_thread_num", "rnnc_gnu_thread_num"},
-        {"__kmpc_bound_num_threads", "rnnc_gnu_num_threads"},
-        {"__kmpc_barrier", "rnnc_gnu_barrier"}})
+        {"__kmpc_bound_num_threads", "rnnc_gnu_num_threads"}})
     if (Function *function = module.getFunction(theirs))
       function->replaceAllUsesWith(module.getFunction(ours));
   for (Function &function : module.functions())

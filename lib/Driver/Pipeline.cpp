@@ -23,6 +23,7 @@ void rnnc::addTrainingStage(OpPassManager &passes,
 }
 
 void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &) {
+  passes.addPass(createDropGradientsPass());
   passes.addPass(createCSEPass());
   passes.addPass(createFuseSystemsPass());
   passes.addPass(createSimplifyCellsPass());
@@ -40,6 +41,7 @@ void rnnc::addScheduleStage(OpPassManager &passes,
 void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createGenerateLoopsPass());
   passes.addPass(createFuseOpsPass());
+  passes.addPass(createExpandIndicesPass());
   passes.addPass(createBuildEntryPass());
   passes.addPass(createLowerSystemsPass(
       {options.oneDnn, options.vectorLanes, options.vectorRegisters,
@@ -47,6 +49,7 @@ void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
        options.weightBytes, options.widenedLanes}));
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
   passes.addPass(bufferization::createOneShotBufferizePass());
+  passes.addPass(createExplicitLayoutsPass());
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());
   passes.addPass(createCanonicalizerPass());
@@ -59,6 +62,7 @@ void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
 }
 
 void rnnc::addLlvmStage(OpPassManager &passes, const PipelineOptions &) {
+  passes.addPass(createVerifyLayoutsPass());
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
   passes.addPass(createSCFToControlFlowPass());

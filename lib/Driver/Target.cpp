@@ -120,6 +120,13 @@ driver::Target::Target(StringRef tripleName, StringRef cpuName) : cpu(cpuName) {
   subtarget.reset(backEnd->createMCSubtargetInfo(triple, cpu, features));
   if (isX86() && !has("64bit"))
     refuse("'{0}' is not a 64-bit CPU", cpu);
+  if (isX86())
+    return;
+  // A CPU's name would allow extensions that the runtime does not check.
+  features = "+neon";
+  for (const FeatureBit &bit : armFeatures)
+    if (has(bit.name))
+      features += ",+" + bit.name.str();
 }
 
 bool driver::Target::has(StringRef feature) const {
@@ -139,7 +146,9 @@ void driver::Target::describeTo(PipelineOptions &options) const {
 }
 
 void driver::Target::specialize(Function &function) const {
-  function.addFnAttr("target-cpu", cpu);
+  function.addFnAttr("target-cpu", isX86() ? cpu : "generic");
+  if (!isX86())
+    function.addFnAttr("tune-cpu", cpu);
   function.addFnAttr("target-features", features);
   if (has("avx512f")) {
     function.addFnAttr("prefer-vector-width", "512");

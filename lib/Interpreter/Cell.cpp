@@ -57,11 +57,20 @@ static double largest(const Vector &terms) {
   return result;
 }
 
-static double logSumExp(const Vector &terms) {
-  double shift = largest(terms), sum = 0;
+static double pivot(const Vector &terms) {
+  return std::max<double>(largest(terms), -std::numeric_limits<float>::max());
+}
+
+static double excess(const Vector &terms) {
+  double shift = pivot(terms), sum = 0;
   for (double term : terms)
     sum += std::exp(term - shift);
-  return std::isfinite(shift) ? shift + std::log(sum) : shift;
+  return std::log(sum);
+}
+
+static double logSumExp(const Vector &terms) {
+  double shift = largest(terms);
+  return std::isfinite(shift) ? pivot(terms) + excess(terms) : shift;
 }
 
 static double reduce(rnn::Reduction kind, Vector terms) {
@@ -75,6 +84,10 @@ static double reduce(rnn::Reduction kind, Vector terms) {
     return -largest(terms);
   case rnn::Reduction::LogSumExp:
     return logSumExp(terms);
+  case rnn::Reduction::Pivot:
+    return pivot(terms);
+  case rnn::Reduction::Excess:
+    return excess(terms);
   default:
     return static_cast<double>(ranking(terms)[0]);
   }
@@ -107,9 +120,9 @@ static void forEachKey(Machine &machine, Op op, int64_t row,
     weights.push_back(dot(query, rowOf(keys, step * keys.shape[1] + row)));
     slopes.push_back(dot(gradient, rowOf(values, step * keys.shape[1] + row)));
   }
-  double total = logSumExp(weights);
+  double shift = pivot(weights), rest = excess(weights);
   for (double &weight : weights)
-    weight = std::exp(weight - total);
+    weight = std::exp(weight - shift - rest);
   double mean = dot(weights, slopes);
   for (auto [step, weight] : llvm::enumerate(weights))
     visit(static_cast<int64_t>(step) * keys.shape[1] + row, weight,
@@ -200,6 +213,7 @@ Vector Execution::apply(Operation *op) {
         result[0] = reduce(all.getKind(), operand(0));
       })
       .Case([&](rnn::BroadcastOp) { llvm::fill(result, operand(0)[0]); })
+      .Case([&](rnn::WithGradientOp) { result = operand(0); })
       .Case([&](rnn::LookupOp lookup) {
         Tensor &table = machine[lookup.getTable()];
         result = rowOf(table, toIndex(operand(1)[0], table.shape[0]));
@@ -217,7 +231,7 @@ Vector Execution::apply(Operation *op) {
         Vector logits = operand(0);
         std::vector<size_t> order = ranking(logits);
         for (size_t i = 0, k = result.size() / 2; i < k; ++i) {
-          result[i] = logits[order[i]] - logSumExp(logits);
+          result[i] = logits[order[i]] - pivot(logits) - excess(logits);
           result[k + i] = static_cast<double>(order[i]);
         }
       })
@@ -257,6 +271,20 @@ Tensor Execution::execute(Operation *op) {
   return machine[op->getResult(0)];
 }
 
+/// All but those that only a given gradient needs.
+static DenseSet<Operation *> forwardOpsOf(rnn::CellOp cell) {
+  DenseSet<Operation *> needed;
+  for (Operation &op : llvm::reverse(*cell.getBody())) {
+    if (!needed.contains(&op) && !op.use_empty())
+      continue;
+    needed.insert(&op);
+    for (Value operand : op.getOperands().take_front(
+             isa<rnn::WithGradientOp>(op) ? 1 : op.getNumOperands()))
+      needed.insert(operand.getDefiningOp());
+  }
+  return needed;
+}
+
 std::vector<Beam> interpreter::executeCell(Machine &machine, rnn::CellOp cell,
                                            int64_t row,
                                            std::vector<Beam> arguments) {
@@ -265,7 +293,10 @@ std::vector<Beam> interpreter::executeCell(Machine &machine, rnn::CellOp cell,
   for (auto [argument, beam] :
        llvm::zip(cell.getBody()->getArguments(), arguments))
     execution.beams[argument] = std::move(beam);
+  DenseSet<Operation *> forward = forwardOpsOf(cell);
   for (Operation &op : cell.getBody()->without_terminator()) {
+    if (!forward.contains(&op))
+      continue;
     Beam beam;
     for (execution.own = 0; execution.own < count; ++execution.own)
       beam.push_back(execution.execute(&op));

@@ -184,6 +184,12 @@ bool Machine::executeTensorOp(Operation *op) {
             return *countElements(ArrayRef(self[collapse.getSrc()].shape)
                                       .slice(axes.front(), axes.size()));
           });
+  } else if (auto fresh = dyn_cast<bufferization::AllocTensorOp>(op)) {
+    self[fresh] = Tensor(
+        integers(getMixedValues(fresh.getType().getShape(),
+                                fresh.getDynamicSizes(), op->getContext())));
+  } else if (isa<bufferization::MaterializeInDestinationOp>(op)) {
+    self[op->getResult(0)] = self[op->getOperand(0)];
   } else if (auto list = dyn_cast<tensor::FromElementsOp>(op)) {
     Tensor &result = self[list] = Tensor(list.getType().getShape());
     for (auto [element, value] : llvm::zip(result.elements, list.getElements()))

@@ -28,6 +28,7 @@ static std::optional<double> applyReal(Operation *op, double a, double b) {
       .Case([&](math::TanhOp) { return std::tanh(a); })
       .Case([&](arith::RemFOp) { return std::fmod(a, b); })
       .Case([&](arith::NegFOp) { return -a; })
+      .Case<arith::ExtFOp, arith::TruncFOp>([&](auto) { return a; })
       .Case([&](arith::MaximumFOp) { return unordered ? NAN : std::max(a, b); })
       .Case([&](arith::MinimumFOp) { return unordered ? NAN : std::min(a, b); })
       .Case([&](math::AbsFOp) { return std::abs(a); })

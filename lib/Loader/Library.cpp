@@ -5,6 +5,8 @@
 #include <elf.h>
 #include <filesystem>
 #include <fstream>
+#include <pthread.h>
+#include <set>
 #include <sys/stat.h>
 
 using namespace rnnc;
@@ -35,6 +37,41 @@ static std::string nameForThisVersion(const std::string &path) {
   return name + file.filename().string();
 }
 
+namespace {
+/// A fork waits for the calls in progress, so that the child finds each context
+/// whole and free.
+class ForkGuard {
+public:
+  static ForkGuard &get() {
+    // Never destroyed: a library may outlive the static objects.
+    static auto *guard = new ForkGuard;
+    return *guard;
+  }
+  void add(std::mutex &call) {
+    std::scoped_lock lock(mutex);
+    calls.insert(&call);
+  }
+  void remove(std::mutex &call) {
+    std::scoped_lock lock(mutex);
+    calls.erase(&call);
+  }
+
+private:
+  ForkGuard() { pthread_atfork(lockAll, unlockAll, unlockAll); }
+  static void lockAll() {
+    get().mutex.lock();
+    std::ranges::for_each(get().calls, &std::mutex::lock);
+  }
+  static void unlockAll() {
+    std::ranges::for_each(get().calls, &std::mutex::unlock);
+    get().mutex.unlock();
+  }
+
+  std::mutex mutex;
+  std::set<std::mutex *> calls;
+};
+} // namespace
+
 Library::Library(const std::string &path, int threads, const char *symbol)
     : handle(dlopen(nameForThisVersion(path).c_str(), RTLD_NOW), dlclose),
       threads(threads) {
@@ -61,6 +98,7 @@ Library::Library(const std::string &path, int threads, const char *symbol)
     gradients.reset(new Library(path, threads, backwardSymbol));
   if (gradients)
     gradients->owner = this;
+  ForkGuard::get().add(mutex);
 }
 
 Library &Library::backward() {
@@ -69,7 +107,10 @@ Library &Library::backward() {
   return *gradients;
 }
 
-Library::~Library() { model->destroy(context); }
+Library::~Library() {
+  ForkGuard::get().remove(mutex);
+  model->destroy(context);
+}
 
 std::span<const rnnc_tensor> Library::inputs() const {
   return {model->tensors, static_cast<size_t>(model->num_inputs)};

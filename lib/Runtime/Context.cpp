@@ -1,6 +1,6 @@
 // The C API of a compiled library, behind its typed wrappers.
 
-#include "System.h"
+#include "Team.h"
 #include "rnnc/Runtime/Program.h"
 
 using namespace rnnc;
@@ -15,9 +15,6 @@ extern "C" void rnnc_main(void *context, const int64_t *sizes,
                           void *const *tensors, char *arena,
                           const char *weights, int64_t threads);
 
-extern "C" int64_t rnnc_flush_denormals();
-extern "C" void rnnc_set_float_mode(int64_t mode);
-
 namespace {
 /// A call reads one copy and writes the other, so a failed call loses nothing.
 struct State {
@@ -31,14 +28,16 @@ struct Activity {
 };
 
 struct Context {
-  int64_t threads;
+  Team team;
+  /// Where it was allocated, before it was aligned.
+  void *allocation;
   const char *weights;
   /// Its own, or those of a context that it shares with.
   Pages ownArena, *arena;
   int64_t *maxSizes;
   void **tensors;
   State *states;
-  bool hasState, mindsFork;
+  bool hasState;
   rnnc_status status;
   char message[256];
 };
@@ -78,7 +77,7 @@ extern "C" void rnnc_mark(void *context, int64_t thread, int64_t activity) {
 
 extern "C" const int32_t *rnnc_activity_of(const void *context, int thread) {
   if (!context || thread < 0 ||
-      thread >= static_cast<const Context *>(context)->threads)
+      thread >= static_cast<const Context *>(context)->team.most)
     return nullptr;
   return &activitiesOf(context)[thread].index;
 }
@@ -139,7 +138,7 @@ extern "C" rnnc_status rnnc_reserve(void *opaque, const int64_t *maxSizes) {
     return RNNC_INVALID_ARGUMENT;
   if (const char *refusal = refuseSizes(maxSizes))
     return fail(context, RNNC_INVALID_ARGUMENT, "%s", refusal);
-  int64_t bytes = rnnc_arena_bytes(maxSizes, context->threads);
+  int64_t bytes = rnnc_arena_bytes(maxSizes, context->team.most);
   bool allocated = grow(*context->arena, bytes, false);
   for (int i = 0; allocated && i < rnnc_program.numStates; ++i) {
     bytes = tensorBytes(maxSizes, numPublicTensors() + i);
@@ -174,7 +173,7 @@ extern "C" void rnnc_destroy(void *opaque) {
   context->ownArena.release();
   if (context->weights)
     releaseWeights();
-  free(context);
+  free(context->allocation);
 }
 
 extern "C" rnnc_status rnnc_create(void **result, int threads,
@@ -190,23 +189,27 @@ extern "C" rnnc_status rnnc_create(void **result, int threads,
   if (refusal)
     return RNNC_INVALID_ARGUMENT;
   int numStates = rnnc_program.numStates;
-  auto *context = static_cast<Context *>(calloc(
-      1, sizeof(Context) + (model.max_threads + 1) * sizeof(Activity) +
+  auto *allocation = static_cast<char *>(calloc(
+      1, alignof(Context) + sizeof(Context) + sizeof(Activity) +
+             model.max_threads * (sizeof(Activity) + sizeof(Member)) +
              numStates * sizeof(State) + model.num_sizes * sizeof(int64_t) +
              (numPublicTensors() + 2 * numStates) * sizeof(void *)));
-  if (!context)
+  if (!allocation)
     return RNNC_OUT_OF_MEMORY;
+  auto *context = reinterpret_cast<Context *>(
+      __builtin_align_up(allocation, alignof(Context)));
+  context->allocation = allocation;
   context->arena = &context->ownArena;
-  context->states =
-      reinterpret_cast<State *>(activitiesOf(context) + model.max_threads);
+  Team &team = context->team;
+  team.members =
+      reinterpret_cast<Member *>(activitiesOf(context) + model.max_threads);
+  context->states = reinterpret_cast<State *>(team.members + model.max_threads);
   context->maxSizes = reinterpret_cast<int64_t *>(context->states + numStates);
   context->tensors =
       reinterpret_cast<void **>(context->maxSizes + model.num_sizes);
-  context->threads =
-      threads == 0 || threads > model.max_threads ? model.max_threads : threads;
-  context->threads =
-      rnnc_program.openMpLibrary ? prepareThreads(context->threads) : 1;
-  context->mindsFork = rnnc_program.openMpLibrary && !survivesFork();
+  team.most = 1;
+  if (rnnc_program.openMpLibrary)
+    team.plan(threads, model.max_threads);
   context->weights = acquireWeights();
   rnnc_status status =
       context->weights ? rnnc_reserve(context, maxSizes) : RNNC_OUT_OF_MEMORY;
@@ -261,7 +264,7 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
                   model.size_names[i], sizes[i], context->maxSizes[i]);
   if (const char *refusal = refuseSizes(sizes))
     return fail(context, RNNC_INVALID_ARGUMENT, "%s", refusal);
-  if (rnnc_arena_bytes(sizes, context->threads) > context->arena->bytes)
+  if (rnnc_arena_bytes(sizes, context->team.most) > context->arena->bytes)
     return fail(context, RNNC_TOO_LARGE, "%s",
                 "these sizes need a larger workspace than the largest ones");
   for (int i = 0; i < numPublicTensors(); ++i) {
@@ -274,13 +277,12 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
     return status;
 
   context->status = RNNC_OK;
-  bool isAlone =
-      rnnc_program.openMpLibrary && context->mindsFork && isForkedChild();
-  int64_t threads = isAlone ? 1 : context->threads;
-  int64_t mode = rnnc_flush_denormals();
+  Team &team = context->team;
+  int64_t threads = rnnc_program.openMpLibrary ? team.sizeForCall() : 1;
+  team.callersFloatMode = rnnc_flush_denormals();
   rnnc_main(context, sizes, context->tensors, context->arena->data,
             context->weights, threads);
-  rnnc_set_float_mode(mode);
+  rnnc_set_float_mode(team.callersFloatMode);
   rnnc_mark(context, 0, Idle);
   if (context->status != RNNC_OK)
     return context->status;

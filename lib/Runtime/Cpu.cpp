@@ -43,7 +43,6 @@ extern "C" void rnnc_pause() { __builtin_arm_yield(); }
 
 #endif
 
-/// Returns the mode to restore.
 extern "C" int64_t rnnc_flush_denormals() {
   int64_t mode = floatMode();
   rnnc_set_float_mode(mode | flushDenormals);

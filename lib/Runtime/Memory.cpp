@@ -50,13 +50,16 @@ void Pages::release() {
 }
 
 namespace {
+/// It holds a process's number, since a forked child lacks the thread that had
+/// it. The child then finds no users, and starts the copy again.
 struct WeightLock {
   WeightLock() {
-    while (__atomic_exchange_n(&held, true, __ATOMIC_ACQUIRE))
+    int process = getpid();
+    while (__atomic_exchange_n(&holder, process, __ATOMIC_ACQUIRE) == process)
       sched_yield();
   }
-  ~WeightLock() { __atomic_store_n(&held, false, __ATOMIC_RELEASE); }
-  static inline bool held;
+  ~WeightLock() { __atomic_store_n(&holder, 0, __ATOMIC_RELEASE); }
+  static inline int holder;
 };
 } // namespace
 
@@ -65,10 +68,14 @@ static int64_t weightUsers;
 
 // A file's pages are small and scattered, which costs TLB misses and cache
 // conflicts on every step. Large weights therefore move to huge pages.
+static bool areWorthCopying() {
+  return rnnc_program.weightBytes >= hugePage / 4;
+}
+
 const char *rnnc::acquireWeights() {
   const char *weights = rnnc_program.weights;
   int64_t bytes = rnnc_program.weightBytes;
-  if (bytes < hugePage / 4)
+  if (!areWorthCopying())
     return weights;
   WeightLock lock;
   if (weightUsers == 0) {
@@ -93,7 +100,9 @@ const char *rnnc::acquireWeights() {
 }
 
 void rnnc::releaseWeights() {
+  if (!areWorthCopying())
+    return;
   WeightLock lock;
-  if (weightCopy.data && --weightUsers == 0)
+  if (--weightUsers == 0)
     weightCopy.release();
 }

@@ -19,17 +19,31 @@ char *getenv(const char *);
 int strcasecmp(const char *, const char *);
 char *strrchr(const char *, int);
 int sscanf(const char *, const char *, ...);
-int open(const char *, int, ...);
-long read(int, void *, size_t);
-int close(int);
+char *strchr(const char *, int);
+char *strstr(const char *, const char *);
+long strtol(const char *, char **, int);
+void *fopen(const char *, const char *);
+char *fgets(char *, int, void *);
+int fclose(void *);
 int getpid();
+long sysconf(int);
+long syscall(long, ...);
+int clock_gettime(int, void *);
+unsigned long pthread_self();
+int pthread_getcpuclockid(unsigned long, int *);
+int sched_getaffinity(int, size_t, void *);
+int sched_setaffinity(int, size_t, const void *);
 int sched_yield();
-int usleep(unsigned);
 void *dlopen(const char *, int);
 void *dlsym(void *, const char *);
 int dlclose(void *);
 unsigned long getauxval(unsigned long);
 // NOLINTEND(readability-identifier-naming)
+
+/// Returns the mode to restore.
+int64_t rnnc_flush_denormals();
+void rnnc_set_float_mode(int64_t mode);
+void rnnc_pause();
 }
 
 namespace rnnc {
@@ -53,8 +67,17 @@ bool cpuSupports(const uint32_t *features);
 const char *acquireWeights();
 void releaseWeights();
 
-/// Returns how many of the `wanted` threads are worth having.
-int64_t prepareThreads(int64_t wanted);
+/// Calls `visit` with each line until it returns false. A missing file has
+/// none.
+template <typename Visit> void forEachLine(const char *path, Visit visit) {
+  void *file = fopen(path, "re");
+  if (!file)
+    return;
+  for (char line[512]; fgets(line, sizeof line, file) && visit(line);)
+    ;
+  fclose(file);
+}
+
 /// Whether the OpenMP runtime can start a team in a forked child.
 bool survivesFork();
 bool isForkedChild();

@@ -17,12 +17,15 @@ namespace rnnc {
 static bool isWorthFusing(OpOperand *use) {
   auto consumer = cast<linalg::LinalgOp>(use->getOwner());
   return use->get().hasOneUse() &&
+         use->get().getParentBlock() == consumer->getBlock() &&
          consumer.getMatchingIndexingMap(use).isPermutation();
 }
 
 /// An op with a fresh tensor of its own can be given its final place instead.
 template <typename Fresh> static void unshare(func::FuncOp function) {
-  for (Operation *fresh : llvm::to_vector(function.getOps<Fresh>())) {
+  SmallVector<Operation *> all;
+  function.walk([&](Fresh fresh) { all.push_back(fresh); });
+  for (Operation *fresh : all) {
     for (OpOperand &use : llvm::make_early_inc_range(fresh->getUses())) {
       Operation *user =
           fresh->getBlock()->findAncestorOpInBlock(*use.getOwner());
@@ -38,12 +41,13 @@ struct FuseOps : rnnc::impl::FuseOpsPassBase<FuseOps> {
     RewritePatternSet patterns(&getContext());
     linalg::populateElementwiseOpsFusionPatterns(patterns, isWorthFusing);
     SmallVector<Operation *> ops;
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      for (Operation &op : function.getOps())
-        if (!isa<rnn::SystemOp>(op))
-          ops.push_back(&op);
-    if (failed(applyOpPatternsGreedily(ops, std::move(patterns))))
-      signalPassFailure();
+    getOperation().walk([&](Operation *op) {
+      if (isa_and_present<func::FuncOp, scf::IfOp>(op->getParentOp()) &&
+          !isa<rnn::SystemOp, scf::IfOp>(op) &&
+          !op->getParentOfType<sched::PlanOp>())
+        ops.push_back(op);
+    });
+    (void)applyOpPatternsGreedily(ops, std::move(patterns));
     getOperation().walk(unshare<linalg::FillOp>);
     getOperation().walk(unshare<tensor::EmptyOp>);
   }

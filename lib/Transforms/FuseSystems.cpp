@@ -42,7 +42,8 @@ static std::optional<int64_t> firstChannelRead(rnn::InputOp input) {
   SmallVector<OpFoldResult> extents =
       extentsOf(cast<rnn::SystemOp>(input->getParentOp()));
   AffineMap map = input.getMap();
-  if (map.getNumResults() != map.getNumDims())
+  if (map.getNumResults() != map.getNumDims() ||
+      !map.getResults().back().isPureAffine())
     return std::nullopt;
   for (auto [axis, extent] : llvm::enumerate(extents))
     if (map.getResult(axis) != getAffineDimExpr(axis, map.getContext()) &&
@@ -87,7 +88,8 @@ static bool mayFuse(rnn::SystemOp system) {
 static rnn::SystemOp findProducer(rnn::SystemOp consumer) {
   for (auto input : consumer.getBody()->getOps<rnn::InputOp>()) {
     auto producer = input.getSource().getDefiningOp<rnn::SystemOp>();
-    if (producer && mayFuse(producer) && firstChannelRead(input) &&
+    if (producer && producer->getBlock() == consumer->getBlock() &&
+        mayFuse(producer) && firstChannelRead(input) &&
         extentsOf(producer) == extentsOf(consumer) &&
         llvm::equal(producer.getLengths(), consumer.getLengths()) &&
         !needsFinished(consumer, producer))

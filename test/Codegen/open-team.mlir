@@ -1,22 +1,61 @@
-// RUN: rnnc-opt %s --rnn-open-team | FileCheck %s
+// RUN: rnnc-opt %s --split-input-file --rnn-open-team --verify-diagnostics | FileCheck %s
 
 func.func private @system(i64, i64, i64)
 func.func private @serial()
 
 // CHECK-LABEL: func.func @rnnc_main
+// CHECK:       call @rnnc_open_team
 // CHECK:       omp.parallel
-// CHECK:       call @rnnc_flush_denormals
+// CHECK:       call @rnnc_join_team
 // CHECK:       call @system
-// CHECK:       omp.barrier
+// CHECK:       call @rnnc_barrier
 // CHECK:       scf.if
 // CHECK-NEXT:  call @serial
-// CHECK:       omp.barrier
+// CHECK:       call @rnnc_barrier
 // CHECK-NEXT:  call @system
-// CHECK:       call @rnnc_set_float_mode
+// CHECK:       call @rnnc_leave_team
+// CHECK:       call @rnnc_close_team
 // CHECK-NOT:   omp.parallel
-func.func @rnnc_main(%zero: i64, %one: i64, %wanted: i64) {
+func.func @rnnc_main(%context: !llvm.ptr, %zero: i64, %one: i64, %wanted: i64) {
   call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()
   call @serial() : () -> ()
+  call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()
+  return
+}
+
+// -----
+
+func.func private @system(i64, i64, i64)
+func.func private @decide() -> i1
+
+// The first thread decides, and all take the branch.
+// CHECK-LABEL: func.func @rnnc_main
+// CHECK:       %[[SLOT:.*]] = memref.alloca() : memref<i1>
+// CHECK:       omp.parallel
+// CHECK:       %[[DECIDED:.*]] = func.call @decide
+// CHECK-NEXT:  memref.store %[[DECIDED]], %[[SLOT]]
+// CHECK:       call @rnnc_barrier
+// CHECK-NEXT:  %[[TAKEN:.*]] = memref.load %[[SLOT]]
+// CHECK-NEXT:  scf.if %[[TAKEN]]
+// CHECK-NEXT:  call @system
+func.func @rnnc_main(%context: !llvm.ptr, %zero: i64, %one: i64, %wanted: i64) {
+  call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()
+  %taken = call @decide() : () -> i1
+  scf.if %taken {
+    func.call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()
+  }
+  return
+}
+
+// -----
+
+func.func private @system(i64, i64, i64)
+func.func private @buffer() -> memref<4xf32>
+
+func.func @rnnc_main(%context: !llvm.ptr, %zero: i64, %one: i64, %wanted: i64) {
+  call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()
+  // expected-error @+1 {{cannot give this between two parallel systems}}
+  %buffer = call @buffer() : () -> memref<4xf32>
   call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()
   return
 }

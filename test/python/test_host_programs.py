@@ -97,6 +97,29 @@ def test_eight_threads_with_a_context_each(openmp, schedule, library, host):
     host("threads", library(openmp, schedule), 8, jobs=[NETWORK] * 8)
 
 
+@pytest.mark.parametrize(
+    ("openmp", "schedule"), [("llvm", "hidden"), ("llvm", "tasks"), ("gnu", "hidden")]
+)
+def test_short_lived_threads_keep_their_cores(openmp, schedule, library, host):
+    host("short-lived", library(openmp, schedule), 20, jobs=[NETWORK] * 20)
+
+
+def test_fork_while_another_thread_creates_contexts(library, host):
+    host("fork-beside", library("llvm", "hidden"), 12, jobs=[NETWORK] * 12)
+
+
+@each_runtime
+def test_threads_of_a_shared_pool_keep_their_denormals(openmp, library, host):
+    host("pool", library(openmp, "hidden"), RUNTIMES[openmp], jobs=[NETWORK])
+
+
+@each_runtime
+@pytest.mark.parametrize(("setting", "team"), [("1", 1), ("2,4", 2), ("8", 3)])
+def test_default_team_follows_the_environment(openmp, setting, team, library, host):
+    environment = os.environ | {"OMP_NUM_THREADS": setting}
+    assert int(host("count", library(openmp, "wavefront"), jobs=[NETWORK], env=environment)) == team
+
+
 @pytest.mark.parametrize(("first", "second"), [("llvm", "llvm"), ("llvm", "gnu"), ("gnu", "llvm")])
 def test_two_models_of_one_name_in_the_global_scope(first, second, library, host):
     paths = (library(first, "hidden"), library(second, "hidden", other=True))
@@ -115,3 +138,34 @@ def test_team_is_capped_at_the_cores_unless_told_otherwise(openmp, cores, capped
     path = library(openmp, "wavefront")
     threads = host("count", path, jobs=[NETWORK], launcher=launcher, env=environment)
     assert int(threads) == (len(allowed) if capped else 3)
+
+
+QUOTAS = {
+    "none": ("0::/a/b", {"a/b/cpu.max": "max 100000"}, 2),
+    "one_and_a_half_cores": ("0::/a/b", {"a/b/cpu.max": "150000 100000"}, 1),
+    "two_cores": ("0::/a/b", {"a/b/cpu.max": "200000 100000"}, 2),
+    "on_a_parent": ("0::/a/b", {"a/cpu.max": "50000 100000"}, 1),
+    "version_1_in_a_container": (
+        "4:cpuset:/x\n3:cpu,cpuacct:/a/b",
+        {"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"},
+        1,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", QUOTAS)
+def test_team_is_capped_at_the_quota(name, library, host, tmp_path):
+    groups, settings, team = QUOTAS[name]
+    files = {f"sys/fs/cgroup/{path}": text for path, text in settings.items()}
+    for path, text in (files | {"proc/self/cgroup": groups}).items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(text + "\n")
+    mock = tmp_path / "other_system.so"
+    run_process("clang-22", "-shared", "-fPIC", SOURCE.with_name("other_system.c"), "-o", mock)
+    allowed = sorted(os.sched_getaffinity(0))[:2]
+    launcher = ("taskset", "--cpu-list", ",".join(map(str, allowed)))
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    environment["LD_PRELOAD"] = str(mock)
+    path = library("llvm", "wavefront")
+    threads = host("count", path, jobs=[NETWORK], launcher=launcher, env=environment)
+    assert int(threads) == min(team, len(allowed))

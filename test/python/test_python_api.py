@@ -1,5 +1,6 @@
 """rnnc.compile, rnnc.load and Model."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import rnnc
+from support.cli import run_process
 from support.compare import assert_close, assert_computes
 from support.compiling import compile_library
 from support.graphs import save, to_onnx, value_info
@@ -86,6 +88,33 @@ def test_each_thread_may_have_its_own_model(library):
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(work, range(2)))
+
+
+FORKS_BESIDE_CALLS = """
+import os, signal, sys, threading
+import numpy as np
+import rnnc
+
+model, inputs = rnnc.load(sys.argv[1], threads=1), dict(np.load(sys.argv[2]))
+expected = model.run(inputs)["y"]
+
+def serve():
+    while True:
+        model.run(inputs)
+
+threading.Thread(target=serve, daemon=True).start()
+for _ in range(5):
+    if os.fork() == 0:
+        signal.alarm(20)
+        os._exit(not np.array_equal(model.run(inputs)["y"], expected))
+    assert os.wait()[1] == 0
+os._exit(0)
+"""
+
+
+def test_child_uses_a_model_that_another_thread_was_calling(library, tmp_path):
+    np.savez(tmp_path / "inputs.npz", **NETWORK.inputs(2000, 2))
+    run_process(sys.executable, "-c", FORKS_BESIDE_CALLS, library, tmp_path / "inputs.npz")
 
 
 def test_shapes_fix_open_sizes(build):

@@ -103,3 +103,10 @@ def test_older_cpu_fails_at_create(triple, cpu, emulator, model, tmp_path):
 def test_unknown_target_is_refused(flags, model, tmp_path):
     result = run_rnnc("compile", model, *flags.split(), "-o", tmp_path / "libnet.so", expect=1)
     assert flags.split()[1] in result.stderr
+
+
+@pytest.mark.parametrize("cpu", ["ampere1b", "c1-ultra"])
+def test_aarch64_uses_only_what_create_checks(cpu, model, tmp_path):
+    # These have newer instructions than the emulator, which has all that create checks.
+    program = build_filter(model, tmp_path, f"--target {ARM} --cpu {cpu}", triple=ARM)
+    assert_filter_matches(model, "qemu-aarch64", "-L", f"/usr/{ARM}", "-cpu", "max", program)

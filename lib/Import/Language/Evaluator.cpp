@@ -84,6 +84,8 @@ Term Evaluator::lookUp(const Expression &name, const Scope &scope) {
       return globals.at(text);
     if (!scope.cell && network.findInput(text, Input::PerRow) && reader)
       return reader->read(text.str(), {});
+    if (text == "inf")
+      return Term::ofNumber(INFINITY);
   }
   if (scope.cell || !reader)
     refuseAt(
@@ -147,6 +149,27 @@ Term Evaluator::evaluateAttention(const Expression &call, const Scope &scope) {
   return reader->attend(query, keys, values);
 }
 
+Term Evaluator::evaluateWithGradient(const Expression &call,
+                                     const Scope &scope) {
+  if (call.operands.size() % 2 == 0)
+    refuseAt(call.text, "'with_gradient' takes a value, then pairs of a vector "
+                        "and its gradient");
+  Term value = evaluateOne(call.operands[0], scope);
+  requireVector(call.text, value);
+  Scope backward = scope;
+  backward.locals["gradient"] = incomingGradient(algebra, value);
+  backward.isBackward = true;
+  Terms targets, gradients;
+  for (size_t next = 1; next < call.operands.size(); next += 2) {
+    targets.push_back(evaluateOne(call.operands[next], scope));
+    gradients.push_back(evaluateOne(call.operands[next + 1], backward));
+  }
+  // A gradient is not differentiated again.
+  return scope.isBackward
+             ? value
+             : withGradient(algebra, call.text, value, targets, gradients);
+}
+
 static void bindLocal(std::map<StringRef, Term> &locals, const Expression &name,
                       const Term &term) {
   if (!name.indices.empty())
@@ -208,7 +231,8 @@ Terms Evaluator::callCell(const Expression &call, const Scope &caller) {
               {},
               &cell,
               caller.prefix + call.text.str() + ".",
-              caller.depth + 1};
+              caller.depth + 1,
+              caller.isBackward};
   constexpr int deepest = 16;
   if (scope.depth > deepest)
     refuseAt(call.text, "cells are nested deeper than the limit of {0}",
@@ -286,7 +310,8 @@ Terms Evaluator::evaluateCall(const Expression &call, const Scope &scope) {
   StringRef text = call.text;
   if (network.cells.contains(text) ||
       !(isArithmetic(text) || isLibraryFunction(text) ||
-        llvm::is_contained({"range", "attend", "search", "int"}, text)))
+        llvm::is_contained(
+            {"range", "attend", "search", "int", "with_gradient"}, text)))
     return callCell(call, scope);
   if (!call.indices.empty())
     refuseAt(text, "'{0}' has no parameters, so it takes no indices", text);
@@ -296,6 +321,10 @@ Terms Evaluator::evaluateCall(const Expression &call, const Scope &scope) {
     return evaluateWithConstants(call, scope);
   if (text == "attend")
     return {evaluateAttention(call, scope)};
+  if (text == "with_gradient")
+    return {evaluateWithGradient(call, scope)};
+  if (text == "detach" && scope.isBackward && call.operands.size() == 1)
+    return {evaluateOne(call.operands[0], scope)};
   if (text == "first" || text == "last") {
     if (call.operands.size() != 1)
       refuseAt(text, "'{0}' takes one argument", text);

@@ -44,6 +44,8 @@ private:
     const Statement *cell = nullptr;
     std::string prefix;
     int depth = 0;
+    /// Within a gradient that `with_gradient` gives.
+    bool isBackward = false;
   };
 
   Terms evaluate(const Expression &expression, const Scope &scope);
@@ -54,6 +56,7 @@ private:
   void declareFst(llvm::StringRef name, const Fst &fst);
   std::string earlierVariable(const Expression &name, const Scope &scope);
   Term evaluateAttention(const Expression &call, const Scope &scope);
+  Term evaluateWithGradient(const Expression &call, const Scope &scope);
   Terms evaluateWithConstants(const Expression &call, const Scope &scope);
   Terms evaluateCall(const Expression &call, const Scope &scope);
   Term lookUp(const Expression &name, const Scope &scope);

@@ -112,10 +112,17 @@ static Term where(const Call &call) {
   return call.where(call.arguments[0], call.arguments[1], call.arguments[2]);
 }
 
+/// The log-probability of `chosen`, some of the call's logits.
+static Term normalize(const Call &call, const Term &chosen) {
+  auto partOfTotal = [&](StringRef name) {
+    return call.algebra.applyFunction(name, call.arguments[0]);
+  };
+  Term centred = call.combine("-", chosen, partOfTotal("pivot"));
+  return call.combine("-", centred, partOfTotal("excess"));
+}
+
 static Term logSoftmax(const Call &call) {
-  return call.combine(
-      "-", call.arguments[0],
-      call.algebra.applyFunction("logsumexp", call.arguments[0]));
+  return normalize(call, call.arguments[0]);
 }
 
 static Term softmax(const Call &call) {
@@ -124,8 +131,11 @@ static Term softmax(const Call &call) {
 
 static Term crossEntropy(const Call &call) {
   call.requireWidth(1, 1);
-  Term total = call.algebra.applyFunction("logsumexp", call.arguments[0]);
-  return call.combine("-", total, take(call));
+  return call.combine("-", Term::ofNumber(0), normalize(call, take(call)));
+}
+
+static Term detach(const Call &call) {
+  return withGradient(call.algebra, call.name, call.arguments[0], {}, {});
 }
 
 static Term follow(const Call &call) {
@@ -152,6 +162,7 @@ static const Function *findFunction(StringRef name) {
       {"softmax", "v", softmax},
       {"log_softmax", "v", logSoftmax},
       {"cross_entropy", "vv", crossEntropy},
+      {"detach", "v", detach},
       {"follow", "vv", follow}};
   const Function *found =
       llvm::find_if(all, [&](const Function &one) { return one.name == name; });
@@ -176,6 +187,31 @@ Term language::applyLibraryFunction(Algebra &algebra, StringRef name,
   const Function *function = findFunction(name);
   checkArguments(name, function->takes, arguments);
   return function->apply({algebra, name, arguments});
+}
+
+Term language::incomingGradient(Algebra &algebra, const Term &value) {
+  return Call{algebra}.build<rnn::GradientOp>(value.width, {});
+}
+
+Term language::withGradient(Algebra &algebra, StringRef place,
+                            const Term &value, ArrayRef<Term> targets,
+                            ArrayRef<Term> gradients) {
+  for (const Term &term : llvm::concat<const Term>(targets, gradients))
+    requireVector(place, term);
+  if (!algebra.builder)
+    return {value.width};
+  SmallVector<Value> receivers, received;
+  for (auto [target, gradient] : llvm::zip(targets, gradients)) {
+    if (gradient.width != target.width && gradient.width != 1)
+      refuseAt(place, "a vector of width {0} is given a gradient of width {1}",
+               target.width, gradient.width);
+    receivers.push_back(algebra.materialize(target, target.width));
+    received.push_back(algebra.materialize(gradient, target.width));
+  }
+  return {value.width,
+          rnn::WithGradientOp::create(*algebra.builder,
+                                      algebra.materialize(value, value.width),
+                                      receivers, received)};
 }
 
 Terms language::search(Algebra &algebra, StringRef place, int64_t beams,

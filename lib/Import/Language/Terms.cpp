@@ -28,20 +28,26 @@ static auto findElementwise(StringRef name) {
       .Case("sqrt", build<math::SqrtOp>)
       .Case("abs", build<math::AbsFOp>)
       .Case("softplus", buildSoftplus)
+      .Case("sin", build<math::SinOp>)
+      .Case("cos", build<math::CosOp>)
+      .Case("log1p", build<math::Log1pOp>)
+      .Case("expm1", build<math::ExpM1Op>)
+      .Case("erf", build<math::ErfOp>)
+      .Case("floor", build<math::FloorOp>)
+      .Case("round", build<math::RoundEvenOp>)
       .Default(nullptr);
 }
 
-static bool isReduction(StringRef name) {
-  return llvm::is_contained({"sum", "mean", "max", "min"}, name);
-}
-
 bool language::isArithmetic(StringRef name) {
-  return isReserved(name) || name == "argmax" || name == "logsumexp";
+  return isReserved(name) || findElementwise(name) || name == "argmax" ||
+         name == "logsumexp";
 }
 
+// This list cannot grow: a model may have a cell of any other name.
 bool language::isReserved(StringRef name) {
-  return findElementwise(name) || isReduction(name) ||
-         llvm::is_contained({"split", "slice", "concat", "first", "last"},
+  return llvm::is_contained({"sigmoid", "tanh", "relu", "exp", "log", "sqrt",
+                             "abs", "softplus", "sum", "mean", "max", "min",
+                             "split", "slice", "concat", "first", "last"},
                             name);
 }
 
@@ -103,7 +109,8 @@ static double fold(StringRef name, double a, double b) {
                       .Case(">", a > b)
                       .Case("max", std::max(a, b))
                       .Default(std::min(a, b));
-  if (!std::isfinite(static_cast<float>(result)))
+  bool keepsInfinity = std::isinf(result) && (std::isinf(a) || std::isinf(b));
+  if (!std::isfinite(static_cast<float>(result)) && !keepsInfinity)
     refuseAt(name, "this gives no finite number");
   return result;
 }

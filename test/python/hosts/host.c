@@ -2,11 +2,14 @@
 // Job J reads x from the file xJ, and appends each call's y to the file yJ.
 // No OpenMP runtime is linked, so only the library keeps one loaded.
 
+#define _GNU_SOURCE
+
 #include "net.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,6 +143,67 @@ static void callFromThreads(const char *path, const char *countText) {
     pthread_join(threads[index], NULL);
 }
 
+static void *runAndKeepCores(void *isPinned) {
+  cpu_set_t before, after;
+  if (isPinned) {
+    CPU_ZERO(&before);
+    CPU_SET(sched_getcpu(), &before);
+    REQUIRE(sched_setaffinity(0, sizeof before, &before) == 0);
+  }
+  sched_getaffinity(0, sizeof before, &before);
+  runJobInNewContext();
+  sched_getaffinity(0, sizeof after, &after);
+  REQUIRE(CPU_EQUAL(&before, &after));
+  return NULL;
+}
+
+// Every other one is pinned, starting with the first.
+static void callFromShortLivedThreads(const char *path, const char *count) {
+  load(path, RTLD_LOCAL);
+  for (int turn = 0; turn < strtol(count, NULL, 10); ++turn) {
+    pthread_t thread;
+    REQUIRE(!pthread_create(&thread, NULL, runAndKeepCores,
+                            turn % 2 ? NULL : &thread));
+    pthread_join(thread, NULL);
+  }
+}
+
+static void *createForever(void *unused) {
+  for (;;)
+    model->destroy(create());
+  return unused;
+}
+
+static void forkBesideCreate(const char *path, const char *count) {
+  load(path, RTLD_LOCAL);
+  pthread_t thread;
+  REQUIRE(!pthread_create(&thread, NULL, createForever, NULL));
+  for (; nextJob < strtol(count, NULL, 10); ++nextJob) {
+    usleep(1000);
+    if (fork() == 0) {
+      alarm(deadlockSeconds);
+      runJobInNewContext();
+      _exit(0);
+    }
+    int childsStatus;
+    REQUIRE(wait(&childsStatus) > 0 && childsStatus == 0);
+  }
+  _exit(0);
+}
+
+static void requireDenormals(void *unused) {
+  volatile float smallestNormal = 0x1p-126F;
+  REQUIRE(smallestNormal / 2 > 0 && !unused);
+}
+
+static void shareThePool(const char *path, const char *runtimeName) {
+  load(path, RTLD_LOCAL);
+  runJobInNewContext();
+  void (*parallel)(void (*)(void *), void *, unsigned, unsigned) =
+      dlsym(dlopen(runtimeName, RTLD_NOW), "GOMP_parallel");
+  parallel(requireDenormals, NULL, 3, 0);
+}
+
 static void alternateModels(const char *path, const char *otherPath) {
   const char *paths[] = {path, otherPath};
   for (int turn = 0; turn < 4; ++turn) {
@@ -171,6 +235,12 @@ int main(int argc, char **argv) {
     unloadAndCarryOn(path, argument);
   else if (!strcmp(scenario, "threads"))
     callFromThreads(path, argument);
+  else if (!strcmp(scenario, "short-lived"))
+    callFromShortLivedThreads(path, argument);
+  else if (!strcmp(scenario, "fork-beside"))
+    forkBesideCreate(path, argument);
+  else if (!strcmp(scenario, "pool"))
+    shareThePool(path, argument);
   else if (!strcmp(scenario, "alternate"))
     alternateModels(path, argument);
   else if (!strcmp(scenario, "count"))

@@ -1,0 +1,175 @@
+// A team is only as quick as its slowest member. So it shrinks when its threads
+// keep losing their cores to other tasks, and grows when cores fall idle.
+
+#include "Team.h"
+#include "rnnc/Runtime/Program.h"
+
+using namespace rnnc;
+
+extern "C" const Program rnnc_program;
+
+static bool isSet(const char *variable, const char *value) {
+  const char *given = getenv(variable);
+  return given && strcasecmp(given, value) == 0;
+}
+
+static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static bool asksOpenMpToPlaceThreads() {
+  return (getenv("OMP_PROC_BIND") && !isSet("OMP_PROC_BIND", "false")) ||
+         getenv("OMP_PLACES") || getenv("KMP_AFFINITY") ||
+         getenv("GOMP_CPU_AFFINITY");
+}
+
+void Team::plan(int64_t asked, int64_t compiledFor) {
+  if (const char *setting = getenv("OMP_NUM_THREADS"); setting && asked == 0)
+    asked = strtol(setting, nullptr, 10);
+  most = asked > 0 ? smaller(asked, compiledFor) : compiledFor;
+
+  // OpenMP's threads outlive this library, so their code has to.
+  void *runtime =
+      dlopen(rnnc_program.openMpLibrary, openLazy | openNoLoad | openNoDelete);
+  isPlacedByOpenMp = runtime && asksOpenMpToPlaceThreads();
+  // Merely asking libomp would let it change this thread's cores.
+  int64_t cores =
+      isPlacedByOpenMp
+          ? reinterpret_cast<int (*)()>(dlsym(runtime, "omp_get_num_procs"))()
+          : CoreSet::ofThisThread().count();
+  if (runtime)
+    dlclose(runtime);
+  if (most > 1)
+    cores = coresInQuota(cores > 0 ? cores : most);
+  adapts = !isSet("OMP_DYNAMIC", "false");
+  if (adapts && most > 1)
+    most = smaller(most, cores);
+  size = most;
+  // Waking a thread takes so long that a wait between running ones must not
+  // lead to sleep.
+  patience =
+      most > cores || isSet("OMP_WAIT_POLICY", "passive") ? 0 : millisecond;
+  regionsToTime = adapts;
+  mindsFork = !survivesFork();
+}
+
+static constexpr int64_t shortestHold = 50 * millisecond;
+
+/// Where OpenMP binds the caller to one core, the team has the others.
+static CoreSet coresOf(const Team &team) {
+  CoreSet cores = team.callersCores;
+  if (team.isPlacedByOpenMp)
+    __builtin_memset(&cores, 0xFF, sizeof cores);
+  return cores;
+}
+
+void Team::shrink() {
+  size = smaller(size, granted) / 2;
+  debt = 0;
+  sampledAt = now();
+  availableThen = coresOf(*this).availableTime();
+  // The process's own threads can compete too, which only trying shows.
+  constexpr int64_t soon = 1000 * millisecond, longestHold = 64 * shortestHold;
+  hold = hold > 0 && sampledAt - grownAt < soon ? smaller(2 * hold, longestHold)
+                                                : shortestHold;
+  reviewAt = sampledAt + hold;
+}
+
+void Team::review() {
+  int64_t start = now(), available = coresOf(*this).availableTime();
+  // The system counts idle time in coarse ticks, so nearly a core is a core.
+  int64_t interval = start - sampledAt;
+  int64_t cores = available < 0
+                      ? most
+                      : (available - availableThen + interval / 3) / interval;
+  if (cores > size) {
+    size = smaller(cores, most);
+    grownAt = start;
+  }
+  sampledAt = start;
+  availableThen = available;
+  // With hundreds of cores, the reading itself takes a while.
+  reviewAt = start + shortestHold + 100 * smaller(now() - start, millisecond);
+}
+
+int64_t Team::sizeForCall() {
+  if (mindsFork && isForkedChild())
+    return 1;
+  if (size < most && now() >= reviewAt)
+    review();
+  return size;
+}
+
+void Team::record(int64_t elapsed, int64_t lost) {
+  // A fifth of the time may be lost, and now and then a few time slices more.
+  debt += lost - elapsed / 5;
+  if (debt < 0)
+    debt = 0;
+  if (debt > 8 * millisecond)
+    shrink();
+}
+
+// Generated code calls the rest, with its context.
+
+extern "C" void rnnc_open_team(Team *team) {
+  // A thread that starts now inherits this mode, and keeps it for good.
+  rnnc_set_float_mode(team->callersFloatMode);
+  team->arrivals = {};
+  // libomp gives a thread that it has not seen the cores of the first it saw.
+  int caller = 0;
+  pthread_getcpuclockid(pthread_self(), &caller);
+  team->restoresCores = caller != team->caller && !team->isPlacedByOpenMp;
+  team->caller = caller;
+  if (team->restoresCores)
+    team->callersCores = CoreSet::ofThisThread();
+}
+
+extern "C" void rnnc_join_team(Team *team, int64_t thread, int64_t size) {
+  Member &member = team->members[thread];
+  member = {};
+  member.floatMode = rnnc_flush_denormals();
+  if (thread == 0) {
+    team->granted = size;
+    if (team->restoresCores)
+      team->callersCores.bindThisThread();
+  }
+  if (thread == 0 || team->regionsToTime > 0)
+    member.joinedAt = now();
+  if (team->regionsToTime > 0)
+    member.running = -now(ThreadClock);
+}
+
+extern "C" void rnnc_leave_team(Team *team, int64_t thread) {
+  Member &member = team->members[thread];
+  if (team->regionsToTime > 0) {
+    member.running += now(ThreadClock);
+    member.leftAt = now();
+  }
+  rnnc_set_float_mode(member.floatMode);
+}
+
+/// The time in which members could have run, and had no core.
+static int64_t timeLost(const Team &team) {
+  int64_t sum = 0;
+  for (int64_t thread = 0; thread < team.granted; ++thread) {
+    const Member &member = team.members[thread];
+    int64_t start = smaller(member.joinedAt, team.members[0].joinedAt);
+    int64_t lost = member.leftAt - start - member.running - member.sleeping;
+    // Less than this is what an idle core takes to wake.
+    sum += lost > 250 * microsecond ? lost : 0;
+  }
+  return sum;
+}
+
+extern "C" void rnnc_close_team(Team *team) {
+  rnnc_flush_denormals();
+  if (!team->adapts || team->granted < 2)
+    return;
+  int64_t elapsed = now() - team->members[0].joinedAt;
+  if (team->regionsToTime > 0) {
+    team->record(elapsed, timeLost(*team));
+    --team->regionsToTime;
+  }
+  // Timing takes system calls, which short regions cannot afford. One that lost
+  // a time slice is not short.
+  if (elapsed > 500 * microsecond)
+    team->regionsToTime = 256;
+}
