@@ -1,6 +1,6 @@
 // rnnc bench: the time of a call, and where it goes.
 
-#include "Commands.h"
+#include "IdleFlags.h"
 
 #include "rnnc/Runtime/Program.h"
 #include "rnnc/Support/Units.h"
@@ -128,6 +128,7 @@ static void bench(Library &library, const CallOptions &options, bool profiles) {
 
 void driver::benchLibrary(const Request &request) {
   Library library(request.path, request.threads);
+  warnOfIdleFlags(request, library);
   bench(library, request.call, request.profile);
   if (library.hasGradients()) {
     outs() << "\nbackward:\n";

@@ -1,6 +1,6 @@
 // rnnc check: compiled code against the float64 interpreter.
 
-#include "Commands.h"
+#include "IdleFlags.h"
 
 #include "rnnc/Interpreter/Interpreter.h"
 
@@ -144,6 +144,7 @@ void driver::checkModel(const Request &request) {
   CallOptions given = request.call;
   options.weights.values = &given.arrays;
   Session session(request.path, options);
+  warnOfIdleFlags(request, session);
   mlir::OwningOpRef<mlir::ModuleOp> imported = session.module().clone();
   ScratchFolder folder;
   orRefuse(writeFiles(session.emit(Form::Lib, folder / "libmodel.so")));
@@ -163,7 +164,15 @@ void driver::checkModel(const Request &request) {
       matches &= compare(tensor.name, actual, wanted,
                          options.pipeline.weightBytes == 4 ? promisedTolerance
                                                            : INFINITY);
-  if (session.hasGradients())
+  bool hasOwnGradients = imported
+                             ->walk([](rnn::WithGradientOp) {
+                               return mlir::WalkResult::interrupt();
+                             })
+                             .wasInterrupted();
+  if (session.hasGradients() && hasOwnGradients)
+    outs() << "gradients: not compared, since with 'detach' or 'with_gradient' "
+              "they are not the model's slopes\n";
+  else if (session.hasGradients())
     matches &= checkGradients(library.backward(), *imported,
                               session.signature(), call);
   if (!matches)

@@ -64,9 +64,9 @@ struct Flags {
   cl::opt<uint64_t> seed{"seed",
                          cl::desc("Draw a .rnn model's parameters at random"),
                          cl::sub(onModels), listed};
-  cl::list<std::string> shapes{"shape", cl::desc("Fix an input's shape"),
-                               cl::value_desc("x=1x576"), cl::sub(onModels),
-                               listed};
+  cl::list<std::string> shapes{
+      "shape", cl::desc("Fix an input's axes; a name or ? leaves one open"),
+      cl::value_desc("x=Nx576"), cl::sub(onModels), listed};
   cl::list<std::string> constants{"const", cl::desc("Fix an input's value"),
                                   cl::value_desc("sr=16000"), cl::sub(onModels),
                                   listed};
@@ -153,6 +153,25 @@ static int64_t toExtent(const cl::Option &flag, StringRef text) {
   return extent;
 }
 
+/// Axes are separated by x, or by commas if a name has an x.
+static std::vector<AxisSize> toShape(const cl::Option &flag, StringRef text) {
+  std::vector<AxisSize> shape;
+  char separator = text.contains(',') ? ',' : 'x';
+  if (text.empty())
+    return shape;
+  if (separator == ',')
+    text.consume_back(",");
+  for (StringRef axis : split(text, separator)) {
+    axis = axis.trim();
+    bool isName = !axis.empty() && !isDigit(axis[0]) && axis[0] != '-' &&
+                  axis[0] != '+' && all_of(axis, [](char letter) {
+                    return !isASCII(letter) || isPrint(letter);
+                  });
+    shape.push_back(isName ? AxisSize(axis.str()) : toExtent(flag, axis));
+  }
+  return shape;
+}
+
 Request Flags::toRequest() const {
   constexpr unsigned mostThreads = 1024;
   if (threads.getNumOccurrences() > 0 && (threads < 1 || threads > mostThreads))
@@ -175,6 +194,15 @@ Request Flags::toRequest() const {
   Request request{path, output, form};
   request.threads = static_cast<int>(threads);
   request.profile = profile;
+  request.isExplaining = bool(explain);
+  for (const cl::Option &flag :
+       std::initializer_list<std::reference_wrapper<const cl::Option>>{
+           threads, weights, seed, shapes, stream, frozen, triple, cpu})
+    if (flag.getNumOccurrences() > 0)
+      request.changedFlags.insert(flag.ArgStr);
+  for (const auto *flag : {&schedule, &gemm, &precision, &openMp})
+    if (*flag != flag->getDefault().getValue())
+      request.changedFlags.insert(flag->ArgStr);
   CompileOptions &options = request.compile;
   options.pipeline.threads = static_cast<int>(
       threads ? threads
@@ -200,12 +228,9 @@ Request Flags::toRequest() const {
   options.cpu = cpu;
   options.inputs.constants = splitPairs(constants);
   options.inputs.states = splitPairs(states);
-  for (const auto &[name, text] : splitPairs(shapes)) {
-    SmallVector<int64_t> &shape = options.inputs.shapes[name];
-    if (!text.empty())
-      for (StringRef extent : split(text, 'x'))
-        shape.push_back(toExtent(shapes, extent));
-  }
+  options.inputs.areChunks = stream;
+  for (const auto &[name, text] : splitPairs(shapes))
+    options.inputs.shapes[name] = toShape(shapes, text);
   request.call.inputs = splitPairs(inputs);
   for (const auto &[name, text] : splitPairs(sizes))
     request.call.sizes[name] = toExtent(sizes, text);

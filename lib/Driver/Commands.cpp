@@ -1,4 +1,5 @@
 #include "Commands.h"
+#include "IdleFlags.h"
 
 #include "rnnc/Polyhedral/Explain.h"
 #include "rnnc/Support/Units.h"
@@ -28,6 +29,7 @@ void driver::compileModel(const Request &request) {
     options.weights = {options.weights.file, options.weights.seed, true,
                        &parameters};
   Session session(request.path, options);
+  warnOfIdleFlags(request, session);
   if (request.form == Form::Weights)
     writeWithoutLoss(request,
                      OutputFile{request.output, encodeSafetensors(parameters)});
@@ -37,6 +39,7 @@ void driver::compileModel(const Request &request) {
 
 void driver::runLibrary(const Request &request) {
   Library library(request.path, request.threads);
+  warnOfIdleFlags(request, library);
   Call call(library, request.call, Filling::None);
   call.run();
   saveOutputs(library, call.outputs, request.output);
@@ -44,10 +47,14 @@ void driver::runLibrary(const Request &request) {
 
 void driver::explainModel(const Request &request) {
   Session session(request.path, request.compile);
+  warnOfIdleFlags(request, session);
   std::vector<int64_t> sizes(session.signature().sizes.size(), -1);
   chooseSizes(sizes, session.signature().sizes, request.call.sizes,
               Filling::ForTiming);
   session.run(addPlanStage);
+  session.run([](mlir::OpPassManager &passes, const PipelineOptions &) {
+    passes.addPass(createVerifySchedulePass());
+  });
   auto explanation = explain(session.module(),
                              session.pipelineOptions().forScheduling(), sizes);
   if (failed(explanation))

@@ -6,6 +6,8 @@
 #include "Call.h"
 #include "Session.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace rnnc::driver {
 
 struct Request {
@@ -17,7 +19,9 @@ struct Request {
   CallOptions call;
   /// 0 for as many as a library was compiled for.
   int threads = 0;
-  bool profile = false;
+  bool profile = false, isExplaining = false;
+  /// The names of the flags that were given, and not as their defaults.
+  llvm::StringSet<> changedFlags;
 };
 
 void compileModel(const Request &request);

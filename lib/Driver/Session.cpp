@@ -15,9 +15,10 @@ using namespace rnnc::driver;
 
 /// Like LLVM's own, but its column and caret count characters, not bytes.
 void Session::report(const Diagnostic &diagnostic) const {
-  StringRef severity = diagnostic.getSeverity() == DiagnosticSeverity::Error
-                           ? "error"
-                           : "remark";
+  StringRef severity =
+      diagnostic.getSeverity() == DiagnosticSeverity::Error     ? "error"
+      : diagnostic.getSeverity() == DiagnosticSeverity::Warning ? "warning"
+                                                                : "remark";
   StringRef name = file->getBufferIdentifier();
   auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
   if (!place || place.getFilename() != name || place.getLine() == 0) {
@@ -62,6 +63,7 @@ OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
     refuse("--train and --emit weights are for .rnn models, not '{0}'", path);
   if (!hasWeights && options.maySeed)
     weights.seed = 0;
+  weights.count = &numParameters;
 
   if (extension == ".onnx")
     return importOnnx(&context, *file, inputs);
@@ -77,8 +79,9 @@ Session::Session(const std::string &path, const CompileOptions &options)
   target.describeTo(pipeline);
   context.printOpOnDiagnostic(false);
   context
-      .loadDialect<rnn::RnnDialect, func::FuncDialect, linalg::LinalgDialect,
-                   math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
+      .loadDialect<bufferization::BufferizationDialect, rnn::RnnDialect,
+                   func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
+                   scf::SCFDialect, tensor::TensorDialect>();
   context.getDiagEngine().registerHandler(
       [this](Diagnostic &diagnostic) { report(diagnostic); });
   parts.push_back({import(options)});

@@ -35,6 +35,7 @@ public:
   mlir::ModuleOp module() const { return *parts[0].module; }
   const Signature &signature() const { return parts[0].interface.signature; }
   bool hasGradients() const { return parts.size() > 1; }
+  bool hasParameters() const { return numParameters > 0; }
   const PipelineOptions &pipelineOptions() const { return pipeline; }
 
 private:
@@ -56,6 +57,7 @@ private:
   std::vector<Part> parts;
   /// Whether the functions are named NAME_forward and NAME_backward.
   bool isTraining;
+  size_t numParameters = 0;
 };
 
 } // namespace rnnc::driver

@@ -15,6 +15,14 @@ std::optional<int64_t> rnnc::constantOf(AffineExpr expr) {
   return std::nullopt;
 }
 
+AffineExpr rnnc::operandOfSign(AffineExpr expr) {
+  auto division = dyn_cast<AffineBinaryOpExpr>(expr);
+  return expr.getKind() == AffineExprKind::FloorDiv &&
+                 division.getRHS() == signDivisor
+             ? division.getLHS()
+             : nullptr;
+}
+
 int64_t rnnc::evaluate(AffineExpr expr, ArrayRef<int64_t> dims,
                        ArrayRef<int64_t> symbols) {
   auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
@@ -47,6 +55,8 @@ std::string rnnc::describeExtent(AffineExpr extent,
   auto operation = dyn_cast<AffineBinaryOpExpr>(extent);
   if (!operation)
     return std::to_string(*constantOf(extent));
+  if (AffineExpr operand = operandOfSign(extent))
+    return "-(" + describeExtent(operand, sizes) + " < 0)";
   static constexpr const char *formats[] = {"({0} + {1})", "({0} * {1})",
                                             "({0} % {1})", "floor({0} / {1})",
                                             "ceil({0} / {1})"};
@@ -232,7 +242,8 @@ FailureOr<Signature> Signature::read(ModuleOp module) {
     signature.outputs.push_back(*tensor);
   }
   for (const Tensor &input : signature.inputs) {
-    if (!llvm::all_of(input.shape,
+    if (!input.carriedFrom &&
+        !llvm::all_of(input.shape,
                       llvm::IsaPred<AffineConstantExpr, AffineSymbolExpr>))
       return emitError(loc, "input '")
              << input.name << "': each extent must be a number or a size";

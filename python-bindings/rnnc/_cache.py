@@ -37,12 +37,13 @@ def _machine_and_compiler() -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def load_cached(source: bytes, flags: tuple[str, ...]) -> Model:
+def load_cached(source: bytes, flags: tuple[str, ...], threads: int = 1) -> Model:
+    flags = (*flags, f"--threads={threads}")
     key = hashlib.sha256(repr((source, flags, _machine_and_compiler())).encode()).hexdigest()
     library = _folder() / f"{key}.so"
     # A file that is missing or does not load is made anew.
     with contextlib.suppress(Error):
-        return Model(library)
+        return Model(library, threads)
     is_kept = _is_writable(library.parent)
     if not is_kept:
         warnings.warn(f"cannot write to {library.parent}; set RNNC_CACHE", stacklevel=2)
@@ -50,5 +51,5 @@ def load_cached(source: bytes, flags: tuple[str, ...]) -> Model:
     with tempfile.TemporaryDirectory(dir=library.parent if is_kept else None) as folder:
         model, fresh = Path(folder, "model.rnn"), Path(folder, "libmodel.so")
         model.write_bytes(source)
-        run_compiler(model, fresh, flags)
-        return Model(fresh.replace(library) if is_kept else fresh)
+        run_compiler(model, fresh, flags, users_flags=False)
+        return Model(fresh.replace(library) if is_kept else fresh, threads)

@@ -1,6 +1,7 @@
 """Runs the compiler in a child process, so that no LLVM is loaded beside PyTorch's."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -26,7 +27,7 @@ def compile(
     schedule: str = "auto",
     gemm: str = "auto",
     precision: str = "f32",
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Mapping[str, Sequence[int | str | None]] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
     state: Mapping[str, str] | None = None,
     stream: bool = False,
@@ -50,8 +51,8 @@ def compile(
         "cpu": cpu,
     }
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    flags += [f"--shape={name}={_join('x', shape)}" for name, shape in (shapes or {}).items()]
-    flags += [f"--const={name}={_join(',', value)}" for name, value in (constants or {}).items()]
+    flags += [f"--shape={name}={_axes(shape)}" for name, shape in (shapes or {}).items()]
+    flags += [f"--const={name}={_numbers(value)}" for name, value in (constants or {}).items()]
     flags += [f"--state={name}={result}" for name, result in (state or {}).items()]
     flags += ["--stream"] if stream else []
     flags += ["--train"] if train else []
@@ -69,16 +70,27 @@ def compile(
     return compiled
 
 
-def _join(separator: str, values: ArrayLike) -> str:
-    return separator.join(str(value) for value in np.ravel(values).tolist())
+def _axes(shape: Sequence[int | str | None]) -> str:
+    # With commas, a name may have an x in it.
+    axes = np.ravel(np.array(shape, object)).tolist()
+    return "".join(f"{'?' if axis is None else axis}," for axis in axes)
 
 
-def run_compiler(model: str | os.PathLike[str], output: Path, flags: Sequence[str]) -> None:
+def _numbers(values: ArrayLike) -> str:
+    return ",".join(str(value) for value in np.ravel(values).tolist())
+
+
+def run_compiler(
+    model: str | os.PathLike[str], output: Path, flags: Sequence[str], users_flags: bool = True
+) -> None:
+    """Without `users_flags`, a flag that has no effect is not worth a warning."""
     command = [str(COMPILER), "compile", *flags, "-o", str(output.absolute()), "--", str(model)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     message = done.stderr.strip()
     if done.returncode != 0:
         raise Error(message or f"the compiler ended with status {done.returncode}")
+    if not users_flags:
+        message = re.sub(r"(?m)^rnnc: warning: --\S+ has no effect.*\n?", "", message).strip()
     if message:
         warnings.warn(message, stacklevel=4)
 

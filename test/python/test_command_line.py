@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import rnnc
-from support.cli import run_rnnc
+from support.cli import RNNC, run_process, run_rnnc
 from support.compare import assert_close, assert_computes
 from support.compiling import compile_library, input_flags, load_arrays, refusal
+from support.exports import parse
 from support.graphs import save
 from support.networks import Layer, Network, stateful
 from support.reference import evaluate
@@ -84,6 +85,20 @@ def test_bench_reports_time_and_workspace(library):
     report = run_rnnc("bench", library, "--size", "T=4", "--size", "N=2", "--threads", 1).stdout
     assert re.search(r"\d ?[mµun]?s\b", report)
     assert "workspace" in report
+
+
+@pytest.mark.skipif("sanitized" in str(RNNC), reason="ASan needs all of the address space")
+def test_out_of_memory_is_an_error(library):
+    sizes = ("--size", "T=1000000", "--size", "N=1000")
+    result = run_process("prlimit", f"--as={4 << 30}", RNNC, "bench", library, *sizes, expect=1)
+    assert "memory" in result.stderr
+
+
+@pytest.mark.parametrize(("opset", "warns"), [(8, True), (9, False), (29, False), (30, True)])
+def test_opset_outside_the_range_gets_a_warning(opset, warns, tmp_path):
+    model = save(parse("(float[2] x) => (float[2] y) { y = Relu(x) }", opset), tmp_path / "m.onnx")
+    stderr = run_rnnc("compile", model, "--emit", "rnn", "-o", "-").stderr
+    assert (f"warning: the model has opset {opset}" in stderr) == warns
 
 
 def test_unknown_size_is_refused(library):

@@ -155,7 +155,7 @@ def test_processes_share_the_cache_and_use_pytorchs_threads(tmp_path, monkeypatc
 def test_a_cache_that_is_damaged_or_cannot_be_written(tmp_path, monkeypatch):
     # Beneath the cache in memory, as a new process would be.
     load = load_cached.__wrapped__
-    source, flags = b"axis t: T\ninput x[t]: [1]\noutput y = -x[t]", ("--threads=1",)
+    source, flags = b"axis t: T\ninput x[t]: [1]\noutput y = -x[t]", ()
     monkeypatch.setenv("RNNC_CACHE", str(tmp_path))
     library = load(source, flags).path
     library.unlink()

@@ -8,6 +8,8 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
+#include <variant>
+
 namespace rnnc {
 
 /// Where a .rnn model's parameters come from.
@@ -18,19 +20,28 @@ struct WeightSource {
   bool areInputs = false;
   /// If set, takes the values of such inputs, from the file or the seed.
   NamedArrays *values = nullptr;
+  /// If set, counts the parameters.
+  size_t *count = nullptr;
 };
 
 mlir::OwningOpRef<mlir::ModuleOp> importLanguage(mlir::MLIRContext *context,
                                                  llvm::MemoryBufferRef source,
                                                  const WeightSource &weights);
 
+/// A number, or the name of an open size.
+using AxisSize = std::variant<std::string, int64_t>;
+/// In --shape, it leaves an axis as the model declares it.
+constexpr llvm::StringLiteral asDeclared = "?";
+
 /// What the user says about an ONNX model's inputs, by their names.
 struct InputChoices {
-  std::map<std::string, llvm::SmallVector<int64_t>> shapes;
+  std::map<std::string, std::vector<AxisSize>> shapes;
   /// Numbers, separated by commas.
   std::map<std::string, std::string> constants;
   /// The output that each of these inputs takes up in the next call.
   std::map<std::string, std::string> states;
+  /// Whether calls will bring the chunks of a stream.
+  bool areChunks = false;
 };
 
 mlir::OwningOpRef<mlir::ModuleOp> importOnnx(mlir::MLIRContext *context,

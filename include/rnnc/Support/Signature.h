@@ -53,6 +53,12 @@ struct Signature {
   std::vector<Requirement> requirements;
 };
 
+/// Extents have no `min` or `max`. They choose through a sign: x floordiv this
+/// is -1 if x is negative, and else 0. As a prime, it is never cancelled.
+constexpr int64_t signDivisor = (int64_t(1) << 61) - 1;
+/// The x of such a sign, or null.
+mlir::AffineExpr operandOfSign(mlir::AffineExpr expr);
+
 int64_t evaluate(mlir::AffineExpr expr, llvm::ArrayRef<int64_t> dims,
                  llvm::ArrayRef<int64_t> symbols);
 std::optional<int64_t> constantOf(mlir::AffineExpr expr);

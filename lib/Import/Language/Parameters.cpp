@@ -59,6 +59,8 @@ Value Parameters::get(const std::string &name, ArrayRef<int64_t> shape,
   numElements += countElements(shape).value_or(maxElements);
   if (numElements > mostElements)
     refuseAt(place, "the parameters are above the limit of 1 GiB");
+  if (source.count)
+    ++*source.count;
   auto contents = [&] {
     return source.seed ? draw(*source.seed, name, shape, seedValue)
                        : take(name, shape, place);

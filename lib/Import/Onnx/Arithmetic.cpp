@@ -93,8 +93,9 @@ static Tensors importDivision(Node &node) {
   Tensors operands = {node[0], node.typed(1, type)};
   bool isMod = node.op() == "Mod",
        takesDivisorSign = isMod && !node.getFlag("fmod");
-  if (std::optional<Tensor> known =
-          foldOnExtents(node.net, node.op(), type, operands))
+  if (std::optional<Tensor> known = foldOnExtents(
+          node.net, isMod && !takesDivisorSign ? "Fmod" : node.op(), type,
+          operands))
     return {*known};
   if (type != float32)
     requireAll(node.net, cast(node.net, node[1], boolean),
@@ -132,9 +133,12 @@ static Tensors importPow(Node &node) {
       return known == 1 ? p[0] : known == 2 ? p[0] * p[0] : p[0] * p[0] * p[0];
     if (!p[0].isFloat() && !p[1].isFloat())
       return integerPower(p[0], p[1].to(int64));
-    Scalar base = p[0].to(float32);
+    // An integer has more digits than a float32.
+    const ElementType *real =
+        p[0].isFloat() && p[1].isFloat() ? float32 : float64;
+    Scalar base = p[0].to(real);
     return (known == 0.5 ? base.apply<math::SqrtOp>()
-                         : base.apply<math::PowFOp>(p[1].to(float32)))
+                         : base.apply<math::PowFOp>(p[1].to(real)))
         .to(type);
   })};
 }

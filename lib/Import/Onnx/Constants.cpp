@@ -60,27 +60,45 @@ static Tensors importSize(Node &node) {
   return {Tensor::ofExtents(node.net.context(), int64, {}, {node[0].size()})};
 }
 
+/// Exporters also count up to a size that they have cast to float.
+static AffineExpr wholeNumber(Node &node, size_t input) {
+  if (node[input].type != float32)
+    return node.extent(input);
+  if (std::optional<Shape> size = node.scalar(input, float32).toExtents())
+    return size->front();
+  double number = node.number(input);
+  if (number != std::trunc(number) || std::abs(number) > maxElements)
+    node.number(input == 1 ? 0 : 1); // Refuses the bound that is open.
+  return node.net.number(static_cast<int64_t>(number));
+}
+
+static AffineExpr countRange(Node &node, double step) {
+  Net &net = node.net;
+  if (node[0].type == float32 &&
+      ((node[0].isConstant() && node[1].isConstant()) ||
+       step != std::trunc(step))) {
+    // As in ONNX Runtime, only the difference is rounded to float32.
+    double span = static_cast<float>(node.number(1) - node.number(0));
+    double steps = std::ceil(span / step);
+    return net.number(
+        static_cast<int64_t>(steps > 0 ? std::min(steps, 0x1p40) : 0));
+  }
+  AffineExpr first = wholeNumber(node, 0), end = wholeNumber(node, 1);
+  AffineExpr span = net.clampBelow(step < 0 ? first - end : end - first,
+                                   net.number(0), 0, "the range's length");
+  return simplify(
+      span.ceilDiv(static_cast<int64_t>(std::min(std::abs(step), 0x1p62))));
+}
+
 static Tensors importRange(Node &node) {
   Net &net = node.net;
-  const ElementType *type = node[0].type;
+  node.findInt("stash_type"); // It is for 16-bit floats alone.
+  const ElementType *type = node.numeric(0).type;
   Tensor limit = node.typed(1, type), delta = node.typed(2, type);
   double step = node.number(2);
   if (step == 0 || !std::isfinite(step))
     refuse("its step is {0}", step);
-  AffineExpr count;
-  if (type == float32) {
-    float span = static_cast<float>(node.number(1) - node.number(0));
-    double steps = std::ceil(span / static_cast<float>(step));
-    count = net.number(
-        static_cast<int64_t>(steps > 0 ? std::min(steps, 0x1p40) : 0));
-  } else {
-    AffineExpr span = (node.extent(1) - node.extent(0)) * (step < 0 ? -1 : 1);
-    count = simplify(
-        span.ceilDiv(static_cast<int64_t>(std::min(std::abs(step), 0x1p62))));
-    if (constantOf(count) && *constantOf(count) < 0)
-      count = net.number(0);
-    net.requireAtLeast(count, net.number(0), "the number of elements");
-  }
+  AffineExpr count = countRange(node, step);
   return {generate(
       net, type, {node[0].reshape({}).broadcast({count}), delta.reshape({})},
       [&](Point &p) { return p[0] + p.index(0).to(type) * p[1]; })};
@@ -106,13 +124,7 @@ static Tensors importCast(Node &node) {
   const ElementType *type = supportedType(
       node.op() == "Cast" ? node.getInt("to") : node[1].type->code,
       "the result");
-  if (node[0].type != float64)
-    return {cast(node.net, node[0], type)};
-  Array wide = node[0].toArray(), narrow(type, wide.shape);
-  for (int64_t i = 0; i < wide.size(); ++i)
-    narrow.setFloat(i,
-                    type == boolean ? wide.getFloat(i) != 0 : wide.getFloat(i));
-  return {Tensor::ofArray(node.net.context(), narrow)};
+  return {cast(node.net, node[0], type)};
 }
 
 Family importer::constantFamily() {

@@ -1,54 +1,17 @@
-// If, Loop and Scan. A loop becomes a recurrence if its body can be a cell, and
-// is otherwise unrolled, which needs a known number of steps.
+// Loop and Scan. A loop becomes a recurrence if its body can be a cell, and is
+// otherwise unrolled, which needs a known number of steps.
 
+#include "Branches.h"
 #include "Graph.h"
 #include "LoopCell.h"
 
-#include "llvm/Support/SaveAndRestore.h"
+#include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
 
-static Tensors importBothBranches(Node &node, const Tensor &condition,
-                                  ArrayRef<const onnx::GraphProto *> branches) {
-  Net &net = node.net;
-  Tensors results[2];
-  for (int side : {0, 1}) {
-    Tensor outer = net.branchTaken ? net.branchTaken : net.scalar(boolean, 1);
-    llvm::SaveAndRestore taken(
-        net.branchTaken, map(net, boolean, {outer, condition}, [&](Point &p) {
-          return both(p[0], side ? negate(p[1]) : p[1]);
-        }));
-    results[side] = Graph(node.graph, *branches[side], {}).import();
-  }
-  if (!llvm::equal(
-          results[0], results[1], [](const Tensor &a, const Tensor &b) {
-            return a.type == b.type && llvm::equal(a.shape, b.shape, areEqual);
-          }))
-    refuse("its branches give different shapes");
-  for (auto [then, otherwise] : llvm::zip(results[0], results[1]))
-    then = map(net, then.type, {then, otherwise, condition},
-               [](Point &p) { return select(p[2], p[0], p[1]); });
-  return results[0];
-}
-
-static Tensors importIf(Node &node) {
-  Tensor condition = node.scalar(0, boolean);
-  const onnx::GraphProto *branches[] = {&node.getGraph("then_branch"),
-                                        &node.getGraph("else_branch")};
-  if (condition.isConstant())
-    return Graph(node.graph, *branches[condition.toNumber() == 0], {}).import();
-  try {
-    return importBothBranches(node, condition, branches);
-  } catch (const Refusal &refusal) {
-    if (StringRef(refusal.what()).contains("; pass --"))
-      refuse("{0}; for the condition, {1}", refusal.what(),
-             node.net.adviceToFix(condition));
-    refuse("its condition depends on the inputs, and {0}; {1}", refusal.what(),
-           node.net.adviceToFix(condition));
-  }
-}
+static constexpr int64_t mostUnrolled = 1024;
 
 namespace {
 /// What Loop and Scan have in common.
@@ -70,8 +33,11 @@ struct Iteration {
   Tensor sample;
 
 private:
+  AffineExpr lastStep(AffineExpr goesOn) const;
   AffineExpr countSteps(AffineExpr goesOn) const;
-  std::optional<Tensors> tryAsRecurrence(MutableArrayRef<int64_t> increments);
+  std::optional<Tensors> tryAsRecurrence(MutableArrayRef<int64_t> increments,
+                                         bool tiesRows);
+  Tensors asRecurrence(bool tiesRows);
   Tensors unroll();
 };
 } // namespace
@@ -83,39 +49,55 @@ static AffineExpr counterOf(const Tensor &state) {
   return extents ? extents->front() : nullptr;
 }
 
+/// The first step after which the body's condition fails. Null if none does.
+AffineExpr Iteration::lastStep(AffineExpr goesOn) const {
+  Net &net = node.net;
+  auto at = [&](AffineExpr step) {
+    return simplify(goesOn.replace(net.stepSymbol(), step));
+  };
+  if (net.facts.proves(goesOn - 1))
+    return nullptr;
+  AffineExpr first = at(net.number(0));
+  std::optional<int64_t> slope =
+      constantOf(simplify(at(net.stepSymbol() + 1) - goesOn));
+  if (slope && *slope < 0)
+    return net.clampBelow(first.ceilDiv(-*slope), net.number(0), 0,
+                          "the condition's count");
+  if (slope && limit)
+    return net.facts.choose(first - 1, limit, net.number(0));
+  for (int64_t step = 0; step < mostUnrolled; ++step) {
+    AffineExpr holds = at(net.number(step));
+    if (net.facts.proves(-holds) ||
+        (limit && net.facts.proves(step + 1 - limit)))
+      return net.number(step);
+    if (!net.facts.proves(holds - 1))
+      break;
+  }
+  refuse("its condition does not count the steps");
+}
+
 AffineExpr Iteration::countSteps(AffineExpr goesOn) const {
   Net &net = node.net;
   AffineExpr steps = limit;
-  if (goesOn && goesOn != 1) {
-    steps = simplify(goesOn + net.stepSymbol() + 1);
-    if (steps.isFunctionOfSymbol(net.signature.sizes.size()))
-      refuse("its condition does not count the steps");
-    if (limit && isNonNegative(simplify(steps - limit)))
-      steps = limit;
-    else if (limit)
-      net.requireAtLeast(limit, steps, "the trip count");
-    if (!starts || starts == 1)
-      net.requireAtLeast(simplify(goesOn + net.stepSymbol()), net.number(0),
-                         "the condition's count");
-  }
+  if (AffineExpr last = goesOn ? lastStep(goesOn) : nullptr)
+    steps = limit ? net.facts.min(last + 1, limit) : last + 1;
   if (!steps)
     refuse("nothing ends it");
-  if (starts && starts != 1 && !areEqual(starts, steps))
-    net.requireAtLeast(starts, net.number(1), "the first condition");
-  net.requireAtLeast(steps, net.number(0), "the number of steps");
-  return steps;
+  return starts ? net.facts.choose(starts - 1, steps, net.number(0)) : steps;
 }
 
 /// Integer states have to be counters. Nothing if `increments` were guessed
 /// wrong.
 std::optional<Tensors>
-Iteration::tryAsRecurrence(MutableArrayRef<int64_t> increments) {
+Iteration::tryAsRecurrence(MutableArrayRef<int64_t> increments, bool tiesRows) {
   Net &net = node.net;
   const Tensor *first = llvm::find_if_not(initial, counterOf);
   Tensor shown = first == initial.end() ? sample : *first;
-  LoopCell cell(net, shown && shown.rank() > 0
-                         ? shown.flatten(shown.rank() - 1).shape[0]
-                         : net.number(1));
+  LoopCell cell(net,
+                shown && shown.rank() > 0
+                    ? shown.flatten(shown.rank() - 1).shape[0]
+                    : net.number(1),
+                limit, tiesRows);
   auto counterAt = [&](size_t i, AffineExpr step) {
     return Tensor::ofExtents(
         net.context(), initial[i].type, *staticShape(initial[i].shape),
@@ -153,16 +135,37 @@ Iteration::tryAsRecurrence(MutableArrayRef<int64_t> increments) {
   return results;
 }
 
+/// An attempt that fails requires nothing of the sizes.
+Tensors Iteration::asRecurrence(bool tiesRows) {
+  Net &net = node.net;
+  Integers increments(initial.size(), 1);
+  Net::Mark start = net.mark();
+  llvm::scope_exit undo([&] { net.undo(start); });
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    if (std::optional<Tensors> all = tryAsRecurrence(increments, tiesRows)) {
+      undo.release();
+      return *all;
+    }
+    net.undo(start);
+  }
+  refuse("its integer states do not count evenly");
+}
+
 Tensors Iteration::unroll() {
   Net &net = node.net;
-  int64_t most =
-      limit ? net.requireStatic(limit, "the number of steps") : INT64_MAX;
   Result result{starts, initial};
   std::vector<Tensors> stacks;
-  for (int64_t step = 0; step < most; ++step) {
-    if (result.goesOn && net.requireStatic(result.goesOn, "the condition") <= 0)
-      break;
-    constexpr int64_t mostUnrolled = 1024;
+  auto holds = [&](AffineExpr condition, StringRef what) {
+    if (!condition || net.facts.proves(condition - 1))
+      return true;
+    return !net.facts.proves(-condition) &&
+           net.requireStatic(condition, what) > 0;
+  };
+  int64_t step = 0;
+  for (; !(limit && net.facts.proves(step - limit)) &&
+         holds(result.goesOn, "the condition") &&
+         holds(limit ? limit - step : nullptr, "the number of steps");
+       ++step) {
     if (step == mostUnrolled)
       refuse("more than {0} steps cannot be unrolled", mostUnrolled);
     result = body(net.number(step), result.states);
@@ -170,28 +173,45 @@ Tensors Iteration::unroll() {
     for (auto [stack, output] : llvm::zip(stacks, result.outputs))
       stack.push_back(output.insertAxis(0));
   }
+  if (step == 0 && node.numOutputs() > initial.size()) {
+    // A step that never runs shows the shapes of the empty outputs.
+    Net::Mark start = net.mark();
+    for (const Tensor &output : body(net.number(0), initial).outputs) {
+      Shape shape = output.shape;
+      shape.insert(shape.begin(), net.number(0));
+      stacks.push_back({net.scalar(output.type, 0).broadcast(shape)});
+    }
+    net.undo(start);
+  }
   for (const Tensors &stack : stacks)
     result.states.push_back(concatenate(net, stack, 0));
   return result.states;
 }
 
 Tensors Iteration::run() {
-  std::string obstacle = "its integer states do not count evenly";
-  Integers increments(initial.size(), 1);
-  size_t numRequirements = node.net.signature.requirements.size();
+  Net &net = node.net;
+  if (limit)
+    limit = net.clampBelow(limit, net.number(0), 1, "the number of steps");
+  std::string obstacle, obstacleToUnrolling;
   try {
-    for (int attempt = 0; attempt < 2; ++attempt)
-      if (std::optional<Tensors> results = tryAsRecurrence(increments))
-        return *results;
+    return asRecurrence(/*tiesRows=*/false);
   } catch (const Refusal &refusal) {
     obstacle = refusal.what();
   }
-  node.net.signature.requirements.resize(numRequirements);
+  Net::Mark start = net.mark();
   try {
     return unroll();
   } catch (const Refusal &refusal) {
+    obstacleToUnrolling = refusal.what();
+    net.undo(start);
+  }
+  // A cell's tensors all have its rows, so as a last resort those sizes are
+  // one.
+  try {
+    return asRecurrence(/*tiesRows=*/true);
+  } catch (const Refusal &) {
     refuse("it is no recurrence ({0}), and cannot be unrolled: {1}", obstacle,
-           refusal.what());
+           obstacleToUnrolling);
   }
 }
 
@@ -227,7 +247,7 @@ static Tensors importLoop(Node &node) {
     return result;
   };
   AffineExpr limit = node.has(0) ? node.extent(0) : nullptr;
-  if (limit && constantOf(limit) > 1 << 30)
+  if (limit && constantOf(limit) > largestSize)
     limit = nullptr;
   return Iteration{node, initial, limit, node.has(1) ? node.extent(1) : nullptr,
                    body}

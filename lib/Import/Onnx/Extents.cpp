@@ -1,6 +1,9 @@
 #include "Extents.h"
 
+#include "Constraints.h"
 #include "Limits.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace rnnc;
@@ -39,20 +42,28 @@ static int64_t factorize(AffineExpr expr, Shape &factors) {
   return static_cast<int64_t>(constant);
 }
 
-AffineExpr importer::divideExactly(AffineExpr dividend, AffineExpr divisor) {
+std::pair<AffineExpr, AffineExpr> importer::cancel(AffineExpr dividend,
+                                                   AffineExpr divisor) {
   Shape above, below;
   int64_t numerator = factorize(dividend, above),
           denominator = factorize(divisor, below);
-  if (denominator <= 0 || numerator % denominator != 0)
-    return nullptr;
-  for (AffineExpr factor : below) {
+  llvm::erase_if(below, [&](AffineExpr factor) {
     AffineExpr *match = llvm::find(above, factor);
-    if (match != above.end())
-      above.erase(match);
-    else if (numerator != 0)
-      return nullptr;
-  }
-  return product(above, dividend.getContext()) * (numerator / denominator);
+    if (match == above.end())
+      return numerator == 0;
+    above.erase(match);
+    return true;
+  });
+  int64_t common = denominator > 0 && numerator != INT64_MIN
+                       ? std::gcd(numerator, denominator)
+                       : 1;
+  return {product(above, dividend.getContext()) * (numerator / common),
+          product(below, dividend.getContext()) * (denominator / common)};
+}
+
+AffineExpr importer::divideExactly(AffineExpr dividend, AffineExpr divisor) {
+  auto [quotient, rest] = cancel(dividend, divisor);
+  return rest == 1 ? quotient : nullptr;
 }
 
 /// The quotient, if it is the same for all indices within `bounds`.
@@ -110,29 +121,93 @@ static AffineExpr removeDivisions(AffineExpr expr,
   return getAffineBinaryOpExpr(expr.getKind(), left, right);
 }
 
-AffineExpr importer::simplify(AffineExpr expr, ArrayRef<AffineExpr> bounds) {
-  auto flattened = [&](AffineExpr given) {
-    unsigned numSymbols = 0;
-    given.walk([&](AffineExpr part) {
-      if (auto symbol = dyn_cast<AffineSymbolExpr>(part))
-        numSymbols = std::max(numSymbols, symbol.getPosition() + 1);
-    });
-    return given.isPureAffine()
-               ? simplifyAffineExpr(given, bounds.size(), numSymbols)
-               : given;
+/// An order that is the same in every run.
+static std::strong_ordering compare(AffineExpr a, AffineExpr b) {
+  if (a == b || a.getKind() != b.getKind())
+    return a.getKind() <=> b.getKind();
+  if (auto left = dyn_cast<AffineBinaryOpExpr>(a)) {
+    auto right = cast<AffineBinaryOpExpr>(b);
+    return left.getLHS() == right.getLHS()
+               ? compare(left.getRHS(), right.getRHS())
+               : compare(left.getLHS(), right.getLHS());
+  }
+  auto numberOf = [](AffineExpr leaf) -> int64_t {
+    if (auto dim = dyn_cast<AffineDimExpr>(leaf))
+      return dim.getPosition();
+    auto symbol = dyn_cast<AffineSymbolExpr>(leaf);
+    return symbol ? symbol.getPosition() : *constantOf(leaf);
   };
+  return numberOf(a) <=> numberOf(b);
+}
+
+static AffineExpr simplifyAffine(AffineExpr expr, size_t numDims) {
+  unsigned numSymbols = 0;
+  expr.walk([&](AffineExpr part) {
+    if (auto symbol = dyn_cast<AffineSymbolExpr>(part))
+      numSymbols = std::max(numSymbols, symbol.getPosition() + 1);
+  });
+  return simplifyAffineExpr(expr, numDims, numSymbols);
+}
+
+/// Upstream does this for the affine part. Products stay in their factors.
+static AffineExpr collectTerms(AffineExpr expr, size_t numDims) {
+  if (expr.isPureAffine())
+    return simplifyAffine(expr, numDims);
+  AffineExpr affine = getAffineConstantExpr(0, expr.getContext()), sum = affine;
+  llvm::MapVector<AffineExpr, int64_t> others;
+  auto add = [&](AffineExpr term, int64_t factor, auto &self) -> void {
+    auto binary = dyn_cast<AffineBinaryOpExpr>(term);
+    int64_t scaled = 0;
+    if (term.isPureAffine()) {
+      affine = affine + term * factor;
+    } else if (term.getKind() == AffineExprKind::Add) {
+      self(binary.getLHS(), factor, self);
+      self(binary.getRHS(), factor, self);
+    } else if (term.getKind() == AffineExprKind::Mul &&
+               constantOf(binary.getRHS()) &&
+               !llvm::MulOverflow(*constantOf(binary.getRHS()), factor,
+                                  scaled)) {
+      self(binary.getLHS(), scaled, self);
+    } else {
+      others[getAffineBinaryOpExpr(
+          term.getKind(), collectTerms(binary.getLHS(), numDims),
+          collectTerms(binary.getRHS(), numDims))] += factor;
+    }
+  };
+  add(expr, 1, add);
+  auto terms = others.takeVector();
+  llvm::sort(terms, [](const auto &a, const auto &b) {
+    return compare(a.first, b.first) < 0;
+  });
+  for (auto [term, factor] : terms)
+    sum = sum + term * factor;
+  sum = sum + simplifyAffine(affine, numDims);
+  return sum.isPureAffine() ? simplifyAffine(sum, numDims) : sum;
+}
+
+AffineExpr importer::simplify(AffineExpr expr, ArrayRef<AffineExpr> bounds) {
   if (constantOf(expr))
     return expr;
   countTerms(expr);
-  return bounds.empty() ? flattened(expr)
-                        : flattened(removeDivisions(flattened(expr), bounds));
+  expr = collectTerms(expr, bounds.size());
+  return bounds.empty()
+             ? expr
+             : collectTerms(removeDivisions(expr, bounds), bounds.size());
+}
+
+Shape importer::signsIn(AffineExpr expr) {
+  SetVector<AffineExpr> signs;
+  expr.walk([&](AffineExpr part) {
+    if (operandOfSign(part))
+      signs.insert(part);
+  });
+  return Shape(signs.getArrayRef());
 }
 
 bool importer::areEqual(AffineExpr a, AffineExpr b) {
   if (a == b || simplify(a - b) == 0)
     return true;
-  AffineExpr quotient = divideExactly(a, b);
-  return quotient && quotient == 1;
+  return !(a.isPureAffine() && b.isPureAffine()) && isIdenticallyZero(a - b);
 }
 
 bool importer::isNonNegative(AffineExpr expr) {

@@ -12,14 +12,23 @@ using mlir::AffineExpr;
 using Shape = llvm::SmallVector<AffineExpr>;
 using Integers = llvm::SmallVector<int64_t>;
 
+/// No call has a larger open size.
+constexpr int64_t largestSize = 1 << 30;
+
 /// Uses that dimension i lies in 0 to `bounds[i]` - 1.
 AffineExpr simplify(AffineExpr expr, llvm::ArrayRef<AffineExpr> bounds = {});
 AffineExpr product(llvm::ArrayRef<AffineExpr> factors,
                    mlir::MLIRContext *context);
+/// The same fraction, without the factors that its two parts share.
+std::pair<AffineExpr, AffineExpr> cancel(AffineExpr dividend,
+                                         AffineExpr divisor);
 /// Null unless `divisor` divides `dividend` whatever the sizes.
 AffineExpr divideExactly(AffineExpr dividend, AffineExpr divisor);
 
-/// These two say false when they cannot tell.
+/// The signs that `expr` chooses by, the inner ones first.
+Shape signsIn(AffineExpr expr);
+
+/// These two look only at the form, and say false when they cannot tell.
 bool areEqual(AffineExpr a, AffineExpr b);
 bool isNonNegative(AffineExpr expr);
 

@@ -121,7 +121,8 @@ Tensors Graph::import() {
                            : node.name();
     llvm::SaveAndRestore place(net.place,
                                "node '" + name + "' (" + node.op_type() + ")");
-    net.nodeName = name;
+    llvm::SaveAndRestore<const void *> current(net.node, &node);
+    llvm::SaveAndRestore ownName(net.nodeName, name);
     net.builder.setLoc(NameLoc::get(net.builder.getStringAttr(net.place)));
     try {
       importNode(node);

@@ -1,6 +1,7 @@
 // A model's interface: its inputs, open sizes, outputs and state.
 
 #include "rnnc/Import/Import.h"
+#include "Advice.h"
 #include "Graph.h"
 #include "Limits.h"
 #include "rnnc/Runtime/Program.h"
@@ -13,20 +14,17 @@ using namespace rnnc;
 using namespace rnnc::importer;
 
 namespace {
-/// A number, or the name of an open size.
-using Extent = std::variant<std::string, int64_t>;
-
 struct Input {
   std::string name;
   const ElementType *type;
-  std::vector<Extent> shape;
+  std::vector<AxisSize> shape;
   std::optional<Array> constant;
 };
 } // namespace
 
 static void substitute(std::vector<Input> &inputs, const SizeFound &found) {
   for (Input &input : inputs)
-    llvm::replace(input.shape, Extent(found.size), found.value);
+    llvm::replace(input.shape, AxisSize(found.size), found.value);
 }
 
 static Input readInput(const onnx::ValueInfoProto &info,
@@ -48,23 +46,40 @@ static Input readInput(const onnx::ValueInfoProto &info,
       input.shape.emplace_back(dim.dim_param());
   }
   if (!tensor.has_shape() && choices.shapes.contains(name))
-    llvm::append_range(input.shape, choices.shapes.at(name));
+    for (size_t axis : llvm::seq(choices.shapes.at(name).size()))
+      input.shape.emplace_back(name + "_" + std::to_string(axis));
   else if (!tensor.has_shape() && !choices.constants.contains(name))
-    refuse("input '{0}' has no shape; pass --shape {0}=...", name);
+    refuse(
+        "input '{0}' has no shape; pass --shape {0}=SHAPE, such as {0}=Nx576",
+        name);
   return input;
 }
 
-static void fixShape(std::vector<Input> &inputs, Input &input,
-                     ArrayRef<int64_t> shape) {
+/// The user's names carry this until all shapes are read, so that naming one
+/// axis T does not tie it to an axis that the model calls T and the user
+/// renames.
+static constexpr char usersMark = '\0';
+
+static void setShape(std::vector<Input> &inputs, Input &input,
+                     ArrayRef<AxisSize> shape) {
   if (shape.size() != input.shape.size())
     refuse("input '{0}' has {1} axes, not {2}", input.name, input.shape.size(),
            shape.size());
-  for (auto [axis, extent] : llvm::enumerate(shape)) {
+  for (auto [axis, given] : llvm::enumerate(shape)) {
+    const auto *name = std::get_if<std::string>(&given);
+    AxisSize wanted = name ? usersMark + *name : given;
+    if (name && *name == asDeclared)
+      continue;
     if (auto *size = std::get_if<std::string>(&input.shape[axis]))
-      substitute(inputs, {*size, extent});
-    else if (input.shape[axis] != Extent(extent))
+      substitute(inputs, {*size, wanted});
+    else if (name)
+      refuse(
+          "input '{0}': axis {1} has size {2}, and cannot be opened as '{3}'",
+          input.name, axis, std::get<int64_t>(input.shape[axis]), *name);
+    else if (input.shape[axis] != given)
       refuse("input '{0}': axis {1} has size {2}, the model expects {3}",
-             input.name, axis, extent, std::get<int64_t>(input.shape[axis]));
+             input.name, axis, std::get<int64_t>(given),
+             std::get<int64_t>(input.shape[axis]));
   }
 }
 
@@ -90,17 +105,17 @@ static void fixValue(std::vector<Input> &inputs, Input &input, StringRef text) {
     text.split(elements, ',');
   // One open axis takes up all the numbers.
   Integers shape;
-  for (const Extent &extent : input.shape)
+  for (const AxisSize &extent : input.shape)
     shape.push_back(extent.index() == 0 ? 1 : std::get<int64_t>(extent));
   auto open = llvm::find_if(
-      input.shape, [](const Extent &extent) { return extent.index() == 0; });
+      input.shape, [](const AxisSize &extent) { return extent.index() == 0; });
   if (int64_t known = countElements(shape).value_or(0);
       known > 0 && open != input.shape.end())
     shape[open - input.shape.begin()] = std::ssize(elements) / known;
   if (countElements(shape) != std::ssize(elements))
     refuse("--const gives '{0}' {1} numbers, which do not fill its shape {2}",
            input.name, elements.size(), describeShape(shape));
-  fixShape(inputs, input, shape);
+  setShape(inputs, input, std::vector<AxisSize>(shape.begin(), shape.end()));
   input.constant.emplace(input.type, shape);
   for (auto [index, element] : llvm::enumerate(elements))
     if (!parseElement(element.trim(), *input.constant, index))
@@ -132,7 +147,11 @@ static std::vector<Input> readInputs(const onnx::GraphProto &graph,
     return *found;
   };
   for (const auto &[name, shape] : choices.shapes)
-    fixShape(inputs, find(name, "--shape"), shape);
+    setShape(inputs, find(name, "--shape"), shape);
+  for (Input &input : inputs)
+    for (AxisSize &extent : input.shape)
+      if (auto *name = std::get_if<std::string>(&extent))
+        llvm::erase(*name, usersMark);
   for (const auto &[name, text] : choices.constants)
     fixValue(inputs, find(name, "--const"), text);
   for (const std::string &name : llvm::make_first_range(choices.states))
@@ -145,7 +164,7 @@ static void defineInputs(Net &net, Graph &graph, ArrayRef<Input> inputs,
                          const InputChoices &choices) {
   Block &body = *net.builder.getBlock();
   std::vector<std::string> &sizes = net.signature.sizes;
-  auto toExpr = [&](const Extent &extent) {
+  auto toExpr = [&](const AxisSize &extent) {
     if (const auto *number = std::get_if<int64_t>(&extent))
       return net.number(*number);
     size_t position =
@@ -198,27 +217,18 @@ static void linkStates(Net &net, ArrayRef<Tensor> results,
     output->shape = input.shape;
     input.carriedFrom = index;
   }
-  for (auto [size, name] : llvm::enumerate(signature.sizes))
+  for (auto [size, name] : llvm::zip(net.sizeValues(), signature.sizes))
     if (llvm::none_of(signature.inputs, [&](const Signature::Tensor &input) {
           return !input.carriedFrom &&
-                 llvm::is_contained(input.shape,
-                                    getAffineSymbolExpr(size, net.context()));
+                 llvm::is_contained(input.shape, expressionOf(size));
         }))
-      refuse("only a state has the size '{0}', so no call can set it; pass "
-             "--shape for that state",
-             name);
+      refuse("only a state has the size '{0}', so no call can set it; {1}",
+             name, adviceToFix(net, size));
 }
 
-static OwningOpRef<ModuleOp> buildModule(MLIRContext *context,
-                                         const ModelFile &file,
-                                         ArrayRef<Input> inputs,
-                                         const InputChoices &choices) {
-  OwningOpRef module = ModuleOp::create(UnknownLoc::get(context));
-  auto builder = OpBuilder::atBlockEnd(module->getBody());
-  auto function =
-      func::FuncOp::create(builder, module->getLoc(), Signature::functionName,
-                           builder.getFunctionType({}, {}));
-  Net net(function);
+static void buildFunction(func::FuncOp function, Net &net,
+                          const ModelFile &file, ArrayRef<Input> inputs,
+                          const InputChoices &choices) {
   Graph graph(net, file, file.model.graph());
   defineInputs(net, graph, inputs, choices);
   Tensors results = graph.import();
@@ -243,7 +253,38 @@ static OwningOpRef<ModuleOp> buildModule(MLIRContext *context,
     if (!isa<rnn::SystemOp>(op->getParentOp()) && isOpTriviallyDead(op))
       op->erase();
   });
-  return module;
+}
+
+/// Nothing if it should be built again, with what `clamps` has learned.
+static OwningOpRef<ModuleOp>
+buildModule(MLIRContext *context, const ModelFile &file, ArrayRef<Input> inputs,
+            const InputChoices &choices, Clamps &clamps) {
+  OwningOpRef module = ModuleOp::create(UnknownLoc::get(context));
+  auto builder = OpBuilder::atBlockEnd(module->getBody());
+  auto function =
+      func::FuncOp::create(builder, module->getLoc(), Signature::functionName,
+                           builder.getFunctionType({}, {}));
+  Net net(function, clamps);
+  clamps.made.clear();
+  try {
+    buildFunction(function, net, file, inputs, choices);
+  } catch (const Refusal &) {
+    clamps.settle(net.facts);
+    if (clamps.waiveMore(/*wasRefused=*/true))
+      return nullptr;
+    throw;
+  }
+  clamps.settle(net.facts);
+  return clamps.waiveMore(/*wasRefused=*/false) ? nullptr : std::move(module);
+}
+
+static void checkOpset(MLIRContext *context, int64_t opset) {
+  constexpr int64_t oldest = 9, newest = 29;
+  if (opset < oldest || opset > newest)
+    emitWarning(UnknownLoc::get(context))
+        << "the model has opset " << opset << ", and rnnc supports " << oldest
+        << " to " << newest << "; an operator that differs there may give "
+        << "another result";
 }
 
 OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
@@ -251,14 +292,18 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
                                        const InputChoices &choices) try {
   ModelFile file(buffer);
   std::vector<Input> inputs = readInputs(file.model.graph(), choices);
+  checkOpset(context, file.opset);
   Budget &budget = Budget::current() = Budget();
+  Clamps clamps;
+  // A chunk's length is not the sequence's, so nothing may depend on it.
+  clamps.waivesAll = choices.areChunks;
   while (true) {
     budget.startAttempt();
     budget.allowFor(buffer.getBufferIdentifier(), buffer.getBufferSize());
     try {
-      OwningOpRef<ModuleOp> module =
-          buildModule(context, file, inputs, choices);
-      return succeeded(verify(*module)) ? std::move(module) : nullptr;
+      if (OwningOpRef<ModuleOp> module =
+              buildModule(context, file, inputs, choices, clamps))
+        return succeeded(verify(*module)) ? std::move(module) : nullptr;
     } catch (const SizeFound &found) {
       substitute(inputs, found);
     }

@@ -15,8 +15,8 @@ static Tensor checkIndices(Net &net, const Tensor &indices, AffineExpr extent) {
   if (indices.type != int32 && indices.type != int64)
     refuse("its indices have type {0}, and must have int32 or int64",
            indices.type->name);
-  if (indices.size() != 0)
-    net.requireAtLeast(extent, net.number(1), "the indexed axis");
+  net.requireAtLeast(extent, net.facts.min(indices.size(), net.number(1)),
+                     "the indexed axis");
   requireAll(net,
              generate(net, boolean, indices,
                       [&](Point &p) {
@@ -52,8 +52,8 @@ static AffineExpr asLinear(const Tensor &indices) {
 static Tensor gatherOne(Net &net, const Tensor &x, int64_t axis,
                         AffineExpr index) {
   checkMagnitude(index);
-  if (isNonNegative(simplify(-index - 1)))
-    index = index + x.shape[axis];
+  if (!net.dependsOnStep(index) || net.facts.disproves(index))
+    index = net.facts.choose(index, index, index + x.shape[axis]);
   net.requireAtLeast(index, net.number(0), "the index");
   net.requireAtLeast(x.shape[axis], index + 1, "the indexed axis");
   return x.at(axis, index);

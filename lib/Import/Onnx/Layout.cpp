@@ -24,10 +24,11 @@ static AffineExpr inferExtent(Net &net, AffineExpr total, AffineExpr known) {
       divideExactly(total.replace(multiples), known.replace(multiples));
   if (quotient && quotient.replace(multiples) == quotient)
     return quotient;
-  int64_t divisor = net.requireStatic(known, "the size beside -1");
-  if (divisor == 0)
+  if (known == 0)
     refuse("-1 cannot stand beside an extent of 0");
-  return total.floorDiv(divisor);
+  auto [dividend, divisor] = cancel(total, known);
+  net.requireAtLeast(divisor, net.number(1), "the size beside -1");
+  return simplify(dividend.floorDiv(divisor));
 }
 
 static Tensors importReshape(Node &node) {
@@ -150,25 +151,22 @@ static Tensors importSplit(Node &node) {
 }
 
 /// Brings a slice's bound into `low` to `extent` + `low`, where `low` is 0 or
-/// -1. If that depends on the sizes, calls have to keep it within them.
+/// -1.
 static AffineExpr resolveBound(Net &net, AffineExpr bound, AffineExpr extent,
-                               int64_t low) {
-  // No size is this large.
+                               int64_t axis, int64_t low) {
+  // No extent is this large.
   constexpr int64_t far = (int64_t(1) << 31) - 2;
   if (std::optional<int64_t> known = constantOf(bound);
       known && (*known >= far || *known <= -far))
     return *known > 0 ? extent + low : net.number(low);
-  if (isNonNegative(simplify(-bound - 1)))
-    bound = simplify(bound + extent);
-  else
-    net.requireAtLeast(bound, net.number(0), "a bound");
-  if (isNonNegative(simplify(low - bound)))
-    return net.number(low);
-  if (isNonNegative(simplify(bound - extent - low)))
-    return extent + low;
-  net.requireAtLeast(bound, net.number(low), "a bound");
-  net.requireAtLeast(extent + low, bound, "the sliced axis");
-  return bound;
+  if (net.facts.disproves(bound))
+    return net.clampBelow(bound + extent, net.number(low), axis, "a bound");
+  AffineExpr fromStart = net.clampBelow(bound, net.number(0), axis, "a bound");
+  fromStart = net.clampAbove(fromStart, extent + low, axis, "the sliced axis");
+  if (net.dependsOnStep(bound))
+    return fromStart;
+  return net.facts.choose(bound, fromStart,
+                          net.facts.max(bound + extent, net.number(low)));
 }
 
 static Tensor sliceAxis(Net &net, const Tensor &x, int64_t axis,
@@ -176,18 +174,19 @@ static Tensor sliceAxis(Net &net, const Tensor &x, int64_t axis,
   if (step == 0)
     refuse("a step is 0");
   step = std::clamp(step, -maxElements, maxElements);
+  AffineExpr extent = x.shape[axis];
   int64_t low = step < 0 ? -1 : 0;
-  start = resolveBound(net, start, x.shape[axis], low);
-  end = resolveBound(net, end, x.shape[axis], low);
-  if (start == -1 && x.shape[axis] != 0) {
-    net.requireAtLeast(x.shape[axis], net.number(1), "the sliced axis");
-    start = net.number(0);
-  }
-  AffineExpr span = simplify(step < 0 ? start - end : end - start);
-  if (isNonNegative(simplify(-span)))
-    span = net.number(0);
-  net.requireAtLeast(span, net.number(0), "the slice's length");
-  return x.slice(axis, start, span.ceilDiv(std::abs(step)), step);
+  start = resolveBound(net, start, extent, axis, low);
+  end = resolveBound(net, end, extent, axis, low);
+  if (step < 0)
+    start = net.clampBelow(start, net.facts.min(extent - 1, net.number(0)),
+                           axis, "the slice's start");
+  AffineExpr span = net.clampBelow(step < 0 ? start - end : end - start,
+                                   net.number(0), axis, "the slice's length");
+  // Where an empty slice starts does not matter.
+  Facts::Scope hasElements(net.facts, span - 1);
+  return x.slice(axis, net.facts.refine(start), span.ceilDiv(std::abs(step)),
+                 step);
 }
 
 static Tensors importSlice(Node &node) {
@@ -218,12 +217,14 @@ static Tensor continuation(Net &net, const Tensor &x, int64_t axis,
   AffineExpr extent = x.shape[axis];
   if (count == 0)
     return x.slice(axis, count, count);
-  net.requireAtLeast(extent, net.number(1), "a padded axis");
+  net.requireAtLeast(extent, net.facts.min(count, net.number(1)),
+                     "a padded axis");
   if (mode == "edge" || extent == 1)
     return x.slice(axis, extent - 1, count, 0);
   bool wraps = mode == "wrap";
   AffineExpr most = wraps ? extent : extent - 1;
-  if (constantOf(count - most) > 0) {
+  if (constantOf(count - most) > 0 ||
+      (wraps && !net.facts.proves(most - count))) {
     Tensor period = wraps ? x
                           : concatenate(net,
                                         {x.slice(axis, most - 1, most, -1),
@@ -234,7 +235,8 @@ static Tensor continuation(Net &net, const Tensor &x, int64_t axis,
     from[axis] = from[axis] % period.shape[axis];
     return period.view(shape, from);
   }
-  net.requireAtLeast(most, count, "the part of an axis that pads it");
+  net.requireAtLeast(net.facts.max(most, net.number(0)), count,
+                     "the part of an axis that pads it");
   return wraps ? x.slice(axis, net.number(0), count)
                : x.slice(axis, extent - 2, count, -1);
 }
@@ -264,10 +266,8 @@ static Tensors importPad(Node &node) {
   std::array<Shape, 2> added = {zeros, zeros}, removed = added;
   for (auto [position, given] : llvm::enumerate(pads)) {
     size_t side = position / axes.size(), axis = axes[position % axes.size()];
-    if (isNonNegative(simplify(-given)))
-      removed[side][axis] = -given;
-    else
-      net.requireAtLeast(added[side][axis] = given, net.number(0), "a pad");
+    added[side][axis] = net.clampBelow(given, net.number(0), axis, "a pad");
+    removed[side][axis] = simplify(added[side][axis] - given);
   }
   if (mode == "constant")
     x = pad(net, x, value, added[0], added[1], Integers(x.rank(), 1),

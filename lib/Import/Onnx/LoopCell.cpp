@@ -1,23 +1,33 @@
 #include "LoopCell.h"
 
+#include "ShapeArithmetic.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
 
-LoopCell::LoopCell(Net &net, AffineExpr rows)
-    : net(net), rows(rows), builder(net.builder) {
+LoopCell::LoopCell(Net &net, AffineExpr rows, AffineExpr mostSteps,
+                   bool tiesRows)
+    : net(net), rows(rows), tiesRows(tiesRows), builder(net.builder) {
   if (net.cell)
     refuse("a loop cannot stand in a cell");
   builder.setInsertionPointToEnd(block.get());
   net.cell = this;
+  net.facts.step = net.stepSymbol();
+  if (mostSteps)
+    net.facts.known.push_back(mostSteps - 1 - net.stepSymbol());
+}
+
+void LoopCell::close() {
+  net.cell = nullptr;
+  llvm::erase_if(net.facts.known,
+                 [&](AffineExpr fact) { return net.dependsOnStep(fact); });
 }
 
 bool LoopCell::varies(ArrayRef<Tensor> tensors) const {
-  auto hasStep = [&](AffineExpr expr) {
-    return expr.isFunctionOfSymbol(net.signature.sizes.size());
-  };
+  auto hasStep = [&](AffineExpr expr) { return net.dependsOnStep(expr); };
   return llvm::any_of(tensors, [&](const Tensor &tensor) {
     Storage &storage = *tensor.storage;
     return (storage.value && storage.value.getParentBlock() == block.get()) ||
@@ -37,8 +47,8 @@ Tensor LoopCell::asRows(const Tensor &tensor) {
   int64_t width = net.requireStatic(matrix.shape[1], "the number of channels");
   if (width < 1 || width > rnn::maxWidth)
     refuse("a vector has 1 to {0} channels, not {1}", rnn::maxWidth, width);
-  if (matrix.shape[0] != 1 &&
-      (rows == 1 || constantOf(matrix.shape[0] - rows).value_or(0) != 0))
+  if (matrix.shape[0] != 1 && !areEqual(matrix.shape[0], rows) &&
+      (rows == 1 || !tiesRows || constantOf(simplify(matrix.shape[0] - rows))))
     refuse("the shape {0} does not have the loop's rows",
            net.describe(tensor.shape));
   if (matrix.shape[0] != 1)
@@ -66,6 +76,10 @@ Scalar LoopCell::vectorOf(const Tensor &tensor) {
       return {&builder, buildNumber(builder, type, *number), float32};
     if (matrix.type != boolean)
       return {&builder, addRead(matrix, false), float32};
+    if (matrix.storage->extents) {
+      Tensor flags = castExtents(net, matrix, float32);
+      return Scalar{&builder, addRead(flags, false), float32}.to(boolean);
+    }
     net.storageOf(matrix);
     Tensor whole = cast(net, Tensor(boolean, *matrix.storage), float32);
     return Scalar{&builder,
@@ -155,6 +169,33 @@ Tensor LoopCell::addState(const Tensor &initial) {
               initial.shape);
 }
 
+void LoopCell::requireAtEveryStep(AffineExpr slack, AffineExpr steps,
+                                  const Twine &what) {
+  AffineExpr step = net.stepSymbol();
+  if (Facts::Scope inLoop(net.facts, steps - 1 - step); net.facts.proves(slack))
+    return;
+  // If it is linear in the step, one end decides.
+  std::optional<int64_t> slope =
+      constantOf(simplify(slack.replace(step, step + 1) - slack));
+  if (!slope)
+    refuse("an index is not linear in the step");
+  AffineExpr least =
+      slack.replace(step, *slope < 0 ? steps - 1 : net.number(0));
+  net.requireAtLeast(net.facts.choose(steps - 1, least, net.number(0)),
+                     net.number(0), "the room left in " + what);
+}
+
+/// Computes a number that follows from the step before the loop, for all steps.
+Tensor LoopCell::listSteps(const Tensor &number, AffineExpr steps) {
+  const Shape &elements = *number.storage->extents;
+  if (elements.size() != 1)
+    refuse("a cell can take only one number at a time from its step");
+  AffineExpr byPlace = elements[0].replace(net.stepSymbol(), number.dim(0));
+  return generate(net, float32, net.scalar(float32, 0).broadcast({steps}),
+                  [&](Point &p) { return p.evaluate(byPlace).to(float32); })
+      .view(number.shape, net.stepSymbol());
+}
+
 Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
                          ArrayRef<Tensor> outputs) {
   SmallVector<Value> yielded, operands, pending, inits;
@@ -164,22 +205,16 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
     yielded.push_back(vectorOf(result).value);
     wrap({&builder, yielded.back(), float32}, result.shape);
   }
-  net.cell = nullptr;
-  for (const auto &[slack, what] : requirements) {
-    // It is linear in the step, so one end decides.
-    AffineExpr first = slack.replace(net.stepSymbol(), net.number(0));
-    std::optional<int64_t> slope = constantOf(simplify(
-        slack.replace(net.stepSymbol(), net.stepSymbol() + 1) - slack));
-    if (!slope)
-      refuse("an index is not linear in the step");
-    net.requireAtLeast(
-        simplify(*slope < 0 ? first + (steps - 1) * *slope : first),
-        net.number(0), "the room left in " + what);
-  }
+  close();
+  for (const auto &[slack, what] : requirements)
+    requireAtEveryStep(slack, steps, what);
 
   System system(net, {steps, rows});
   for (const Read &read : reads) {
-    operands.push_back(system.read(read.tensor));
+    bool countsSteps = read.tensor.storage->extents &&
+                       varies(Tensor(float32, *read.tensor.storage));
+    operands.push_back(
+        system.read(countsSteps ? listSteps(read.tensor, steps) : read.tensor));
     if (!read.isState)
       continue;
     inits.push_back(operands.back());

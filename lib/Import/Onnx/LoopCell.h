@@ -10,9 +10,11 @@ namespace rnnc::importer {
 /// last axis is then the channels, and its others together are the rows.
 class LoopCell {
 public:
-  LoopCell(Net &net, AffineExpr rows);
+  /// `mostSteps` may be null. With `tiesRows`, a tensor whose rows are another
+  /// open size requires that size to equal `rows`.
+  LoopCell(Net &net, AffineExpr rows, AffineExpr mostSteps, bool tiesRows);
   LoopCell(const LoopCell &) = delete;
-  ~LoopCell() { net.cell = nullptr; }
+  ~LoopCell() { close(); }
 
   bool varies(llvm::ArrayRef<Tensor> tensors) const;
   Tensor map(const ElementType *type, llvm::ArrayRef<Tensor> operands,
@@ -37,6 +39,10 @@ private:
     bool isState;
   };
 
+  void close();
+  void requireAtEveryStep(AffineExpr slack, AffineExpr steps,
+                          const llvm::Twine &what);
+  Tensor listSteps(const Tensor &number, AffineExpr steps);
   Tensor asRows(const Tensor &tensor);
   mlir::Value addRead(const Tensor &rows, bool isState);
   Scalar vectorOf(const Tensor &tensor);
@@ -44,6 +50,7 @@ private:
 
   Net &net;
   AffineExpr rows;
+  bool tiesRows;
   std::unique_ptr<mlir::Block> block = std::make_unique<mlir::Block>();
   Builder builder;
   std::vector<Read> reads;

@@ -1,6 +1,7 @@
 #include "Loops.h"
 
 #include "LoopCell.h"
+#include "ShapeArithmetic.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -299,12 +300,9 @@ Tensor importer::cast(Net &net, const Tensor &tensor, const ElementType *type) {
   if (type == tensor.type)
     return tensor;
   // Exporters pass sizes through int32 and float32, and back.
-  if (tensor.storage->extents && type->bytes >= 4 && tensor.type != boolean) {
-    const Storage &storage = *tensor.storage;
-    return Tensor::ofExtents(net.context(), type, *staticShape(storage.shape),
-                             *storage.extents)
-        .view(tensor.shape, tensor.index);
-  }
+  if (tensor.storage->extents)
+    if (Tensor sizes = castExtents(net, tensor, type))
+      return sizes;
   return map(net, type, tensor, [&](Point &p) { return p[0].to(type); });
 }
 

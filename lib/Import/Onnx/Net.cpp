@@ -1,5 +1,6 @@
 #include "Net.h"
 
+#include "Advice.h"
 #include "Limits.h"
 #include "LoopCell.h"
 #include "rnnc/Interpreter/Interpreter.h"
@@ -11,8 +12,8 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
 
-Net::Net(func::FuncOp function)
-    : builder(function.getLoc(), function.getContext()),
+Net::Net(func::FuncOp function, Clamps &clamps)
+    : builder(function.getLoc(), function.getContext()), clamps(clamps),
       body(*function.addEntryBlock()) {
   builder.setInsertionPointToEnd(&body);
 }
@@ -22,90 +23,6 @@ std::string Net::describe(ArrayRef<AffineExpr> shape) const {
     return describeExtent(extent, signature.sizes);
   });
   return "[" + llvm::join(extents, ", ") + "]";
-}
-
-void Net::requireAtLeast(AffineExpr extent, AffineExpr least,
-                         const Twine &what) {
-  AffineExpr slack = simplify(extent - least);
-  if (isNonNegative(slack) ||
-      llvm::any_of(signature.requirements, [&](const auto &known) {
-        return known.nonNegative == slack;
-      }))
-    return;
-  std::string message =
-      llvm::formatv("{0} is {1}, and must be at least {2}", what.str(),
-                    describeExtent(extent, signature.sizes),
-                    describeExtent(least, signature.sizes));
-  if (constantOf(slack))
-    refuse("{0}", message);
-  if (cell && slack.isFunctionOfSymbol(signature.sizes.size())) {
-    cell->requirements.emplace_back(slack, what.str());
-    return;
-  }
-  sizeValuesOf(slack);
-  signature.requirements.push_back({slack, place + ": " + message});
-}
-
-void Net::requireEqual(AffineExpr actual, AffineExpr expected,
-                       const Twine &what) {
-  if (areEqual(actual, expected))
-    return;
-  std::string message =
-      llvm::formatv("{0} is {1}, and must be {2}", what.str(),
-                    describeExtent(actual, signature.sizes),
-                    describeExtent(expected, signature.sizes));
-  if (constantOf(simplify(actual - expected)))
-    refuse("{0}", message);
-  sizeValuesOf(actual - expected);
-  for (auto [one, other] :
-       {std::pair(actual, expected), std::pair(expected, actual)}) {
-    auto size = dyn_cast<AffineSymbolExpr>(one),
-         earlier = dyn_cast<AffineSymbolExpr>(other);
-    if (size && constantOf(other))
-      throw SizeFound{signature.sizes[size.getPosition()], *constantOf(other)};
-    if (size && earlier && earlier.getPosition() < size.getPosition())
-      throw SizeFound{signature.sizes[size.getPosition()],
-                      signature.sizes[earlier.getPosition()]};
-  }
-  signature.requirements.push_back({actual - expected, place + ": " + message});
-  signature.requirements.push_back({expected - actual, place + ": " + message});
-}
-
-void Net::requireShape(const Tensor &tensor, ArrayRef<AffineExpr> shape,
-                       const Twine &name) {
-  if (!llvm::equal(tensor.shape, shape, [](AffineExpr a, AffineExpr b) {
-        return constantOf(simplify(a - b)).value_or(0) == 0;
-      }))
-    refuse("{0} has the shape {1}, and must have {2}", name.str(),
-           describe(tensor.shape), describe(shape));
-  for (auto [axis, extent] : llvm::enumerate(shape))
-    requireEqual(tensor.shape[axis], extent,
-                 "axis " + Twine(axis) + " of " + name);
-}
-
-Shape Net::broadcastShapes(ArrayRef<Shape> shapes) {
-  Shape result;
-  for (const Shape &shape : shapes) {
-    if (shape.size() > result.size())
-      result.insert(result.begin(), shape.size() - result.size(), number(1));
-    for (auto [extent, common] :
-         llvm::zip(llvm::reverse(shape), llvm::reverse(result))) {
-      if (common == 1)
-        common = extent;
-      else if (extent != 1 && !areEqual(extent, common))
-        requireEqual(extent, common,
-                     "in broadcasting " + describe(shape) + " to " +
-                         describe(result) + ", an axis");
-    }
-  }
-  return result;
-}
-
-int64_t Net::requireStatic(AffineExpr extent, const Twine &what) {
-  if (!constantOf(extent))
-    refuse("{0} must be known when compiling; {1}", what.str(),
-           adviceToFix(sizeValuesOf(extent)));
-  return *constantOf(extent);
 }
 
 static SmallVector<Value> valuesUsedBy(Operation *op) {
@@ -128,38 +45,14 @@ static SetVector<Value> sourcesOf(ArrayRef<Value> values) {
 
 bool Net::isState(const Tensor &tensor) {
   return !states.empty() &&
-         llvm::any_of(sourcesOf(storageOf(tensor)),
+         llvm::any_of(argumentsBehind(tensor),
                       [&](Value source) { return states.contains(source); });
 }
 
-std::string Net::adviceToFix(ArrayRef<Value> values) {
-  SetVector<Value> sources = sourcesOf(values);
-  SmallVector<std::string> flags;
-  for (auto [input, argument] :
-       llvm::zip(signature.inputs,
-                 body.getArguments().drop_front(signature.sizes.size()))) {
-    bool hasOpenSize = llvm::any_of(input.shape, [&](AffineExpr extent) {
-      return !constantOf(extent) && sources.contains(valueOf(extent));
-    });
-    if (sources.contains(argument))
-      flags.push_back("--const " + input.name + "=VALUE");
-    if (hasOpenSize)
-      flags.push_back(
-          "--shape " + input.name + "=" +
-          llvm::join(llvm::map_range(input.shape,
-                                     [](AffineExpr extent) {
-                                       return constantOf(extent)
-                                                  ? std::to_string(
-                                                        *constantOf(extent))
-                                                  : "?";
-                                     }),
-                     "x"));
-  }
-  return "pass " + llvm::join(flags, " and ");
-}
-
-std::string Net::adviceToFix(const Tensor &tensor) {
-  return adviceToFix(storageOf(tensor));
+SetVector<Value> Net::argumentsBehind(const Tensor &tensor) {
+  SetVector<Value> sources = sourcesOf(storageOf(tensor));
+  sources.remove_if([](Value source) { return !isa<BlockArgument>(source); });
+  return sources;
 }
 
 SmallVector<Value> Net::sizeValuesOf(AffineExpr extent) {
@@ -227,8 +120,6 @@ Value Net::buildExtents(const Tensor &tensor) {
 
 Value Net::storageOf(const Tensor &tensor) {
   Storage &storage = *tensor.storage;
-  if (tensor.type == float64)
-    refuse("float64 is not supported; convert the model to float32");
   if (!storage.value) {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(&body);

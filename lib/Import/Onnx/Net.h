@@ -1,6 +1,7 @@
 #ifndef RNNC_IMPORT_ONNX_NET_H
 #define RNNC_IMPORT_ONNX_NET_H
 
+#include "Clamps.h"
 #include "Tensor.h"
 #include "rnnc/Support/Cells.h"
 
@@ -11,6 +12,7 @@ namespace rnnc::importer {
 struct SizeFound {
   std::string size;
   std::variant<std::string, int64_t> value;
+  bool operator==(const SizeFound &) const = default;
 };
 
 class LoopCell;
@@ -18,7 +20,7 @@ class LoopCell;
 /// The function being built, and what is known of its sizes.
 class Net {
 public:
-  explicit Net(mlir::func::FuncOp function);
+  Net(mlir::func::FuncOp function, Clamps &clamps);
   mlir::MLIRContext *context() const { return builder.getContext(); }
   AffineExpr number(int64_t value) const {
     return mlir::getAffineConstantExpr(value, context());
@@ -30,15 +32,24 @@ public:
   /// Refuses if it cannot hold, and otherwise has each call checked.
   void requireAtLeast(AffineExpr extent, AffineExpr least,
                       const llvm::Twine &what);
+  void require(const Signature::Requirement &requirement);
+  /// Throws it, unless it was learned in a branch that may not be taken.
+  void report(const SizeFound &found);
   void requireEqual(AffineExpr actual, AffineExpr expected,
                     const llvm::Twine &what);
   void requireShape(const Tensor &tensor, llvm::ArrayRef<AffineExpr> shape,
                     const llvm::Twine &name);
+  /// `value`, or `bound` if it lies beyond that. See `Clamps`.
+  AffineExpr clampBelow(AffineExpr value, AffineExpr bound, int64_t axis,
+                        const llvm::Twine &what);
+  AffineExpr clampAbove(AffineExpr value, AffineExpr bound, int64_t axis,
+                        const llvm::Twine &what);
   Shape broadcastShapes(llvm::ArrayRef<Shape> shapes);
   /// Refuses an extent that is open, and names the flag that would fix it.
   int64_t requireStatic(AffineExpr extent, const llvm::Twine &what);
-  /// "pass --const n=VALUE", for the inputs that `tensor` depends on.
-  std::string adviceToFix(const Tensor &tensor);
+  /// The arguments of the function that lead to it.
+  llvm::SetVector<mlir::Value> argumentsBehind(const Tensor &tensor);
+  llvm::SmallVector<mlir::Value> sizeValuesOf(AffineExpr extent);
   /// Whether carried state leads to it.
   bool isState(const Tensor &tensor);
   std::string describe(llvm::ArrayRef<AffineExpr> shape) const;
@@ -56,14 +67,36 @@ public:
   AffineExpr stepSymbol() const {
     return mlir::getAffineSymbolExpr(signature.sizes.size(), context());
   }
+  bool dependsOnStep(AffineExpr expr) const {
+    return expr.isFunctionOfSymbol(signature.sizes.size());
+  }
+  mlir::ValueRange inputValues() {
+    return body.getArguments().drop_front(signature.sizes.size());
+  }
   mlir::ValueRange sizeValues() {
     return body.getArguments().take_front(signature.sizes.size());
   }
   /// Wraps an op's result, as a constant if no input leads to it.
   Tensor adopt(const ElementType *type, mlir::Value value, Shape shape);
 
+  /// How far the import had come.
+  struct Mark {
+    size_t numRequirements, numFacts, numClamps;
+    mlir::Operation *lastOp;
+  };
+  Mark mark();
+  /// Removes and returns what was required of the sizes since.
+  std::vector<Signature::Requirement> takeRequirements(const Mark &since);
+  /// Forgets all that an attempt required.
+  void undo(const Mark &since);
+
   Builder builder;
   Signature signature;
+  Facts facts;
+  Clamps &clamps;
+  const void *node = nullptr;
+  /// In a branch that may not be taken, the sizes that it would fix.
+  std::vector<SizeFound> *foundInBranch = nullptr;
   /// The node being imported: its name, and its description for messages.
   std::string nodeName, place;
   int64_t numNodes = 0;
@@ -76,8 +109,8 @@ public:
 
 private:
   bool followsFromConstants(mlir::Value value) const;
-  std::string adviceToFix(llvm::ArrayRef<mlir::Value> values);
-  llvm::SmallVector<mlir::Value> sizeValuesOf(AffineExpr extent);
+  /// Whether calls are left to keep `room` from being negative.
+  bool waivesClamp(AffineExpr room, int64_t axis);
   mlir::Value buildExtents(const Tensor &tensor);
 
   mlir::Block &body;

@@ -1,5 +1,6 @@
 #include "Node.h"
 
+#include "Advice.h"
 #include "Graph.h"
 #include "Limits.h"
 
@@ -85,7 +86,7 @@ Shape Node::extents(size_t input) const {
   if (tensor.isConstant())
     refuse("input '{0}' has too many elements", name);
   refuse("a size depends on the values of '{0}'; {1}", name,
-         net.adviceToFix(tensor));
+         adviceToFix(net, tensor));
 }
 
 Integers Node::integers(size_t input) const {
@@ -100,7 +101,7 @@ double Node::number(size_t input) const {
   const std::string &name = proto.input(static_cast<int>(input));
   if (!tensor.isConstant())
     refuse("input '{0}' must be known when compiling; {1}", name,
-           net.adviceToFix(tensor));
+           adviceToFix(net, tensor));
   return *tensor.toNumber();
 }
 

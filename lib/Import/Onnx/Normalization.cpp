@@ -39,6 +39,10 @@ static Tensors importBatchNormalization(Node &node) {
   float momentum = node.getFloat("momentum", 0.9F);
   if (!node.getFlag("spatial", true))
     refuse("'spatial' must be 1");
+  // A vector is a batch with one channel.
+  Shape shape = node[0].shape;
+  if (shape.size() == 1)
+    node.inputs[0] = node[0].insertAxis(1);
   Tensor centre = perChannel(node, 3, "mean"),
          variance = perChannel(node, 4, "var");
   Tensors results(1);
@@ -59,7 +63,8 @@ static Tensors importBatchNormalization(Node &node) {
           [](Point &p) { return p[0] * p[1]; });
   results[0] =
       map(net, float32, {node[0], centre, factor, perChannel(node, 2, "B")},
-          [](Point &p) { return (p[0] - p[1]) * p[2] + p[3]; });
+          [](Point &p) { return (p[0] - p[1]) * p[2] + p[3]; })
+          .reshape(shape);
   return results;
 }
 

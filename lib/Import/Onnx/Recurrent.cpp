@@ -169,6 +169,14 @@ static Tensor readInitial(Node &node, const Layer &layer, Input input) {
                                : state;
 }
 
+/// In a branch that is not taken, bad lengths must not fail the call.
+static Tensor harmless(Net &net, const Tensor &lengths) {
+  if (!net.branchTaken)
+    return lengths;
+  return map(net, int32, {lengths, net.branchTaken},
+             [](Point &p) { return select(p[1], p[0], 0); });
+}
+
 /// Gives Y, then each state's final value.
 static Tensors importLayer(Node &node, const Layer &layer,
                            ArrayRef<Input> states,
@@ -183,7 +191,7 @@ static Tensors importLayer(Node &node, const Layer &layer,
     // Exporters repeat the number of steps, where nothing is padded.
     std::optional<Shape> known = Tensor(given.type, *given.storage).toExtents();
     if (!known || llvm::count(*known, steps) != std::ssize(*known))
-      lengths.push_back(materialize(net, given));
+      lengths.push_back(materialize(net, harmless(net, given)));
   }
   System system(net, {steps, rows});
   rnnc::Builder &builder = system.builder;

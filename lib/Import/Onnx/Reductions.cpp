@@ -68,8 +68,21 @@ Tensor importer::dropAxes(Tensor x, Integers axes) {
 }
 
 template <typename Op> static Tensor applyReal(Net &net, const Tensor &x) {
-  return map(net, x.type, x,
-             [&](Point &p) { return p[0].to(float32).apply<Op>().to(x.type); });
+  return map(net, x.type, x, [&](Point &p) { return p[0].apply<Op>(); });
+}
+
+/// For integers, whose sums may overflow where the result does not.
+static Tensor reduceInFloat64(Net &net, StringRef kind, const Tensor &x,
+                              ArrayRef<int64_t> axes) {
+  Tensor sum = reduce(net, x, axes, net.scalar(float64, 0), [&](Point &p) {
+    Scalar term = p[0].to(float64);
+    return Scalars{p[1] + (kind == "L2" ? term * term : term)};
+  })[0];
+  return map(net, x.type, sum, [&](Point &p) {
+    return (kind == "L2" ? p[0].apply<math::SqrtOp>()
+                         : p[0].apply<math::LogOp>())
+        .to(x.type);
+  });
 }
 
 /// x less its largest element, and that element.
@@ -97,6 +110,10 @@ static Tensor reduceAs(Node &node, StringRef kind, ArrayRef<int64_t> axes) {
     return reduceBy(net, kind == "Max" ? Reduction::Max : Reduction::Min,
                     node[0], axes);
   Tensor x = node.numeric(0);
+  if (x.type != float32 && (kind == "L2" || kind == "LogSum"))
+    return reduceInFloat64(net, kind, x, axes);
+  if (kind == "Mean" && x.type != float32 && x.type->bytes < 8)
+    return cast(net, mean(net, cast(net, x, int64), axes), x.type);
   if (kind == "Mean")
     return mean(net, x, axes);
   if (kind == "Prod")

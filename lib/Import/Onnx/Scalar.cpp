@@ -8,11 +8,11 @@ using namespace rnnc;
 using namespace rnnc::importer;
 
 Scalar Scalar::number(double number) const {
-  if (isFloat())
-    return {builder, buildNumber(*builder, value.getType(), number), type};
   Type element = getElementTypeOrSelf(value);
   TypedAttr constant =
-      builder->getIntegerAttr(element, static_cast<int64_t>(number));
+      isFloat()
+          ? TypedAttr(builder->getFloatAttr(element, number))
+          : builder->getIntegerAttr(element, static_cast<int64_t>(number));
   if (auto shaped = dyn_cast<ShapedType>(value.getType()))
     constant = DenseElementsAttr::get(shaped, Attribute(constant));
   return {builder, arith::ConstantOp::create(*builder, constant), type};
@@ -29,17 +29,27 @@ Scalar Scalar::to(const ElementType *other) const {
   auto convert = [&]<typename Op>(Op, Scalar from) {
     return Scalar{builder, Op::create(*builder, result, from.value), other};
   };
-  if (other == float32)
+  if (other->kind == ElementType::Float && isFloat())
+    return {builder,
+            other == float64
+                ? arith::ExtFOp::create(*builder, result, value).getResult()
+                : arith::TruncFOp::create(*builder, result, value).getResult(),
+            other};
+  if (other->kind == ElementType::Float)
     return isSigned() ? convert(arith::SIToFPOp(), *this)
                       : convert(arith::UIToFPOp(), *this);
   if (isFloat()) {
     bool toSigned = other->kind == ElementType::Signed;
-    float limit = std::ldexp(1.0F, 8 * other->bytes - toSigned);
-    Scalar bounded = select(
-        equal(*this, *this),
-        clamp(*this, toSigned ? -limit : 0, std::nextafter(limit, 0.0F)), 0);
-    return toSigned ? convert(arith::FPToSIOp(), bounded)
-                    : convert(arith::FPToUIOp(), bounded);
+    double limit = std::ldexp(1.0, 8 * other->bytes - toSigned);
+    Scalar inside = select(less(*this, limit), *this, 0);
+    inside = max(inside, toSigned ? -limit : 0);
+    Scalar whole = toSigned ? convert(arith::FPToSIOp(), inside)
+                            : convert(arith::FPToUIOp(), inside);
+    // No float holds the largest integer, whose bits are the least one's
+    // flipped.
+    Scalar largest = whole.number(toSigned ? -limit : 0)
+                         .apply<arith::XOrIOp>(whole.number(-1));
+    return select(atMost(limit, *this), largest, whole);
   }
   if (result == value.getType())
     return {builder, value, other};

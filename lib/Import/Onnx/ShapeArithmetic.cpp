@@ -4,70 +4,129 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
 
-static bool isAtLeast(AffineExpr a, AffineExpr b) {
-  return isNonNegative(simplify(a - b));
+/// Loops count up to "infinity". Such a number compares rightly as a smaller
+/// one, whose differences do not overflow.
+static AffineExpr tamed(AffineExpr x) {
+  constexpr int64_t far = int64_t(1) << 59;
+  std::optional<int64_t> known = constantOf(x);
+  return known ? getAffineConstantExpr(std::clamp(*known, -far, far),
+                                       x.getContext())
+               : x;
 }
 
-static AffineExpr smaller(AffineExpr a, AffineExpr b) {
-  return isAtLeast(a, b) ? b : isAtLeast(b, a) ? a : nullptr;
+AffineExpr importer::toZeroOrOne(Net &net, AffineExpr condition) {
+  return net.facts.choose(condition - 1, net.number(1), net.number(0));
 }
 
-static AffineExpr larger(AffineExpr a, AffineExpr b) {
-  return isAtLeast(a, b) ? a : isAtLeast(b, a) ? b : nullptr;
+static AffineExpr whereEqual(Net &net, AffineExpr a, AffineExpr b) {
+  return net.facts.min(a - b, b - a) + 1;
 }
 
-/// 0 or 1 where the sizes do not matter.
-static AffineExpr decide(Net &net, AffineExpr condition) {
-  // Loops count up to "infinity", which is above any number of steps.
-  AffineExpr atLimit = condition.replace(net.stepSymbol(), net.number(1 << 30));
-  if (isAtLeast(condition, net.number(1)) ||
-      (constantOf(atLimit) > 0 &&
-       constantOf(condition.replace(net.stepSymbol(), net.number(0))) > 0))
-    return net.number(1);
-  return isAtLeast(net.number(0), condition) ? net.number(0) : condition;
-}
-
-static AffineExpr foldLogic(Net &net, StringRef op, ArrayRef<AffineExpr> x) {
-  AffineExpr a = x.front(), b = x.back();
-  if (op == "Equal" && areEqual(a, b))
-    return net.number(1);
-  if (op == "Equal" && (isAtLeast(a, b + 1) || isAtLeast(b, a + 1)))
-    return net.number(0);
-  if (op == "And" && (constantOf(a) || constantOf(b)))
-    return a == 0 || b == 1 ? a : b;
-  if (op == "Or" && (constantOf(a) || constantOf(b)))
-    return a == 1 || b == 0 ? a : b;
+static AffineExpr foldLogic(Net &net, StringRef op, bool takesBools,
+                            ArrayRef<AffineExpr> x) {
+  AffineExpr a = tamed(x.front()), b = tamed(x.back());
+  if (op == "And")
+    return constantOf(a)   ? (a == 0 ? a : b)
+           : constantOf(b) ? (b == 0 ? b : a)
+                           : net.facts.min(a, b);
+  if (op == "Or")
+    return constantOf(a)   ? (a == 0 ? b : a)
+           : constantOf(b) ? (b == 0 ? a : b)
+                           : net.facts.max(a, b);
+  if (op == "Not")
+    return 1 - a;
+  if (takesBools)
+    return op == "Xor" ? net.facts.choose(a - 1, 1 - b, b)
+                       : net.facts.choose(a - 1, b, 1 - b);
+  if (op == "Equal")
+    return whereEqual(net, a, b);
   return llvm::StringSwitch<AffineExpr>(op)
       .Case("Less", b - a)
       .Case("Greater", a - b)
       .Case("LessOrEqual", b - a + 1)
       .Case("GreaterOrEqual", a - b + 1)
-      .Case("Not", 1 - a)
-      .Case("And", smaller(a, b))
-      .Case("Or", larger(a, b))
       .Default(nullptr);
+}
+
+/// Div and Fmod round towards zero, and Mod rounds down.
+static AffineExpr foldDivision(Net &net, StringRef op, AffineExpr a,
+                               AffineExpr b) {
+  if (constantOf(b) && *constantOf(b) < 0) {
+    AffineExpr mirrored = foldDivision(net, op, op == "Mod" ? -a : a, -b);
+    return op == "Fmod" ? mirrored : -mirrored;
+  }
+  if (b == 0 || !net.facts.proves(b))
+    return nullptr;
+  if (AffineExpr quotient = op == "Div" ? divideExactly(a, b) : nullptr)
+    return quotient;
+  net.requireAtLeast(b, net.number(1), "a divisor");
+  if (op == "Mod")
+    return a % b;
+  return op == "Div" ? net.facts.choose(a, a.floorDiv(b), -(-a).floorDiv(b))
+                     : net.facts.choose(a, a % b, -(-a % b));
 }
 
 static AffineExpr foldArithmetic(Net &net, StringRef op,
                                  ArrayRef<AffineExpr> x) {
   AffineExpr a = x.front(), b = x.back();
-  if (op == "Where")
-    return a == 1 ? x[1] : a == 0 ? x[2] : nullptr;
-  if (op == "Div" && divideExactly(a, b))
-    return divideExactly(a, b);
-  if ((op == "Div" || op == "Mod") && constantOf(b) > 0) {
-    net.requireAtLeast(a, net.number(0), "a dividend");
-    return op == "Div" ? a.floorDiv(b) : a % b;
+  bool isHuge =
+      llvm::any_of(x, [](AffineExpr one) { return tamed(one) != one; });
+  if (op == "Where" || op == "Min" || op == "Max") {
+    AffineExpr test = op == "Where" ? a - 1
+                      : op == "Min" ? tamed(b) - tamed(a)
+                                    : tamed(a) - tamed(b);
+    AffineExpr then = x[x.size() - 2];
+    if (!isHuge)
+      return net.facts.choose(test, then, b);
+    return net.facts.proves(test)      ? then
+           : net.facts.disproves(test) ? b
+                                       : nullptr;
   }
-  return llvm::StringSwitch<AffineExpr>(op)
-      .Case("Add", a + b)
-      .Case("Sub", a - b)
-      .Case("Mul", a * b)
-      .Case("Neg", -a)
-      .Case("Abs", larger(a, -a))
-      .Case("Min", smaller(a, b))
-      .Case("Max", larger(a, b))
-      .Default(nullptr);
+  if (isHuge && !staticShape(x))
+    return nullptr;
+  if (op == "Div" || op == "Mod" || op == "Fmod")
+    return isHuge && b != 1 ? nullptr : foldDivision(net, op, a, b);
+  if (op == "Abs")
+    return isHuge ? nullptr : net.facts.max(a, -a);
+  if (op == "Sign")
+    return toZeroOrOne(net, tamed(a)) - toZeroOrOne(net, -tamed(a));
+  AffineExpr result = op == "Add"   ? a + b
+                      : op == "Sub" ? a - b
+                      : op == "Mul" ? a * b
+                      : op == "Neg" ? -a
+                                    : nullptr;
+  // Numbers that overflow stay unfolded.
+  return result && staticShape(x) && !constantOf(result) ? nullptr : result;
+}
+
+/// 0 or 1 where the sizes do not matter.
+static AffineExpr decide(Net &net, AffineExpr condition) {
+  return net.facts.proves(condition - 1) ? net.number(1)
+         : net.facts.proves(-condition)  ? net.number(0)
+                                         : condition;
+}
+
+Tensor importer::castExtents(Net &net, const Tensor &tensor,
+                             const ElementType *type) {
+  const Storage &storage = *tensor.storage;
+  Shape converted;
+  for (AffineExpr extent : *storage.extents) {
+    if (tensor.type == boolean)
+      extent = toZeroOrOne(net, extent);
+    else if (type == boolean)
+      extent = decide(net, net.facts.max(tamed(extent), -tamed(extent)));
+    // What may not fit the type is converted at run time, as any tensor is.
+    else if (type->bytes < 4 ||
+             (type->kind == ElementType::Unsigned &&
+              !net.facts.proves(extent)) ||
+             (type->bytes == 4 &&
+              !llvm::isInt<32>(constantOf(extent).value_or(0))))
+      return {};
+    converted.push_back(extent);
+  }
+  return Tensor::ofExtents(net.context(), type, *staticShape(storage.shape),
+                           converted)
+      .view(tensor.shape, tensor.index);
 }
 
 std::optional<Tensor> importer::foldOnExtents(Net &net, StringRef op,
@@ -91,14 +150,19 @@ std::optional<Tensor> importer::foldOnExtents(Net &net, StringRef op,
     Shape x =
         llvm::map_to_vector(lists, [&](const Shape &list) { return list[i]; });
     bool isLogic = type == boolean && op != "Where";
-    if (op == "Equal" && operands[0].type == boolean)
+    auto staysInType = [&](AffineExpr value) {
+      return operands.back().type->kind != ElementType::Unsigned ||
+             net.facts.proves(value);
+    };
+    if (!llvm::all_of(ArrayRef(x).take_back(2), staysInType))
       return std::nullopt;
-    AffineExpr result =
-        isLogic ? foldLogic(net, op, x) : foldArithmetic(net, op, x);
-    if (!result)
+    AffineExpr result = isLogic
+                            ? foldLogic(net, op, operands[0].type == boolean, x)
+                            : foldArithmetic(net, op, x);
+    if (!result || (!isLogic && !staysInType(result)))
       return std::nullopt;
-    results.push_back(isLogic ? decide(net, simplify(result))
-                              : simplify(result));
+    result = simplify(result);
+    results.push_back(type == boolean ? decide(net, result) : result);
   }
   return Tensor::ofExtents(net.context(), type, *staticShape(shape), results);
 }

@@ -11,6 +11,10 @@ std::optional<Tensor> foldOnExtents(Net &net, llvm::StringRef op,
                                     const ElementType *type,
                                     llvm::ArrayRef<Tensor> operands);
 
+/// A cast of a tensor that holds extents, or nothing if the result cannot.
+Tensor castExtents(Net &net, const Tensor &tensor, const ElementType *type);
+AffineExpr toZeroOrOne(Net &net, AffineExpr condition);
+
 } // namespace rnnc::importer
 
 #endif

@@ -53,9 +53,7 @@ void importer::countOutputs(Node &node, WindowAxes &axes, bool roundsUp) {
       axis.outputs = simplify(extent.ceilDiv(axis.stride));
       AffineExpr total =
           simplify((axis.outputs - 1) * axis.stride + axis.reach() - extent);
-      if (axis.reach() == 1 || (axis.reach() < axis.stride &&
-                                net.requireStatic(total, "the padding") < 0))
-        total = net.number(0);
+      total = net.facts.max(total, net.number(0));
       axis.before =
           simplify(mode == "SAME_UPPER" ? total.floorDiv(2) : total.ceilDiv(2));
       axis.after = simplify(total - axis.before);
@@ -71,12 +69,9 @@ void importer::countOutputs(Node &node, WindowAxes &axes, bool roundsUp) {
     axis.outputs = simplify(slack.ceilDiv(axis.stride) + 1);
     axis.overhang = axis.stride - 1;
     // A last window still has to start before the padding at the end.
-    if (*constantOf(axis.after) + axis.stride > axis.reach()) {
-      int64_t end = net.requireStatic(extent + axis.before,
-                                      "with ceil_mode, a pooled axis");
-      if ((*constantOf(axis.outputs) - 1) * axis.stride >= end)
-        axis.outputs = axis.outputs - 1;
-    }
+    axis.outputs = net.facts.choose((axis.outputs - 1) * axis.stride - extent -
+                                        axis.before,
+                                    axis.outputs - 1, axis.outputs);
   }
 }
 

@@ -33,7 +33,7 @@ class _Lent:
         self.tensor = tensor
 
     def __dlpack__(self, **_: object) -> Any:
-        return torch.to_dlpack(self.tensor)
+        return torch._C._to_dlpack(self.tensor)
 
 
 def _arrays(names: Sequence[str], tensors: Sequence[Tensor]) -> dict[str, Any]:
@@ -155,12 +155,12 @@ def run_compiled(
     `reference` computes the same in PyTorch's operators. It serves each backward pass that is
     itself differentiated, batched or traced; without it, those are refused.
     """
-    flags = ["--train", f"--threads={torch.get_num_threads()}", f"--schedule={schedule}"]
+    flags = ["--train", f"--schedule={schedule}"]
     # PyTorch's own threads do the work, so that no second pool competes with them.
     flags += [] if schedule == "tasks" else ["--openmp=gnu"]
     is_recorded = torch.is_grad_enabled()
     flags += [f"--freeze={k}" for k, v in inputs.items() if not (is_recorded and v.requires_grad)]
-    model = load_cached(source, tuple(flags))
+    model = load_cached(source, tuple(flags), torch.get_num_threads())
     names = [name for name in model.outputs if not name.startswith(SAVED)]
     program = _Program(model, list(inputs), names, sparse, reference)
     results = _Network.apply(program, *(tensor.contiguous() for tensor in inputs.values()))

@@ -57,4 +57,4 @@ def export(
         model.write_bytes(source)
         dense = torch.contiguous_format
         save_file({k: v.detach().clone(memory_format=dense) for k, v in tensors.items()}, weights)
-        return compile(model, output, weights=weights, **options)
+        return compile(model, output, weights=weights if tensors else None, **options)
