@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import load
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
@@ -13,7 +14,10 @@ from torch.utils import _pytree as pytree
 from .._compile import run_compiler
 from .._native import Error
 from ._autograd import check_tensor, run
-from ._tracing import Trace, tensors_of
+from ._modes import active_tracer, outside_dynamo
+from ._tracing import PROBES, Signature, Trace, Traces
+
+_MOST_VARIANTS = 8
 
 
 class Recurrent(nn.Module):
@@ -27,41 +31,64 @@ class Recurrent(nn.Module):
     def __init__(self, cell: nn.Module) -> None:
         super().__init__()
         self.cell = cell
-        self._traces: dict[Any, Trace] = {}
+        # For each recent variant of the cell, such as in training and in evaluation.
+        self._traces: list[Traces] = []
         self._layout: tuple[tuple[int, ...], Any] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_traces": {}, "_layout": None}  # type: ignore[no-untyped-call]
+        return {**super().__getstate__(), "_traces": [], "_layout": None}  # type: ignore[no-untyped-call]
+
+    def _current(self) -> tuple[Traces, list[Tensor]]:
+        """The traces of the cell as it is now, and the tensors that it holds."""
+        for traces in self._traces:
+            if (held := traces.watch.tensors(self.cell)) is not None:
+                if traces is not self._traces[0]:
+                    self._traces = [traces, *(one for one in self._traces if one is not traces)]
+                return traces, held
+        for name, parameter in self.cell.named_parameters():
+            check_tensor(name, parameter)
+        traces = Traces(self.cell)
+        if (held := traces.watch.tensors(self.cell)) is None:
+            raise Error("the cell holds a value that is another each time it is read")
+        self._traces = [traces, *self._traces][:_MOST_VARIANTS]
+        return traces, held
 
     def trace(self) -> Trace:
-        """For the widths of the latest call, and the cell's settings as they are now."""
+        """For inference on any batch: the widths of the latest call, and the cell as it is now."""
         if self._layout is None:
             raise Error("call the module once, so that it learns its input's and states' widths")
-        settings = [
-            (name, value)
-            for module in self.cell.modules()
-            for name, value in vars(module).items()
-            if isinstance(value, int | float | str)
-        ]
-        shapes = [(name, tensor.shape) for name, tensor in tensors_of(self.cell).items()]
-        key = (self._layout, *self.cell.modules(), *settings, *shapes)
-        if key not in self._traces:
-            self._traces[key] = Trace(self.cell, *self._layout)
-        return self._traces[key]
+        traces, held = self._current()
+        trace = traces.find(self.cell, held, Signature(*self._layout, PROBES[0]))
+        if trace.has_rows_of_its_own:
+            raise Error("the cell has a tensor with a part for each row; pass it in the state")
+        return trace
 
     def forward(self, xs: Tensor, state: Any, lengths: Tensor | None = None) -> tuple[Tensor, Any]:
+        return outside_dynamo(self._run, xs, state, lengths)
+
+    def _run(self, xs: Tensor, state: Any, lengths: Tensor | None) -> tuple[Tensor, Any]:
+        if tracer := active_tracer():
+            raise Error(
+                f"{tracer} cannot see into the compiled code of Recurrent; call the module outside"
+                " it, or make a library with rnnc.torch.export"
+            )
         starts, structure = pytree.tree_flatten(state)
         if xs.dim() != 3 or not all(isinstance(s, Tensor) and s.dim() == 2 for s in starts):
             raise Error("xs must be [T, N, I], and each part of the state a tensor of [N, H]")
         inputs = {"x": xs, **{f"start{i}": start for i, start in enumerate(starts)}}
-        for name, tensor in (inputs | tensors_of(self.cell)).items():
+        for name, tensor in inputs.items():
             check_tensor(name, tensor)
         self._layout = (tuple(tensor.shape[-1] for tensor in inputs.values()), structure)
-        trace = self.trace()
-        inputs |= trace.parameters(self.cell) | ({} if lengths is None else {"lengths": lengths})
+        traces, held = self._current()
+        trains = torch.is_grad_enabled() and any(t.requires_grad for t in (xs, *starts, *held))
+        batch = xs.shape[1] or PROBES[0]
+        signature = Signature(*self._layout, batch, trains and xs.requires_grad, trains)
+        trace = traces.find(self.cell, held, signature)
+        inputs |= trace.operands(held) | ({} if lengths is None else {"lengths": lengths})
         outputs = run(trace.source(lengths is not None), inputs, self.schedule)
-        ends = [outputs[f"end{i}"] for i in range(len(starts))]
-        return outputs["y"], pytree.tree_unflatten(ends, structure)
+        ys, ends = outputs["y"], [outputs[f"end{i}"] for i in range(len(starts))]
+        ys = ys if ys.shape[2:] == trace.y_shape else ys.view(*ys.shape[:2], *trace.y_shape)
+        return ys, pytree.tree_unflatten(ends, structure)
 
 
 class Source(nn.Module):
@@ -106,5 +133,5 @@ def from_source(
     start = f"--seed={seed}" if weights is None else f"--weights={weights}"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "weights.safetensors")
-        run_compiler(path, file, ["--emit=weights", start])
+        run_compiler(path, file, ["--emit=weights", start], users_flags=False)
         return Source(Path(path).read_bytes(), load(file.read_bytes()), sparse)

@@ -4,165 +4,223 @@ What depends on the step's input or state becomes the cell. What depends on para
 with PyTorch, which computes it once a call and differentiates it.
 """
 
-import operator
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, fx, nn
-from torch.fx.experimental.proxy_tensor import make_fx
+from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from .._native import Error
-from ._operators import RULES, Vector
+from ._backward_checks import check_backward
+from ._graph import CustomCall, Node, dependents, evaluate, in_order
+from ._recording import Recorder
+from ._translation import Translation
+from ._watching import Watch, changes
 
-# Two primes, so that no width is mistaken for the batch and no batch size is baked in.
-_BATCHES = (13, 17)
-
-
-def tensors_of(cell: nn.Module) -> dict[str, Tensor]:
-    return {**dict(cell.named_parameters()), **dict(cell.named_buffers())}
-
-
-def _record(cell: nn.Module, widths: Sequence[int], structure: Any, batch: int) -> fx.GraphModule:
-    owned = tensors_of(cell)
-
-    def step(x: Tensor, *rest: Tensor) -> list[Tensor]:
-        state = pytree.tree_unflatten(rest[: len(widths) - 1], structure)
-        tensors = dict(zip(owned, rest[len(widths) - 1 :], strict=True))
-        result = torch.func.functional_call(cell, tensors, (x, state))
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], Tensor)):
-            raise Error("a cell must return (y, state)")
-        return [result[0], *pytree.tree_leaves(result[1])]
-
-    examples = [torch.zeros(batch, width) for width in widths]
-    with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.no_grad():
-        copies = [tensor.clone() for tensor in owned.values()]
-        try:
-            # The first pass opens up composite operators, which may work in place.
-            graph: fx.GraphModule = make_fx(step)(*examples, *copies)
-            graph = make_fx(torch.func.functionalize(graph))(*examples, *copies)
-        except RuntimeError as error:
-            raise Error(f"the cell cannot be traced: {error}") from error
-    graph.graph.eliminate_dead_code()
-    return graph
+# Two sizes of batch, which show whether a cell's arithmetic depends on the size.
+PROBES = (13, 17)
+_MOST_SIGNATURES = 256
 
 
-class _Translation:
-    def __init__(self, graph: fx.GraphModule, widths: Sequence[int], batch: int) -> None:
-        self.graph, self.batch = graph, batch
-        self.lines: list[str] = []
-        # By name: the node that gives it, and whether it is a matrix.
-        self.parameters: dict[str, tuple[fx.Node, bool]] = {}
-        nodes = list(graph.graph.nodes)
-        self.values: dict[fx.Node, Any] = {
-            node: Vector(f"a{i}", width)
-            for i, (node, width) in enumerate(zip(nodes, widths))  # noqa: B905
-        }
-        names = {node: getattr(node.target, "_opname", str(node.target)) for node in nodes[:-1]}
-        for node, name in names.items():
-            if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
-                raise Error(f"the cell's '{name}' draws random numbers, which is not supported")
-            if name.endswith("_"):
-                raise Error("the cell changes its arguments or buffers in place")
-        for node, name in names.items():
-            if any(source in self.values for source in node.all_input_nodes):
-                try:
-                    self.values[node] = self._translate(node, name)
-                except (Error, TypeError) as error:
-                    raise Error(f"the cell's '{name}' cannot be compiled: {error}") from error
-        self.results = [self._operand(node) for node in nodes[-1].args[0]]
+class Signature(NamedTuple):
+    """What a trace depends on in a call's arguments."""
 
-    def _operand(self, node: fx.Node, is_matrix: bool = False) -> Any:
-        if node in self.values and not is_matrix:
-            return self.values[node]
-        shape = node.meta["val"].shape
-        if node in self.values or not (is_matrix or shape[:-1].numel() == 1):
-            raise Error(f"an operand of shape {list(shape)} is neither a row's nor a parameter")
-        name = f"{'W' if is_matrix else 'b'}_{node.name}"
-        self.parameters[name] = (node, is_matrix)
-        return Vector(name, shape[-1] if shape else 1)
+    widths: tuple[int, ...]  # of the input, then of the states
+    structure: Any  # of the state
+    batch: int
+    trains_input: bool = False
+    trains_state: bool = False
 
-    def _bind(self, text: str, example: Tensor) -> Vector:
-        if (
-            example.shape[:1] != (self.batch,)
-            or example.dim() > 2
-            or example.dtype != torch.float32
-        ):
-            raise Error("its result is not one float32 vector for each row")
-        self.lines.append(f"  v{len(self.lines)} = {text}")
-        return Vector(f"v{len(self.lines) - 1}", example.numel() // self.batch)
 
-    def _translate(self, node: fx.Node, name: str) -> Any:
-        if node.target is operator.getitem:
-            source, index = node.args
-            assert isinstance(source, fx.Node) and isinstance(index, int)
-            if index >= len(self.values[source]):
-                raise Error("only its first result is supported")
-            return self.values[source][index]
-        if name not in RULES:
-            raise Error("rnnc does not support this operator in a cell")
-        has_matrix = name in ("mm", "addmm")
-        args: list[Any] = list(fx.map_arg(node.args[: -1 if has_matrix else None], self._operand))
-        if has_matrix:
-            args.append(fx.map_arg(node.args[-1], partial(self._operand, is_matrix=True)))
-        text = RULES[name](*args, **fx.map_arg(node.kwargs, self._operand))
-        if isinstance(text, str):
-            return self._bind(text, node.meta["val"])
-        return [self._bind(*pair) for pair in zip(text, node.meta["val"], strict=False)]
+@contextmanager
+def _plain_pytorch(trains: bool) -> Iterator[None]:
+    with (
+        torch.inference_mode(False),
+        torch.set_grad_enabled(trains),
+        torch.autocast("cpu", enabled=False),
+        nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"),
+        torch.jit.optimized_execution(False),  # type: ignore[attr-defined]
+    ):
+        yield
 
-    def cell(self, widths: Sequence[int]) -> list[str]:
-        declared = []
-        for name, (node, is_matrix) in self.parameters.items():
-            shape = node.meta["val"].shape
-            declared.append(f"param {name}: {list(shape[::-1]) if is_matrix else [shape.numel()]}")
-        arguments = ", ".join(f"a{i}: [{width}]" for i, width in enumerate(widths))
-        returned = ", ".join(result.text for result in self.results)
-        return [*declared, f"cell step({arguments}) {{", *self.lines, f"  return {returned}", "}"]
+
+def _places(nest: Any) -> list[tuple[object, ...]]:
+    """Where each leaf is. Lists and tuples are alike, and a dictionary's order does not count."""
+    parts, structure = pytree.tree_flatten(nest, is_leaf=lambda part: part is not nest)
+    if structure.is_leaf():
+        return [()]
+    keys = nest.keys() if isinstance(nest, dict) else range(len(parts))
+    return [(key, *rest) for key, part in zip(keys, parts, strict=True) for rest in _places(part)]
+
+
+def _results(returned: Any, state: Any) -> list[Tensor]:
+    """y, then the new states in the order of the given ones."""
+    if not (isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[0], Tensor)):
+        raise Error("a cell must return (y, state)")
+    found = dict(zip(_places(returned[1]), pytree.tree_leaves(returned[1]), strict=True))
+    if found.keys() != set(_places(state)) or not all(map(torch.is_tensor, found.values())):
+        raise Error("the cell must return a state that is nested like the one that it takes")
+    return [returned[0], *(found[place] for place in _places(state))]
+
+
+def _check_results(results: Sequence[Tensor], arguments: Sequence[Tensor]) -> None:
+    needed, given = ([list(one.shape) for one in some[1:]] for some in (arguments, results))
+    if given != needed:
+        raise Error(f"the cell takes states of shapes {needed}, and gives {given}")
+    for result in results:
+        if result.dtype != torch.float32:
+            raise Error(f"the cell gives a tensor of {result.dtype}, and rnnc computes in float32")
+
+
+def _check_cut_states(results: Sequence[Tensor], arguments: Sequence[Tensor]) -> None:
+    """`detach_` on a state also reaches whatever else the step before returned that tensor as."""
+    for argument, result in zip(arguments[1:], results[1:], strict=True):
+        if not argument.requires_grad and sum(other is result for other in results) > 1:
+            raise Error("the cell detaches in place a state that it returns twice; use detach()")
 
 
 class Trace:
-    """A cell's equations, for an input and states of the given widths."""
+    """A cell's equations, for one signature. `held` are the tensors that the watch finds."""
 
-    def __init__(self, cell: nn.Module, widths: Sequence[int], structure: Any) -> None:
-        first, second = (
-            _Translation(_record(cell, widths, structure, batch), widths, batch)
-            for batch in _BATCHES
-        )
-        if first.cell(widths) != second.cell(widths):
-            raise Error("the cell's arithmetic depends on the size of the batch")
-        given, needed = [result.width for result in first.results[1:]], list(widths[1:])
-        if given != needed:
-            raise Error(f"the cell takes states of widths {needed}, and gives {given}")
-        self._translation, self._widths = first, widths
+    def __init__(
+        self, cell: nn.Module, watch: Watch, held: Sequence[Tensor], signature: Signature
+    ) -> None:
+        self._watch, self._widths = watch, signature.widths
+        with _plain_pytorch(signature.trains_state):
+            arguments, results, reached = self._record(cell, held, signature)
+            translation = Translation(arguments, results, signature.batch)
+        self.y_shape = results[0].shape[1:]
+        self._cells, self._operands = translation.cells, translation.layout.operands
+        self._nodes = in_order(operand.node for operand in self._operands.values())
+        # These then get no gradient at all, as in PyTorch, in place of zeros.
+        self._frozen = [name for name, one in self._operands.items() if one.node not in reached]
+        self._sources = [self._write(has_lengths) for has_lengths in (False, True)]
 
-    def source(self, has_lengths: bool) -> bytes:
+    def _record(
+        self, cell: nn.Module, held: Sequence[Tensor], signature: Signature
+    ) -> tuple[list[Node], list[Node], set[Node]]:
+        """Gives the step's arguments, its results, and the nodes that gradients reach."""
+        generator = torch.Generator().manual_seed(0)
+        x, *starts = examples = [
+            torch.randn(signature.batch, width, generator=generator, dtype=torch.float32)
+            .mul_(0.5)
+            .requires_grad_(signature.trains_state if i else signature.trains_input)
+            for i, width in enumerate(signature.widths)
+        ]
+        if signature.trains_state:
+            self._watch.check_backward_hooks(cell)
+        recorder = Recorder([*examples, *held])
+        arguments, self._held = recorder.leaves[: len(examples)], recorder.leaves[len(examples) :]
+        with self._watch.unchanged(cell) as replaced:
+            try:
+                with recorder.recording():
+                    returned = cell(x, pytree.tree_unflatten(starts, signature.structure))
+            except RuntimeError as error:
+                raise Error(f"the cell cannot be traced: {error}") from error
+            tensors = _results(returned, pytree.tree_unflatten(starts, signature.structure))
+            _check_results(tensors, examples)
+            if signature.trains_state:
+                _check_cut_states(tensors, examples)
+            results = [recorder.node_of(tensor) for tensor in tensors]
+            reached = recorder.follow_gradients(results)
+        nodes = in_order(results)
+        for path, old, new in replaced:
+            # A hook such as weight_norm's derives its tensor anew from the parameters each time.
+            needed = {*in_order([recorder.node_of(new)])}
+            was = recorder.leaves[[id(one) for one in (*examples, *held)].index(id(old))]
+            if was in nodes or not needed.isdisjoint([was, *arguments]):
+                raise changes(path)
+        on_rows = dependents(nodes, arguments)
+        values = dict(zip(recorder.leaves, [*examples, *held], strict=True))
+        for node in nodes:
+            if isinstance(node, CustomCall) and node.leaving:
+                check_backward(node, node in on_rows, values)
+        return arguments, results, reached
+
+    @property
+    def has_rows_of_its_own(self) -> bool:
+        return any(operand.is_per_row for operand in self._operands.values())
+
+    def _write(self, has_lengths: bool) -> bytes:
         lines = ["rnn 1", "axis t: T", f"input x[t]: [{self._widths[0]}]"]
         lines += ["lengths lengths"] if has_lengths else []
-        lines += self._translation.cell(self._widths)
+        per_row = ""
+        for name, operand in self._operands.items():
+            if operand.is_per_row:
+                lines.append(f"input {name}: [{operand.shape[1]}]")
+                per_row += f", {name}"
+            else:
+                lines.append(f"param {name}: {list(operand.shape)}")
         states = "".join(f", s{i}[t]" for i in range(len(self._widths) - 1))
-        lines += [f"h[t]{states} = step(x[t]{states.replace('[t]', '[t-1]')})", "output y = h[t]"]
+        step = f"h[t]{states} = step(x[t]{states.replace('[t]', '[t-1]')}{per_row})"
+        lines += [*self._cells, step, "output y = h[t]"]
         for i, width in enumerate(self._widths[1:]):
             lines += [f"input start{i}: [{width}]", f"init s{i} = start{i}"]
             lines.append(f"output end{i} = last(s{i})")
         return "\n".join(lines).encode()
 
+    def computes_like(self, other: "Trace", held: Sequence[Tensor]) -> bool:
+        if self._sources != other._sources:
+            return False
+        with torch.no_grad():
+            ours, theirs = self.operands(held), other.operands(held)
+        shared = (name for name, operand in self._operands.items() if not operand.is_per_row)
+        return all(ours[name].allclose(theirs[name], equal_nan=True) for name in shared)
+
+    def source(self, has_lengths: bool) -> bytes:
+        return self._sources[has_lengths]
+
+    def operands(self, held: Sequence[Tensor]) -> dict[str, Tensor]:
+        """The source's parameters, and its inputs beside x and the states."""
+        if torch.is_autocast_enabled("cpu"):
+            with torch.autocast("cpu", enabled=False):
+                return self.operands(held)
+        values = evaluate(self._nodes, dict(zip(self._held, held, strict=True)))
+        found = {name: one.take_from(values[one.node]) for name, one in self._operands.items()}
+        return found | {name: found[name].detach() for name in self._frozen}
+
     def parameters(self, cell: nn.Module) -> dict[str, Tensor]:
         """Computes them from the cell's tensors as they are now."""
-        translation = self._translation
-        owned, found = iter(tensors_of(cell).values()), dict[fx.Node, Any]()
-        for node in translation.graph.graph.nodes:
-            if node in translation.values or node.op == "output":
-                continue
-            if node.op == "placeholder":
-                found[node] = next(owned)
-            elif node.op == "get_attr":
-                found[node] = getattr(translation.graph, node.target)
-            else:
-                args, keywords = fx.map_arg((node.args, node.kwargs), found.__getitem__)
-                found[node] = node.target(*args, **keywords)
-        return {
-            name: found[node].t() if is_matrix else found[node].reshape(-1)
-            for name, (node, is_matrix) in translation.parameters.items()
-        }
+        held = self._watch.tensors(cell)
+        if held is None:
+            raise Error("the cell has changed since it was traced")
+        return self.operands(held)
+
+
+class Traces:
+    """All traces of a cell while its watch matches. Each size of batch is traced as it comes."""
+
+    def __init__(self, cell: nn.Module) -> None:
+        self.watch = Watch(cell)
+        self._known: dict[Signature, Trace] = {}
+
+    def find(self, cell: nn.Module, held: Sequence[Tensor], signature: Signature) -> Trace:
+        if trace := self._known.get(signature):
+            return trace
+        # Work across rows does not show in a batch of one.
+        found = self._probe(cell, held, signature) if signature.batch in (1, *PROBES) else {}
+        trace = found.get(signature) or Trace(cell, self.watch, held, signature)
+        if not (found or trace.has_rows_of_its_own):
+            found = self._probe(cell, held, signature)
+        known = self._known if len(self._known) < _MOST_SIGNATURES else {}
+        self._known = known | found | {signature: trace}
+        return trace
+
+    def _probe(
+        self, cell: nn.Module, held: Sequence[Tensor], signature: Signature
+    ) -> dict[Signature, Trace]:
+        """Gives nothing for a cell that fits only some batches, as with a mask for each row."""
+        probes = [signature._replace(batch=batch) for batch in PROBES]
+        try:
+            first, second = (
+                self._known.get(probe) or Trace(cell, self.watch, held, probe) for probe in probes
+            )
+        except Exception as error:
+            if isinstance(error, Error) and not isinstance(error.__cause__, RuntimeError):
+                raise
+            return {}
+        if not first.computes_like(second, held):
+            raise Error("the cell's arithmetic depends on the size of the batch, or on time")
+        return dict(zip(probes, (first, second), strict=True))
