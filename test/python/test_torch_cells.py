@@ -10,7 +10,10 @@ from torch import nn
 from torch.nn import functional
 
 import rnnc
+from generators.cell_operations import OPERATIONS, WITH_WEIGHTS, Binarise, Reverse, Spike
+from generators.cells import gradients
 from language.harness import EXAMPLES
+from support.cli import ROOT
 from support.training import assert_all_close, assert_trains_alike
 
 STEPS, BATCH, INPUTS, HIDDEN = 9, 3, 5, 12
@@ -86,6 +89,116 @@ def assert_cell_trains_alike(ours, theirs, arguments):
 @pytest.mark.parametrize("step", [stock_cells, normalised, derived_weights])
 def test_traced_cell(step):
     assert_cell_trains_alike(*make_pair(step))
+
+
+# Each has a kink or a tie at 0, or at a vector of zeros.
+AT_ZERO = [
+    lambda z: z.relu() + 2 * z.abs() + functional.leaky_relu(z),
+    lambda z: functional.softplus(z) + 2 * functional.logsigmoid(z),
+    lambda z: functional.elu(z, 0.5),
+    lambda z: functional.hardtanh(z, 0, 1),
+    lambda z: functional.hardswish(z + 3) + functional.hardswish(z - 3),
+    lambda z: functional.hardsigmoid(z + 3) + functional.softshrink(z + 0.5),
+    lambda z: z.clamp(0, float("inf")) + 2 * z.clamp(max=0),
+    lambda z: z.clamp(2 * z) + z.clamp(-z, 3 * z) + z.clamp(2 * z - 1, -z),
+    lambda z: torch.maximum(z, -2 * z) + torch.minimum(z, 5 * z),
+    lambda z: torch.logaddexp(z, 3 * z),
+    lambda z: z**1.5 + z**0 + z ** (z + 2) + z**z,
+    lambda z: z.amax(1, True) + 3 * z.max(1, True).values + 9 * z.min(1, True).values,
+    lambda z: z.std(1, keepdim=True) + z.norm(2, 1, True) + z.norm(3, 1, True) + z[:, :1],
+    lambda z: functional.normalize(z, eps=0.5),
+]
+
+
+class SideBySide(nn.Module):
+    """Gives each function its own channels of x, as vectors of 3, and its own weights."""
+
+    def __init__(self, functions, shapes):
+        super().__init__()
+        self.functions = functions
+        self.weights = nn.ModuleList(nn.ParameterList(map(torch.randn, own)) for own in shapes)
+        self.widths = [
+            3 if own else 3 * f.__code__.co_argcount
+            for f, own in zip(functions, shapes, strict=True)
+        ]
+
+    def each(self, x):
+        given = zip(self.functions, x.split(self.widths, 1), self.weights, strict=True)
+        return [function(*own.split(3, 1), *weights) for function, own, weights in given]
+
+    def forward(self, x, state):
+        return torch.cat(self.each(x), 1), state
+
+
+def assert_each_trains_alike(cell, x):
+    module, expected = rnnc.torch.Recurrent(cell), cell.each(x.requires_grad_())
+    module.schedule = "sequential"
+    actual = module(x[None], ())[0][0].split([y.shape[1] for y in expected], 1)
+    found = []
+    for ys in (actual, expected):
+        y = torch.cat(ys, 1)
+        loss = (y * torch.randn(y.shape, generator=torch.Generator().manual_seed(1))).sum()
+        to_x, *to_weights = gradients(loss, [x, *cell.parameters()])
+        found.append([*ys, *to_x.split(cell.widths, 1), *to_weights])
+    assert_all_close(*found)
+
+
+@pytest.mark.parametrize("first", range(0, len(OPERATIONS) + len(WITH_WEIGHTS), 15))
+def test_every_operation(first):
+    torch.manual_seed(0)
+    functions = [*OPERATIONS.values(), *(function for function, _ in WITH_WEIGHTS.values())]
+    shapes = [[]] * len(OPERATIONS) + [shapes(3, 2) for _, shapes in WITH_WEIGHTS.values()]
+    cell = SideBySide(functions[first:][:15], shapes[first:][:15])
+    assert_each_trains_alike(cell, torch.randn(5, sum(cell.widths)))
+
+
+def test_gradients_at_kinks_and_ties():
+    cell = SideBySide(AT_ZERO, [[]] * len(AT_ZERO))
+    assert_each_trains_alike(cell, torch.zeros(2, sum(cell.widths)))
+
+
+class Spiking(nn.Module):
+    """Its state is a dictionary, which it returns in another order."""
+
+    fire = staticmethod(Spike.apply)
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.weight = nn.Parameter(torch.randn(HIDDEN, INPUTS))
+        self.back, self.teacher, self.fixed = (nn.Linear(HIDDEN, HIDDEN) for _ in range(3))
+        self.level = nn.Parameter(torch.tensor(0.5))
+
+    def forward(self, x, state):
+        self.fixed.requires_grad_(False)
+        current = x @ Binarise.apply(self.weight).t() + self.back(Reverse.apply(state["spikes"]))
+        voltage = 0.8 * state["voltage"] + current + self.teacher(state["voltage"]).detach()
+        spikes = self.fire(voltage - self.level, 3.0)
+        voltage = voltage * (1 - spikes.detach()) + self.fixed(spikes)
+        voltage.data.clamp_(min=-2)
+        return spikes.sum(1) + voltage.mean(1), {"spikes": spikes, "voltage": voltage}
+
+
+def test_spiking_cell():
+    module, found = rnnc.torch.Recurrent(Spiking()), []
+    module.schedule = "sequential"
+    xs = torch.randn(STEPS, BATCH, INPUTS)
+    state = {name: torch.zeros(BATCH, HIDDEN) for name in ("voltage", "spikes")}
+    for one in (module, Loop(copy.deepcopy(module.cell))):
+        ys, end = one(xs, state)
+        (ys.square().sum() + end["voltage"].sum()).backward()
+        assert one.cell.teacher.weight.grad is None and one.cell.fixed.weight.grad is None
+        trained = [p.grad for p in one.parameters() if p.grad is not None]
+        found.append([ys, end["spikes"], end["voltage"], *trained])
+    assert_all_close(*found)
+
+
+def test_the_manuals_example():
+    page = (ROOT / "docs/cells.md").read_text(encoding="utf-8")
+    names = {"__name__": "example"}
+    torch.manual_seed(0)
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    assert names["spikes"].any() and names["layer"].cell.synapses.weight.grad.any()
 
 
 def test_changes_to_the_cell_are_noticed_and_it_pickles():

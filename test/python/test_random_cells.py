@@ -1,0 +1,38 @@
+"""Random traced cells give the outputs and gradients of a Python loop.
+
+RNNC_RANDOM_CELLS=COUNT runs that many cells, and RNNC_RANDOM_SEED=N draws other ones.
+"""
+
+import os
+
+import pytest
+import torch
+
+import rnnc.torch
+from generators.cells import Bundle, dealt_names, draw_cases, gradients
+from support.training import assert_all_close
+
+COUNT = int(os.environ.get("RNNC_RANDOM_CELLS", "12"))
+SEED = int(os.environ.get("RNNC_RANDOM_SEED", "0"))
+CELLS_IN_A_COMPILE = 4
+
+
+@pytest.mark.parametrize("first", range(0, COUNT, CELLS_IN_A_COMPILE))
+def test_random_cells(first):
+    hands = dealt_names(SEED, COUNT)[first : first + CELLS_IN_A_COMPILE]
+    cases, lengths = draw_cases(f"{SEED}/{first}", hands)
+    module = rnnc.torch.Recurrent(Bundle(case.cell for case in cases))
+    module.schedule = "sequential"
+    xs = torch.cat([case.xs for case in cases], 2)
+    ys, ends = module(xs, [case.starts for case in cases], lengths)
+
+    ys = ys.split([case.weights[0].shape[2] for case in cases], 2)
+    results = [[y, *end] for y, end in zip(ys, ends, strict=True)]
+    loss = sum(case.loss(own) for case, own in zip(cases, results, strict=True))
+    found = iter(gradients(loss, [tensor for case in cases for tensor in case.trained()]))
+    for case, own in zip(cases, results, strict=True):
+        try:
+            assert_all_close([*own, *(next(found) for _ in case.trained())], case.expected(lengths))
+        except AssertionError as error:
+            error.add_note(f"The cell's steps: {case.cell.steps}")
+            raise
