@@ -9,6 +9,7 @@ from benchmarks import (
     custom,
     decoding,
     endurance,
+    neighbours,
     page,
     precision,
     published,
@@ -63,6 +64,7 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("scaling", scaling.__doc__)
     add("decoding", decoding.__doc__)
     add("endurance", endurance.__doc__)
+    add("neighbours", neighbours.__doc__, neighbours.CASES)
     names = list(suites.choices)
     add("all", "Every suite in turn.")
     return parser, names
@@ -91,6 +93,8 @@ def run_suite(arguments: argparse.Namespace) -> Report:
             decoding.run(report, rounds)
         case "endurance":
             endurance.run(report)
+        case "neighbours":
+            neighbours.run(report, arguments.cases, rounds)
     report.finish(f"python -m benchmarks {arguments.suite} --rounds {rounds}")
     return report
 

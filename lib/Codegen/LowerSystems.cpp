@@ -113,10 +113,16 @@ void ScheduleLowering::lower(Operation *op) {
     markActivity(e, frame.context, runner, run.getStatement(),
                  frame.statements.find(run.getStatement())
                      ->second.kernel.cell->getLoc());
-    emitTile(e, frame, storage, tiles[run.getStatement()],
-             llvm::map_to_vector(run.getTile(),
-                                 [&](Value value) { return e.toInt(value); }),
-             e.bytesAfter(frame.scratch, runner * frame.scratchBytes));
+    auto emitRun = [&] {
+      emitTile(e, frame, storage, tiles[run.getStatement()],
+               llvm::map_to_vector(run.getTile(),
+                                   [&](Value value) { return e.toInt(value); }),
+               e.bytesAfter(frame.scratch, runner * frame.scratchBytes));
+    };
+    if (schedule.getWorkers() > 1)
+      unlessAbandoned(e, frame.context, emitRun);
+    else
+      emitRun();
     if (schedule.getTasks())
       markActivity(e, frame.context, runner, Waiting);
   } else if (auto task = dyn_cast<sched::TaskOp>(op)) {

@@ -29,6 +29,12 @@ static SmallVector<Operation *> opsOf(Region &region) {
                               region.front().without_terminator()));
 }
 
+static void cloneAll(Emitter &e, ArrayRef<Operation *> ops) {
+  IRMapping mapping;
+  for (Operation *op : ops)
+    e.clone(*op, mapping);
+}
+
 namespace {
 class TeamRegion {
 public:
@@ -43,7 +49,7 @@ private:
   void passThroughMemory(Value result);
   void emitWork(ArrayRef<Operation *> ops);
   void emitForAll(Operation *op);
-  void emitTeam(ArrayRef<Operation *> ops, Int wanted);
+  void emitTeam(ArrayRef<Operation *> ops, Int wanted, bool hasTasks);
   Value context() { return main.getArgument(ContextArg); }
 
   Emitter &e;
@@ -114,15 +120,12 @@ void TeamRegion::emitForAll(Operation *op) {
 void TeamRegion::emitWork(ArrayRef<Operation *> ops) {
   while (!ops.empty()) {
     ArrayRef<Operation *> serial = ops.take_until(needsTeam);
-    if (serial.empty()) {
-      emitForAll(ops.front());
-    } else {
-      e.ifThen(equal(thread, 0), [&] {
-        IRMapping mapping;
-        for (Operation *op : serial)
-          e.clone(*op, mapping);
-      });
-    }
+    unlessAbandoned(e, context(), [&] {
+      if (serial.empty())
+        emitForAll(ops.front());
+      else
+        e.ifThen(equal(thread, 0), [&] { cloneAll(e, serial); });
+    });
     ops = ops.drop_front(std::max<size_t>(serial.size(), 1));
     markActivity(e, context(), thread, Waiting);
     if (!ops.empty())
@@ -130,9 +133,10 @@ void TeamRegion::emitWork(ArrayRef<Operation *> ops) {
   }
 }
 
-void TeamRegion::emitTeam(ArrayRef<Operation *> ops, Int wanted) {
+void TeamRegion::emitTeam(ArrayRef<Operation *> ops, Int wanted,
+                          bool hasTasks) {
   markActivity(e, context(), 0, Waiting);
-  e.callExternal("rnnc_open_team", context());
+  e.callExternal("rnnc_open_team", {context(), e(int64_t(hasTasks))});
   omp::ParallelOperands clauses;
   clauses.numThreads = arith::TruncIOp::create(e, e.getI32Type(), wanted);
   emitRegion(e, omp::ParallelOp::create(e, clauses), [&] {
@@ -160,12 +164,13 @@ void TeamRegion::emit(ArrayRef<Operation *> ops) {
   }
   e.ifThen(
       hasTasks ? e.boolean(true) : less(1, wanted),
-      [&] { emitTeam(ops, wanted); },
-      [&] {
-        IRMapping mapping;
-        for (Operation *op : ops)
-          e.clone(*op, mapping);
-      });
+      [&] { emitTeam(ops, wanted, hasTasks); }, [&] { cloneAll(e, ops); });
+  Block::iterator rest = e.getInsertionPoint();
+  unlessAbandoned(e, context(), [&] {
+    e.getInsertionBlock()->getOperations().splice(
+        e.getInsertionPoint(), main.front().getOperations(), rest,
+        Block::iterator(main.front().getTerminator()));
+  });
   for (Operation *op : llvm::reverse(ops))
     op->erase();
 }

@@ -18,6 +18,13 @@ inline Int teamSize(Emitter &e) {
       e.callExternal("__kmpc_bound_num_threads", e.null(), e.getI32Type()));
 }
 
+/// Skips `body` in a call that its team has abandoned, in which waits no longer
+/// hold threads back.
+inline void unlessAbandoned(Emitter &e, mlir::Value context,
+                            Emitter::Body body) {
+  e.ifThen(e.callExternal("rnnc_goes_on", context, e.getI1Type()), body);
+}
+
 /// Emits `body` as a function that up to `wanted` threads run together.
 inline mlir::func::CallOp
 emitForTeam(Emitter &e, llvm::StringRef name, Int wanted,

@@ -276,12 +276,15 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
   if (rnnc_status status = bindStates(context, sizes))
     return status;
 
-  context->status = RNNC_OK;
   Team &team = context->team;
-  int64_t threads = rnnc_program.openMpLibrary ? team.sizeForCall() : 1;
   team.callersFloatMode = rnnc_flush_denormals();
-  rnnc_main(context, sizes, context->tensors, context->arena->data,
-            context->weights, threads);
+  // A call changes neither its inputs nor the state, so it can start again.
+  do {
+    context->status = RNNC_OK;
+    rnnc_main(context, sizes, context->tensors, context->arena->data,
+              context->weights,
+              rnnc_program.openMpLibrary ? team.sizeForCall() : 1);
+  } while (!team.goesOn());
   rnnc_set_float_mode(team.callersFloatMode);
   rnnc_mark(context, 0, Idle);
   if (context->status != RNNC_OK)

@@ -91,6 +91,8 @@ void Team::review() {
 }
 
 int64_t Team::sizeForCall() {
+  if (isAbandoned)
+    isAbandoned = false;
   if (mindsFork && isForkedChild())
     return 1;
   if (size < most && now() >= reviewAt)
@@ -107,9 +109,30 @@ void Team::record(int64_t elapsed, int64_t lost) {
     shrink();
 }
 
+// Threads that take turns with other tasks can lose a time slice at each step.
+void Team::judgeBeforeSleep(Member &member) {
+  if (!mayAbandon)
+    return;
+  int64_t time = now(), before = member.absent;
+  member.absent = time - now(ThreadClock) - member.sleeping;
+  if (before == 0)
+    return;
+  int64_t lost = __atomic_add_fetch(&lostInRegion, member.absent - before,
+                                    __ATOMIC_RELAXED);
+  if (lost > 3 * millisecond && 6 * lost > (time - openedAt) * size)
+    __atomic_store_n(&isAbandoned, true, __ATOMIC_RELAXED);
+}
+
 // Generated code calls the rest, with its context.
 
-extern "C" void rnnc_open_team(Team *team) {
+extern "C" bool rnnc_goes_on(const Team *team) { return team->goesOn(); }
+
+/// OpenMP's tasks cannot be abandoned, since all threads must meet after them.
+extern "C" void rnnc_open_team(Team *team, int64_t hasTasks) {
+  team->openedAt = now();
+  team->mayAbandon = team->adapts && !hasTasks;
+  if (team->lostInRegion != 0)
+    team->lostInRegion = 0;
   // A thread that starts now inherits this mode, and keeps it for good.
   rnnc_set_float_mode(team->callersFloatMode);
   team->arrivals = {};
@@ -131,10 +154,11 @@ extern "C" void rnnc_join_team(Team *team, int64_t thread, int64_t size) {
     if (team->restoresCores)
       team->callersCores.bindThisThread();
   }
-  if (thread == 0 || team->regionsToTime > 0)
+  if (team->regionsToTime > 0) {
     member.joinedAt = now();
-  if (team->regionsToTime > 0)
     member.running = -now(ThreadClock);
+    member.absent = member.joinedAt + member.running;
+  }
 }
 
 extern "C" void rnnc_leave_team(Team *team, int64_t thread) {
@@ -163,7 +187,9 @@ extern "C" void rnnc_close_team(Team *team) {
   rnnc_flush_denormals();
   if (!team->adapts || team->granted < 2)
     return;
-  int64_t elapsed = now() - team->members[0].joinedAt;
+  if (team->isAbandoned)
+    return team->shrink();
+  int64_t elapsed = now() - team->openedAt;
   if (team->regionsToTime > 0) {
     team->record(elapsed, timeLost(*team));
     --team->regionsToTime;

@@ -52,6 +52,9 @@ struct alignas(linePair) Member {
   int64_t joinedAt, leftAt;
   /// Its time on a core, and its time asleep before it was called for.
   int64_t running, sleeping;
+  /// Its time neither on a core nor asleep, as of its last sleep. It counts
+  /// from no particular start, and is 0 until it is known.
+  int64_t absent;
 };
 
 /// A context starts with its team, and as zeros.
@@ -61,23 +64,31 @@ struct Team {
   int64_t sizeForCall();
   /// Takes account of a region in which threads lost time to other tasks.
   void record(int64_t elapsed, int64_t lost);
+  void shrink();
+  /// Abandons the call if starting again with fewer threads would be quicker.
+  void judgeBeforeSleep(Member &member);
+  bool goesOn() const {
+    return !__atomic_load_n(&isAbandoned, __ATOMIC_RELAXED);
+  }
 
   Member *members;
   /// The most threads, those that calls take now, and those in this region.
   int64_t most, size, granted;
   /// How long a thread spins before it sleeps.
   int64_t patience;
-  int64_t callersFloatMode;
+  int64_t callersFloatMode, openedAt;
   /// So many regions are still to be timed thread by thread.
   int64_t regionsToTime;
-  bool adapts, mindsFork, isPlacedByOpenMp, restoresCores;
+  bool adapts, mindsFork, isPlacedByOpenMp, restoresCores, mayAbandon;
   /// The clock of the thread that opened the last region, which identifies it.
   int caller;
   CoreSet callersCores;
   alignas(linePair) Counter arrivals;
+  /// Once this is set, waits return at once and no further work starts.
+  alignas(linePair) bool isAbandoned;
+  int64_t lostInRegion;
 
 private:
-  void shrink();
   void review();
 
   alignas(linePair) int64_t debt;

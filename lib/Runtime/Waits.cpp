@@ -49,10 +49,12 @@ static int64_t sleepOnce(Counter *counter, int64_t progress) {
 [[gnu::noinline, gnu::cold]] static void
 waitLong(Counter *counter, int64_t progress, Team *team, int64_t thread) {
   for (int64_t end = now() + team->patience; now() < end;)
-    if (spinsUntil(counter, progress))
+    if (spinsUntil(counter, progress) || !team->goesOn())
       return;
-  while (!hasReached(counter, progress))
-    team->members[thread].sleeping += sleepOnce(counter, progress);
+  Member &member = team->members[thread];
+  team->judgeBeforeSleep(member);
+  while (!hasReached(counter, progress) && team->goesOn())
+    member.sleeping += sleepOnce(counter, progress);
 }
 
 [[gnu::noinline, gnu::cold]] static void wake(Counter *counter) {
@@ -70,7 +72,7 @@ static void wakeIfAwaited(Counter *counter, int64_t progress) {
 
 extern "C" void rnnc_wait(Counter *counter, int64_t progress, Team *team,
                           int64_t thread) {
-  if (!spinsUntil(counter, progress))
+  if (team->goesOn() && !spinsUntil(counter, progress))
     waitLong(counter, progress, team, thread);
 }
 

@@ -9,9 +9,12 @@ func.func private @serial()
 // CHECK:       call @rnnc_join_team
 // CHECK:       call @system
 // CHECK:       call @rnnc_barrier
-// CHECK:       scf.if
+// CHECK:       arith.cmpi eq
+// CHECK-NEXT:  scf.if
 // CHECK-NEXT:  call @serial
 // CHECK:       call @rnnc_barrier
+// CHECK-NEXT:  %[[GOES_ON:.*]] = func.call @rnnc_goes_on
+// CHECK-NEXT:  scf.if %[[GOES_ON]]
 // CHECK-NEXT:  call @system
 // CHECK:       call @rnnc_leave_team
 // CHECK:       call @rnnc_close_team
@@ -35,9 +38,9 @@ func.func private @decide() -> i1
 // CHECK:       %[[DECIDED:.*]] = func.call @decide
 // CHECK-NEXT:  memref.store %[[DECIDED]], %[[SLOT]]
 // CHECK:       call @rnnc_barrier
-// CHECK-NEXT:  %[[TAKEN:.*]] = memref.load %[[SLOT]]
+// CHECK:       %[[TAKEN:.*]] = memref.load %[[SLOT]]
 // CHECK-NEXT:  scf.if %[[TAKEN]]
-// CHECK-NEXT:  call @system
+// CHECK:       call @system
 func.func @rnnc_main(%context: !llvm.ptr, %zero: i64, %one: i64, %wanted: i64) {
   call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()
   %taken = call @decide() : () -> i1

@@ -109,6 +109,14 @@ def test_fork_while_another_thread_creates_contexts(library, host):
 
 
 @each_runtime
+@each_schedule
+def test_calls_that_lose_their_cores_are_right(openmp, schedule, library, host):
+    # Each new context starts with a whole team, and is likely to abandon a call.
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    host("busy", library(openmp, schedule), 8, jobs=[NETWORK] * 8, env=environment)
+
+
+@each_runtime
 def test_threads_of_a_shared_pool_keep_their_denormals(openmp, library, host):
     host("pool", library(openmp, "hidden"), RUNTIMES[openmp], jobs=[NETWORK])
 

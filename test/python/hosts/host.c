@@ -191,6 +191,23 @@ static void forkBesideCreate(const char *path, const char *count) {
   _exit(0);
 }
 
+static void *spin(void *unused) {
+  for (volatile int isBusy = 1; isBusy;)
+    ;
+  return unused;
+}
+
+static void callBesideBusyThreads(const char *path, const char *count) {
+  load(path, RTLD_LOCAL);
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof cores, &cores);
+  pthread_t thread;
+  for (int core = 0; core < CPU_COUNT(&cores); ++core)
+    REQUIRE(!pthread_create(&thread, NULL, spin, NULL));
+  for (int job = 0; job < strtol(count, NULL, 10); ++job)
+    runJobInNewContext();
+}
+
 static void requireDenormals(void *unused) {
   volatile float smallestNormal = 0x1p-126F;
   REQUIRE(smallestNormal / 2 > 0 && !unused);
@@ -239,6 +256,8 @@ int main(int argc, char **argv) {
     callFromShortLivedThreads(path, argument);
   else if (!strcmp(scenario, "fork-beside"))
     forkBesideCreate(path, argument);
+  else if (!strcmp(scenario, "busy"))
+    callBesideBusyThreads(path, argument);
   else if (!strcmp(scenario, "pool"))
     shareThePool(path, argument);
   else if (!strcmp(scenario, "alternate"))
