@@ -78,14 +78,17 @@ Value rnnc::buildConversion(Builder &builder, Value tensor,
 }
 
 Value rnnc::buildSoftplus(Builder &builder, Value x) {
-  // -|x|, in the form whose slope at 0 makes the whole function's right there.
-  Value negative =
-      arith::MinimumFOp::create(builder, arith::NegFOp::create(builder, x), x);
+  // One comparison decides both parts, so that their slopes add up rightly at
+  // 0.
+  Value zero = buildNumber(builder, x.getType(), 0);
+  Value isPositive =
+      arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT, x, zero);
+  Value negative = arith::SelectOp::create(
+      builder, isPositive, arith::NegFOp::create(builder, x), x);
   Value tail =
       math::Log1pOp::create(builder, math::ExpOp::create(builder, negative));
-  Value zero = buildNumber(builder, x.getType(), 0);
   return arith::AddFOp::create(
-      builder, arith::MaximumFOp::create(builder, x, zero), tail);
+      builder, arith::SelectOp::create(builder, isPositive, x, zero), tail);
 }
 
 static void attachBody(rnnc::Builder &builder, Operation *op,

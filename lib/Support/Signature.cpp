@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -73,6 +74,12 @@ AffineExpr rnnc::expressionOf(Value extent) {
     return getAffineSymbolExpr(size.getArgNumber(), extent.getContext());
   if (auto loop = extent.getDefiningOp<linalg::IndexOp>())
     return getAffineDimExpr(loop.getDim(), extent.getContext());
+  if (Operation *loop = scf::getForInductionVarOwner(extent)) {
+    unsigned depth = 0;
+    while ((loop = loop->getParentOfType<scf::ForOp>()))
+      ++depth;
+    return getAffineDimExpr(depth, extent.getContext());
+  }
   auto apply = extent.getDefiningOp<affine::AffineApplyOp>();
   if (!apply)
     return nullptr;

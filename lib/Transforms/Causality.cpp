@@ -99,6 +99,57 @@ void Causality::addRead(Fact &fact, Operation *op, ArrayRef<AffineExpr> loops,
   fact.isSummary |= !loop;
 }
 
+void Causality::addReadsWithin(Fact &fact, Operation *op,
+                               ArrayRef<AffineExpr> loops) const {
+  std::optional<unsigned> loop = timeAxisOf(loops);
+  op->walk([&](Operation *inner) {
+    if (auto extract = dyn_cast<tensor::ExtractOp>(inner);
+        extract && facts.contains(extract.getTensor()))
+      addRead(fact, op, loops, extract.getTensor(),
+              llvm::map_to_vector(extract.getIndices(), expressionOf));
+    AffineExpr number = isa<arith::IndexCastOp>(inner) && !inner->use_empty()
+                            ? expressionOf(inner->getOperand(0))
+                            : nullptr;
+    if (number && (hasTime(number) || (loop && number.isFunctionOfDim(*loop))))
+      fact.fail(op, "it depends on a step's position in the sequence");
+  });
+}
+
+/// A nest that updates one tensor in place, as a scatter or a sort does.
+void Causality::visitUpdates(scf::ForOp outer) {
+  Shape loops;
+  outer.walk<WalkOrder::PreOrder>([&](scf::ForOp loop) {
+    loops.push_back(expressionOf(loop.getUpperBound()));
+  });
+  if (outer.getNumResults() != 1 || !facts.contains(outer.getInitArgs()[0]) ||
+      llvm::is_contained(loops, AffineExpr()))
+    return visitOther(outer);
+  Value start = outer.getInitArgs()[0];
+  Fact fact{facts[start].shape};
+  std::optional<unsigned> loop = timeAxisOf(loops),
+                          axis = timeAxisOf(fact.shape);
+  if (llvm::count_if(loops, [&](auto one) { return hasTime(one); }) !=
+          axis.has_value() ||
+      (axis && loops[*loop] != fact.shape[*axis]))
+    fact.fail(outer, mixesSteps);
+  auto addAccess = [&](ValueRange indices) {
+    Shape index = llvm::map_to_vector(indices, expressionOf);
+    if (axis && loop &&
+        index[*axis] != getAffineDimExpr(*loop, outer.getContext()))
+      fact.fail(outer, mixesSteps);
+    addRead(fact, outer, loops, start, index);
+  };
+  outer.walk([&](Operation *inner) {
+    if (auto insert = dyn_cast<tensor::InsertOp>(inner))
+      addAccess(insert.getIndices());
+    else if (auto extract = dyn_cast<tensor::ExtractOp>(inner);
+             extract && !facts.contains(extract.getTensor()))
+      addAccess(extract.getIndices());
+  });
+  addReadsWithin(fact, outer, loops);
+  facts[outer.getResult(0)] = fact;
+}
+
 void Causality::visitLoops(Operation *op) {
   auto nest = cast<linalg::LinalgOp>(op);
   Shape loops(nest.getNumLoops());
@@ -117,16 +168,7 @@ void Causality::visitLoops(Operation *op) {
   for (OpOperand &operand : op->getOpOperands())
     addRead(fact, op, loops, operand.get(),
             nest.getMatchingIndexingMap(&operand).getResults());
-  for (Operation &inner : *nest.getBlock()) {
-    if (auto extract = dyn_cast<tensor::ExtractOp>(inner))
-      addRead(fact, op, loops, extract.getTensor(),
-              llvm::map_to_vector(extract.getIndices(), expressionOf));
-    AffineExpr number = isa<arith::IndexCastOp>(inner)
-                            ? expressionOf(inner.getOperand(0))
-                            : nullptr;
-    if (number && (hasTime(number) || (loop && number.isFunctionOfDim(*loop))))
-      fact.fail(op, "it depends on a step's position in the sequence");
-  }
+  addReadsWithin(fact, op, loops);
   for (auto [result, init] : llvm::zip(op->getResults(), nest.getDpsInits())) {
     fact.shape = facts[init].shape;
     facts[result] = fact;
@@ -285,6 +327,7 @@ Causality::Causality(func::FuncOp function, const Signature &signature,
   for (Operation &op : function.front().without_terminator())
     llvm::TypeSwitch<Operation *>(&op)
         .Case([&](linalg::LinalgOp nest) { visitLoops(nest); })
+        .Case([&](scf::ForOp outer) { visitUpdates(outer); })
         .Case([&](rnn::SystemOp system) { visitSystem(system); })
         .Case([&](tensor::InsertSliceOp insert) { visitInsertion(insert); })
         .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(

@@ -4,6 +4,7 @@
 #include "rnn/RnnOps.h"
 #include "rnnc/Support/Signature.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace rnnc {
@@ -52,6 +53,9 @@ private:
   void addRead(Fact &fact, mlir::Operation *op,
                llvm::ArrayRef<mlir::AffineExpr> loops, mlir::Value tensor,
                llvm::ArrayRef<mlir::AffineExpr> index) const;
+  void addReadsWithin(Fact &fact, mlir::Operation *op,
+                      llvm::ArrayRef<mlir::AffineExpr> loops) const;
+  void visitUpdates(mlir::scf::ForOp outer);
   void visitLoops(mlir::Operation *op);
   void visitSystem(rnn::SystemOp system);
   void visitInsertion(mlir::tensor::InsertSliceOp insert);

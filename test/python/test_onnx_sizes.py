@@ -40,6 +40,17 @@ AT_ANY_LENGTH = {
         """n = Neg(T) a = Mod(n, four) b = Mod<fmod = 1>(n, four)
         less = Sub(T, six) c = Div(less, four) d = Max(less, a)""",
     ),
+    "divisor_of_either_sign": of_length(
+        "int64 a, int64 b, int64 c, int64[?] d",
+        """twice = Add(T, T) odd = Add(twice, one) k = Sub(odd, six) n = Sub(T, four)
+        a = Div(n, k) b = Mod(n, k) c = Mod<fmod = 1>(n, k) d = Range(zero, b, one)""",
+    ),
+    "function_of_the_step_in_every_row": of_length(
+        "float[T, 4] y",
+        """y = Loop(T, yes, x) <body = b (int64 i, bool on, float[T, 4] h)
+        => (bool more, float[T, 4] h2) {
+        more = Identity(on) f = Cast<to = 1>(i) s = Sin(f) h2 = Add(h, s) }>""",
+    ),
     "clamped_slices": of_length(
         "float[?, 4] a, float[?, 4] b, float[?, 4] c, float[?, 4] d",
         """a = Slice(x, second, five) b = Slice(x, back, far) c = Slice(x, third, back)

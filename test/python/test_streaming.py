@@ -48,6 +48,9 @@ CAUSAL = {
     "chomped": lambda m, x: m.padded(x)[:, :, :-2].relu(),
     "depthwise": lambda m, x: m.depthwise(functional.pad(m.causal(x).tanh(), (3, 0))),
     "zeros_in_front": lambda m, x: m.conv(torch.cat([x.new_zeros(x.shape[0], 5, 4), x], 2)),
+    "sorted_channels": lambda m, x: m.causal(x.topk(5, 1)[0]),
+    "picked_channels": lambda m, x: m.causal(x[:, [3, 0, 0, 4, 1]]),
+    "scattered_channels": lambda m, x: m.causal(x.scatter(1, x.argmax(1, True), -x[:, :1])),
     "everything": lambda m, x: m.dense(m.norm(m.recur(m.causal(x)))).softmax(2).transpose(1, 2),
 }
 NOT_CAUSAL = {
@@ -60,6 +63,8 @@ NOT_CAUSAL = {
     "positions": lambda m, x: m.recur(m.causal(x + torch.arange(x.shape[2]))),
     "length": lambda m, x: m.recur(m.causal(x)) / x.shape[2],
     "last_step_everywhere": lambda m, x: m.recur(m.causal(x * x[:, :, -1:])),
+    "sorted_steps": lambda m, x: m.causal(x.sort(2)[0]),
+    "scattered_steps": lambda m, x: m.causal(x.scatter(2, (x > 0).long(), x)),
     "first_step": lambda m, x: m.recur(m.causal(x))[:, 0],
 }
 

@@ -92,7 +92,9 @@ Scalar LoopCell::vectorOf(const Tensor &tensor) {
       fixed
           ? fixed
           : constantOf(simplify(matrix.index[1] - matrix.dim(1), matrix.shape));
-  if (matrix.index[0] != simplify(matrix.dim(0), matrix.shape) || !offset)
+  if ((matrix.storage->shape[0] != 1 &&
+       matrix.index[0] != simplify(matrix.dim(0), matrix.shape)) ||
+      !offset)
     refuse("a cell cannot reorder rows or channels");
   Scalar vector{&builder, stored, matrix.type};
   if (width == rnn::widthOf(stored) && (!fixed || width == 1))
@@ -104,13 +106,20 @@ Scalar LoopCell::vectorOf(const Tensor &tensor) {
   return vector.to(matrix.type);
 }
 
-Tensor LoopCell::wrap(Scalar vector, const Shape &shape) {
-  Tensor matrix =
-      Tensor::ofValue(vector.type, vector.value,
-                      {rows, net.number(rnn::widthOf(vector.value))});
-  if (!areEqual(product(shape, net.context()), matrix.size()))
+void LoopCell::requireRows(Value vector, const Shape &shape) const {
+  if (!areEqual(product(shape, net.context()), rows * rnn::widthOf(vector)))
     refuse("the shape {0} does not have the loop's rows", net.describe(shape));
-  return matrix.reshape(shape);
+}
+
+Tensor LoopCell::wrap(Scalar vector, const Shape &shape) {
+  AffineExpr width = net.number(rnn::widthOf(vector.value));
+  // A value of one row is computed in every row alike.
+  bool isOneRow = areEqual(product(shape, net.context()), width);
+  if (!isOneRow)
+    requireRows(vector.value, shape);
+  return Tensor::ofValue(vector.type, vector.value,
+                         {isOneRow ? net.number(1) : rows, width})
+      .reshape(shape);
 }
 
 Tensor LoopCell::map(const ElementType *type, ArrayRef<Tensor> operands,
@@ -165,8 +174,9 @@ Tensor LoopCell::applyLinear(ArrayRef<Linear> parts) {
 }
 
 Tensor LoopCell::addState(const Tensor &initial) {
-  return wrap({&builder, addRead(asRows(initial), true), float32},
-              initial.shape);
+  Value state = addRead(asRows(initial), true);
+  requireRows(state, initial.shape);
+  return wrap({&builder, state, float32}, initial.shape);
 }
 
 void LoopCell::requireAtEveryStep(AffineExpr slack, AffineExpr steps,
@@ -203,7 +213,7 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
     if (result.type != float32)
       refuse("a cell gives float32, not {0}", result.type->name);
     yielded.push_back(vectorOf(result).value);
-    wrap({&builder, yielded.back(), float32}, result.shape);
+    requireRows(yielded.back(), result.shape);
   }
   close();
   for (const auto &[slack, what] : requirements)

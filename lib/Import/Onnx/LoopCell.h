@@ -46,6 +46,7 @@ private:
   Tensor asRows(const Tensor &tensor);
   mlir::Value addRead(const Tensor &rows, bool isState);
   Scalar vectorOf(const Tensor &tensor);
+  void requireRows(mlir::Value vector, const Shape &shape) const;
   Tensor wrap(Scalar vector, const Shape &shape);
 
   Net &net;

@@ -12,6 +12,8 @@ using namespace rnnc;
 using namespace rnnc::importer;
 
 Value importer::toIndex(Scalar integer) {
+  if (auto cast = integer.value.getDefiningOp<arith::IndexCastOp>())
+    return cast.getIn();
   return integer.builder->createOrFold<arith::IndexCastOp>(
       integer.builder->getIndexType(), integer.value);
 }

@@ -51,19 +51,19 @@ static AffineExpr foldLogic(Net &net, StringRef op, bool takesBools,
 /// Div and Fmod round towards zero, and Mod rounds down.
 static AffineExpr foldDivision(Net &net, StringRef op, AffineExpr a,
                                AffineExpr b) {
-  if (constantOf(b) && *constantOf(b) < 0) {
-    AffineExpr mirrored = foldDivision(net, op, op == "Mod" ? -a : a, -b);
-    return op == "Fmod" ? mirrored : -mirrored;
-  }
-  if (b == 0 || !net.facts.proves(b))
+  if (b == 0)
     return nullptr;
-  if (AffineExpr quotient = op == "Div" ? divideExactly(a, b) : nullptr)
-    return quotient;
-  net.requireAtLeast(b, net.number(1), "a divisor");
+  Facts &facts = net.facts;
+  AffineExpr size = facts.max(b, -b);
+  if (AffineExpr quotient = op == "Div" ? divideExactly(a, size) : nullptr)
+    return facts.choose(b, quotient, -quotient);
+  net.requireAtLeast(size, net.number(1), "a divisor");
   if (op == "Mod")
-    return a % b;
-  return op == "Div" ? net.facts.choose(a, a.floorDiv(b), -(-a).floorDiv(b))
-                     : net.facts.choose(a, a % b, -(-a % b));
+    return facts.choose(b, a % size, -(-a % size));
+  if (op == "Fmod")
+    return facts.choose(a, a % size, -(-a % size));
+  AffineExpr quotient = facts.choose(a, a.floorDiv(size), -(-a).floorDiv(size));
+  return facts.choose(b, quotient, -quotient);
 }
 
 static AffineExpr foldArithmetic(Net &net, StringRef op,

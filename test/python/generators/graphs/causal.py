@@ -90,8 +90,8 @@ def recurrence(g, x):
         if g.chance(0.6):
             y = reshape(g, y, (*banded.shape[:-1], y.shape[-1]))
     g.results += [final for final in finals if g.chance(0.4)]
-    # Before its first step, a stream has no last one.
-    if all(chunks[0] for chunks in g.plan.chunks) and g.chance(0.2):
+    # An empty chunk has no last step.
+    if all(all(chunks) for chunks in g.plan.chunks) and g.chance(0.2):
         axis = _time_axis(g, y)
         g.results.append(g.move("Gather", [y, g.constant(-1)], replaced(y.shape, axis), axis=axis))
     return y

@@ -42,7 +42,7 @@ def plan_for(seed):
     turn, place = divmod(batch, STREAM_PERIOD)
     stream = place == STREAM_PERIOD - 1
     floor = STREAM_FLOORS[turn % 2] if stream else FLOORS[(batch - turn) % len(FLOORS)]
-    # A stream is never empty as a whole. Its floor says whether its first chunk may be.
+    # A stream is never empty as a whole. Its floor says whether a chunk may be.
     least = (1, 1, 1) if stream else floor
     points = [p for p in GRID if all(a >= b for a, b in zip(p, least, strict=True))]
     if floor == FRAMED:
@@ -76,11 +76,11 @@ def _streams(rng, points):
     return [rng.choice(several_rows), (1, 12, 1), rng.choice(points), rng.choice(long)]
 
 
-def _chunks(rng, steps, least_first):
-    chunks = [min(rng.randint(least_first, 2), steps)]
+def _chunks(rng, steps, least):
+    chunks = [min(rng.randint(least, 2), steps)]
     while sum(chunks) < steps:
-        chunks.append(min(rng.choice((0, 1, 1, 2, 3, 5, 11)), steps - sum(chunks)))
-    return chunks + [0] * rng.randint(0, 1)
+        chunks.append(min(rng.choice((least, 1, 1, 2, 3, 5, 11)), steps - sum(chunks)))
+    return chunks + [0] * rng.randint(0, 1 - least)
 
 
 def batches(first_seed, count):
