@@ -4,6 +4,7 @@
 #include "rnnc/Import/Fst.h"
 #include "rnnc/Import/Import.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -28,8 +29,9 @@ static std::string readModel(StringRef contents, const Options &options) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
   context
-      .loadDialect<rnn::RnnDialect, func::FuncDialect, linalg::LinalgDialect,
-                   math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
+      .loadDialect<bufferization::BufferizationDialect, rnn::RnnDialect,
+                   func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
+                   scf::SCFDialect, tensor::TensorDialect>();
   std::string refusal;
   context.getDiagEngine().registerHandler([&](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error)

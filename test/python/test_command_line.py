@@ -89,7 +89,7 @@ def test_bench_reports_time_and_workspace(library):
 
 @pytest.mark.skipif("sanitized" in str(RNNC), reason="ASan needs all of the address space")
 def test_out_of_memory_is_an_error(library):
-    sizes = ("--size", "T=1000000", "--size", "N=1000")
+    sizes = ("--size", "T=1000000", "--size", "N=250")
     result = run_process("prlimit", f"--as={4 << 30}", RNNC, "bench", library, *sizes, expect=1)
     assert "memory" in result.stderr
 
