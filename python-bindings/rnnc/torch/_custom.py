@@ -80,9 +80,12 @@ class Recurrent(nn.Module):
             check_tensor(name, tensor)
         self._layout = (tuple(tensor.shape[-1] for tensor in inputs.values()), structure)
         traces, held = self._current()
-        trains = torch.is_grad_enabled() and any(t.requires_grad for t in (xs, *starts, *held))
+        is_recorded = torch.is_grad_enabled()
+        trains = is_recorded and any(t.requires_grad for t in (xs, *starts, *held))
         batch = xs.shape[1] or PROBES[0]
-        signature = Signature(*self._layout, batch, trains and xs.requires_grad, trains)
+        signature = Signature(
+            *self._layout, batch, is_recorded, trains and xs.requires_grad, trains
+        )
         trace = traces.find(self.cell, held, signature)
         inputs |= trace.operands(held) | ({} if lengths is None else {"lengths": lengths})
         outputs = run(trace.source(lengths is not None), inputs, self.schedule)

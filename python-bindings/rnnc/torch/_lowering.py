@@ -21,10 +21,16 @@ def _reshaped(node: Node, shape: Sequence[int]) -> Node:
     return Node("view", torch.reshape, (node, shape), {}, tuple(shape), node.dtype)
 
 
+def _copied(old: Tensor, new: Tensor) -> Tensor:
+    """ATen's `copy` has a derivative only in place."""
+    return old.clone().copy_(new)
+
+
 def _fill(node: Node) -> Node:
     value = node.args[1] if node.name == "fill" else 0
     if isinstance(value, Node):
-        return _like(node, aten.copy.default, filled(node.shape, 0, node.dtype), value)
+        args = (filled(node.shape, 0, node.dtype), value)
+        return Node("copy", _copied, args, {}, node.shape, node.dtype)
     return filled(node.shape, value, node.dtype)
 
 

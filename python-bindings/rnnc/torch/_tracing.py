@@ -30,15 +30,16 @@ class Signature(NamedTuple):
     widths: tuple[int, ...]  # of the input, then of the states
     structure: Any  # of the state
     batch: int
+    is_grad_enabled: bool = False
     trains_input: bool = False
     trains_state: bool = False
 
 
 @contextmanager
-def _plain_pytorch(trains: bool) -> Iterator[None]:
+def _plain_pytorch(is_grad_enabled: bool) -> Iterator[None]:
     with (
         torch.inference_mode(False),
-        torch.set_grad_enabled(trains),
+        torch.set_grad_enabled(is_grad_enabled),
         torch.autocast("cpu", enabled=False),
         nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"),
         torch.jit.optimized_execution(False),  # type: ignore[attr-defined]
@@ -88,7 +89,7 @@ class Trace:
         self, cell: nn.Module, watch: Watch, held: Sequence[Tensor], signature: Signature
     ) -> None:
         self._watch, self._widths = watch, signature.widths
-        with _plain_pytorch(signature.trains_state):
+        with _plain_pytorch(signature.is_grad_enabled):
             arguments, results, reached = self._record(cell, held, signature)
             translation = Translation(arguments, results, signature.batch)
         self.y_shape = results[0].shape[1:]
