@@ -12,7 +12,7 @@ import rnnc.torch
 from generators.cells import Bundle, dealt_names, draw_cases, gradients
 from support.training import assert_all_close
 
-COUNT = int(os.environ.get("RNNC_RANDOM_CELLS", "12"))
+COUNT = int(os.environ.get("RNNC_RANDOM_CELLS", "16"))
 SEED = int(os.environ.get("RNNC_RANDOM_SEED", "0"))
 CELLS_IN_A_COMPILE = 4
 

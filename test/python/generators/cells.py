@@ -11,7 +11,7 @@ from torch import nn
 from generators.cell_operations import OPERATIONS, WITH_WEIGHTS
 
 WIDTHS = [1, 2, 3, 4, 5, 7, 9, 17]
-OPERATIONS_IN_A_CELL = 3
+OPERATIONS_IN_A_CELL = 2
 
 
 def loop(cell, xs, state, lengths=None):
