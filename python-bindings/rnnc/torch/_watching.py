@@ -399,7 +399,7 @@ class _Search:
         self._queue.extend((number, _fixed, base, base.__name__) for base in value.__bases__)
 
     def _explore_object(self, value: object, number: int) -> Callable[[Any], object]:
-        kind = type(value)
+        kind: type = type(value)
         if _is_library_class(kind):
             self._names |= _names_in_library_class(kind)
         else:
