@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -90,6 +91,25 @@ AffineExpr rnnc::expressionOf(Value extent) {
   unsigned numDims = apply.getMap().getNumDims();
   return apply.getMap().getResult(0).replaceDimsAndSymbols(
       all.take_front(numDims), all.drop_front(numDims));
+}
+
+AffineExpr rnnc::findTime(func::FuncOp function) {
+  SmallVector<Value> extents;
+  for (auto system : function.getOps<rnn::SystemOp>())
+    if (!system.getOps<rnn::ShiftOp>().empty())
+      extents.push_back(system.getSteps()[0]);
+  for (auto insert : function.getOps<tensor::InsertSliceOp>())
+    for (auto [offset, size] :
+         llvm::zip(insert.getStaticOffsets(), insert.getMixedSizes()))
+      if (offset > 0 && isa<Value>(size))
+        extents.push_back(cast<Value>(size));
+  AffineExpr time;
+  for (AffineExpr extent : llvm::map_range(extents, expressionOf))
+    if (extent)
+      extent.walk([&](AffineExpr part) {
+        time = !time && isa<AffineSymbolExpr>(part) ? part : time;
+      });
+  return time;
 }
 
 RankedTensorType Signature::Tensor::toMlir(MLIRContext *context) const {

@@ -267,26 +267,6 @@ void Streamer::finish() {
   signature.write(function);
 }
 
-/// The size that the first recurrence runs along, or else the first padding.
-static AffineExpr findTime(func::FuncOp function) {
-  SmallVector<Value> extents;
-  for (auto system : function.getOps<rnn::SystemOp>())
-    if (!system.getOps<rnn::ShiftOp>().empty())
-      extents.push_back(system.getSteps()[0]);
-  for (auto insert : function.getOps<tensor::InsertSliceOp>())
-    for (auto [offset, size] :
-         llvm::zip(insert.getStaticOffsets(), insert.getMixedSizes()))
-      if (offset > 0 && isa<Value>(size))
-        extents.push_back(cast<Value>(size));
-  AffineExpr time;
-  for (AffineExpr extent : llvm::map_range(extents, expressionOf))
-    if (extent)
-      extent.walk([&](AffineExpr part) {
-        time = !time && isa<AffineSymbolExpr>(part) ? part : time;
-      });
-  return time;
-}
-
 namespace {
 struct Stream : rnnc::impl::StreamPassBase<Stream> {
   LogicalResult stream(Signature signature) {

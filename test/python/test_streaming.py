@@ -51,6 +51,7 @@ CAUSAL = {
     "sorted_channels": lambda m, x: m.causal(x.topk(5, 1)[0]),
     "picked_channels": lambda m, x: m.causal(x[:, [3, 0, 0, 4, 1]]),
     "scattered_channels": lambda m, x: m.causal(x.scatter(1, x.argmax(1, True), -x[:, :1])),
+    "first_rows": lambda m, x: m.causal(x[:100]),
     "everything": lambda m, x: m.dense(m.norm(m.recur(m.causal(x)))).softmax(2).transpose(1, 2),
 }
 NOT_CAUSAL = {

@@ -67,6 +67,9 @@ std::string describeExtent(mlir::AffineExpr extent,
 /// An `index` in @model as an expression of the sizes, and of the loops around
 /// it; null if it is none.
 mlir::AffineExpr expressionOf(mlir::Value extent);
+/// The size that the first recurrence runs along, or else the first padding;
+/// null if there is neither.
+mlir::AffineExpr findTime(mlir::func::FuncOp function);
 
 } // namespace rnnc
 

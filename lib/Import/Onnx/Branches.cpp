@@ -54,7 +54,7 @@ private:
 
 RunTimeIf::RunTimeIf(Node &node, const Tensor &condition)
     : node(node), net(node.net), condition(condition),
-      canGuard(!net.cell && !net.clamps.waivesAll) {
+      canGuard(!net.cell && !net.clamps.isForChunks) {
   if (std::optional<Shape> known = condition.toExtents())
     onSizes = known->front();
 }

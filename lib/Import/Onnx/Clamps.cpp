@@ -3,6 +3,14 @@
 using namespace rnnc;
 using namespace rnnc::importer;
 
+bool Clamps::isWaived(Site site, AffineExpr room) const {
+  return waived.contains(site) ||
+         (isForChunks &&
+          (!time ||
+           room.isFunctionOfSymbol(
+               mlir::cast<mlir::AffineSymbolExpr>(time).getPosition())));
+}
+
 void Clamps::settle(Facts &facts, size_t first) {
   for (Clamp &clamp : llvm::drop_begin(made, first))
     clamp.isNeedless = clamp.isNeedless || facts.proves(clamp.room);

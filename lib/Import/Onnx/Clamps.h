@@ -21,7 +21,7 @@ public:
     bool isNeedless = false;
   };
 
-  bool isWaived(Site site) const { return waivesAll || waived.contains(site); }
+  bool isWaived(Site site, AffineExpr room) const;
   /// Notes the clamps from `first` on that `facts` show never to act.
   void settle(Facts &facts, size_t first = 0);
   /// Notes the clamps without which `extent` is a number. False if none are.
@@ -30,7 +30,10 @@ public:
   bool waiveMore(bool wasRefused);
 
   std::vector<Clamp> made;
-  bool waivesAll = false;
+  /// A chunk's length is not the sequence's, so no clamp may depend on it.
+  /// Until a first import has shown which size is time, any may be.
+  bool isForChunks = false;
+  AffineExpr time;
 
 private:
   std::set<Site> waived, blamed;

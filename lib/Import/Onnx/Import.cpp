@@ -274,6 +274,8 @@ buildModule(MLIRContext *context, const ModelFile &file, ArrayRef<Input> inputs,
       return nullptr;
     throw;
   }
+  if (clamps.isForChunks && !clamps.time && (clamps.time = findTime(function)))
+    return nullptr;
   clamps.settle(net.facts);
   return clamps.waiveMore(/*wasRefused=*/false) ? nullptr : std::move(module);
 }
@@ -295,8 +297,7 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
   checkOpset(context, file.opset);
   Budget &budget = Budget::current() = Budget();
   Clamps clamps;
-  // A chunk's length is not the sequence's, so nothing may depend on it.
-  clamps.waivesAll = choices.areChunks;
+  clamps.isForChunks = choices.areChunks;
   while (true) {
     budget.startAttempt();
     budget.allowFor(buffer.getBufferIdentifier(), buffer.getBufferSize());
@@ -306,6 +307,7 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
         return succeeded(verify(*module)) ? std::move(module) : nullptr;
     } catch (const SizeFound &found) {
       substitute(inputs, found);
+      clamps.time = nullptr;
     }
   }
 } catch (const Refusal &refusal) {

@@ -83,7 +83,7 @@ bool Net::waivesClamp(AffineExpr room, int64_t axis) {
   if (facts.proves(room) || facts.proves(-room))
     return false;
   // Every step of a loop has the same shapes.
-  if (clamps.isWaived({node, axis}) || dependsOnStep(room))
+  if (clamps.isWaived({node, axis}, room) || dependsOnStep(room))
     return true;
   clamps.made.push_back({{node, axis}, simplify(room)});
   return false;
