@@ -173,3 +173,16 @@ func.func @f(%n: index, %v: tensor<4xf32>, %i: tensor<1xf32>, %m: tensor<3x4xf32
   }
   return
 }
+
+// -----
+
+func.func @f(%n: index, %i: tensor<1xf32>) {
+  rnn.system steps(%n) rows(%n) {
+    %s = rnn.input %i at affine_map<(t, n, c) -> (c)> : tensor<1xf32> -> !rnn.seq<1>
+    // expected-error @+1 {{a sequence that can stop cannot read a later step}}
+    %next = rnn.shift %s by [1] : !rnn.seq<1>
+    rnn.stop %s : !rnn.seq<1>
+    rnn.yield
+  }
+  return
+}

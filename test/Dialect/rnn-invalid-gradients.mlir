@@ -41,3 +41,13 @@ func.func @f(%n: index, %v: tensor<4xf32>, %w: tensor<3xf32>) {
   }
   return
 }
+
+// -----
+
+!narrow = tensor<?x?x4xf32>
+!wide = tensor<?x?x5xf32>
+func.func @f(%q: !narrow, %k: !wide) {
+  // expected-error @+1 {{needs keys as wide as a query, and values as wide as a result}}
+  %r:2 = rnn.memory_gradients %q, %q over %k, %k : (!narrow, !narrow, !wide, !wide) -> (!wide, !wide)
+  return
+}

@@ -248,3 +248,38 @@ func.func @f(%x: tensor<?x?x4xf32>) {
   %0 = rnn.outer_sum %x by %x : tensor<?x?x4xf32> by tensor<?x?x4xf32> -> tensor<4x5xf32>
   return
 }
+
+// -----
+func.func @f(%n: index) {
+  rnn.system steps(%n, %n) rows(%n) {
+    %up = rnn.shift %c by [0, -1] : !rnn.seq<4>
+    %down = rnn.shift %c by [0, 1] : !rnn.seq<4>
+    // expected-error @+1 {{c at t, u needs c at t, u+1, and c at t, u needs c at t, u-1 (the first axis is the outer one)}}
+    %c = rnn.cell "c"(%up, %down) : (!rnn.seq<4>, !rnn.seq<4>) -> !rnn.seq<4> {
+    ^bb0(%v: tensor<4xf32>, %w: tensor<4xf32>):
+      rnn.yield %v : tensor<4xf32>
+    }
+    rnn.yield
+  }
+  return
+}
+
+// -----
+func.func @f(%n: index, %s: !rnn.seq<4>, %init: !rnn.seq<5>) {
+  rnn.system steps(%n) rows(%n) {
+    // expected-error @+1 {{init has the source's type}}
+    %0 = "rnn.shift"(%s, %init) {offsets = array<i64: -1>} : (!rnn.seq<4>, !rnn.seq<5>) -> !rnn.seq<4>
+    rnn.yield
+  }
+  return
+}
+
+// -----
+func.func @f(%n: index, %s: !rnn.seq<4>, %fallback: !rnn.seq<5>) {
+  rnn.system steps(%n) rows(%n) {
+    // expected-error @+1 {{the fallback has the source's type}}
+    %0 = "rnn.final"(%s, %fallback) {end = 1 : i32} : (!rnn.seq<4>, !rnn.seq<5>) -> tensor<?x4xf32>
+    rnn.yield
+  }
+  return
+}
