@@ -54,3 +54,14 @@ sched.plan @plan sizes [-1, -1] {
     sched.tile "a" steps [1] rows 1 channels 8 time "{ [k, r, p] -> [k] }" worker "{ [k, r, p] -> [k mod 3] }"
   }
 }
+
+// -----
+sched.plan @plan sizes [-1, -1] {
+  sched.statement "a" width 8 writes ["x"] reads []
+  sched.statement "b" width 8 writes ["y"] reads []
+  sched.schedule "edited" workers 1 {
+    sched.tile "a" steps [1] rows 1 channels 8 time "{ [k, r, p] -> [k] }" worker "{ [k, r, p] -> [0] }"
+    // expected-error @+1 {{all times need the same number of coordinates}}
+    sched.tile "b" steps [1] rows 1 channels 8 time "{ [k, r, p] -> [k, 1] }" worker "{ [k, r, p] -> [0] }"
+  }
+}
