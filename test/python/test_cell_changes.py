@@ -1,16 +1,22 @@
 """Whatever a traced cell reads is read, or checked, in each call."""
 
+import array
+import collections
+import contextvars
 import copy
+import ctypes
 import enum
 import functools
+import multiprocessing
 import types
+import weakref
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.nn.utils import parametrizations, parametrize, prune
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
 import rnnc
 from generators.cells import gradients, loop
@@ -139,6 +145,72 @@ def test_change_is_noticed(read, change, monkeypatch):
     assert_matches_loop(module)
     change(module.cell, monkeypatch.setattr)
     assert_matches_loop(module)
+
+
+def first(values):
+    return values[0]
+
+
+def set_first(values):
+    values[0] = 3
+
+
+def set_value(holder):
+    holder.value = 3
+
+
+def tagged(value):
+    tensor = torch.ones(1)
+    tensor.value = value
+    return tensor
+
+
+@pytest.mark.parametrize(
+    ("make", "read", "change"),
+    [
+        (lambda: tagged(1), lambda t: t.value, set_value),
+        (lambda: tagged(torch.ones(())), lambda t: t.value, lambda t: t.value.add_(1)),
+        (lambda: torch.ones(1), lambda t: getattr(t, "value", 1), set_value),
+        (lambda: array.array("d", [1]), first, set_first),
+        (lambda: bytearray([1]), first, set_first),
+        (lambda: collections.UserList([1]), first, set_first),
+        (lambda: ctypes.c_double(1), lambda v: v.value, set_value),
+        (lambda: multiprocessing.Value("d", 1), lambda v: v.value, set_value),
+        (lambda: np.array([{0: 1}]), lambda a: a[0][0], lambda a: set_first(a[0])),
+        (lambda: contextvars.ContextVar("scale"), lambda v: v.get(1), lambda v: v.set(3)),
+    ],
+)
+def test_change_inside_a_holder_is_noticed(make, read, change):
+    holder = make()
+    module = recurrent(Cell(lambda _: read(holder)))
+    assert_matches_loop(module)
+    change(holder)
+    assert_matches_loop(module)
+
+
+def test_change_behind_a_proxy_or_a_view_is_noticed():
+    class Settings:
+        value = 1
+
+    settings, table = Settings(), {0: 1}
+    proxy, view = weakref.proxy(settings), table.values()
+    module = recurrent(Cell(lambda _: proxy.value / sum(view)))
+    assert_matches_loop(module)
+    for change, holder in ((set_value, settings), (set_first, table)):
+        change(holder)
+        assert_matches_loop(module)
+
+
+def test_selective_checkpoint_does_not_replay_the_tracing():
+    class Projected(Cell):
+        def forward(self, x, state):
+            factor = x.sin().detach() + self.linear.bias.sin()
+            h = torch.tanh(factor * self.linear(state[0]))
+            return h, [h]
+
+    contexts = functools.partial(create_selective_checkpoint_contexts, [torch.ops.aten.sin.default])
+    call = functools.partial(checkpoint, use_reentrant=False, context_fn=contexts)
+    assert_matches_loop(recurrent(Projected(None)), call=call)
 
 
 def test_cell_whose_class_a_parametrization_has_replaced():

@@ -11,9 +11,10 @@ import torch
 from torch import nn
 from torch.autograd import Function
 from torch.nn import functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
 import rnnc
-from generators.cell_operations import OPERATIONS, WITH_WEIGHTS, Clip, Reverse
+from generators.cell_operations import OPERATIONS, WITH_WEIGHTS, Clip, DoubleInPlace, Reverse
 from rnnc.torch import _custom, _lowering, _operators, _translation
 from support.cli import ROOT
 
@@ -98,6 +99,16 @@ def counts_in_a_global(cell, z, h):
     return z
 
 
+class ReverseInPlace(Function):
+    forward = staticmethod(lambda ctx, x: (ctx.mark_dirty(x), x)[1])
+    backward = staticmethod(lambda ctx, gradient: -gradient)
+
+
+class TellsNone(Function):
+    forward = staticmethod(lambda ctx, x: (ctx.set_materialize_grads(False), x * 1, x * 2)[1:])
+    backward = staticmethod(lambda ctx, a, b: a if b is None else b if a is None else (a + b) / 2)
+
+
 def then(effect):
     return lambda cell, z, h: (effect(cell, z, h), z)[1]
 
@@ -138,6 +149,16 @@ def then(effect):
         (then(lambda c, z, h: c.history.append(z)), "changes 'cell.history'"),
         (then(lambda c, z, h: c.memory[:2].add_(1)), "in place"),
         (then(lambda c, z, h: h.detach().mul_(2)), "in place"),
+        (then(lambda c, z, h: torch.ones(WIDTH, out=c.memory)), "changes its .* buffers"),
+        (lambda c, z, h: torch.tanh(z.detach(), out=torch.empty_like(z)), "'out'"),
+        (lambda c, z, h: z * F.one_hot(z.argmax(1), WIDTH), "its 'one_hot' turns"),
+        (lambda c, z, h: F.rrelu(z, training=True), "random numbers"),
+        (lambda c, z, h: DoubleInPlace.apply(z[:, :]), "view in place"),
+        (then(lambda c, z, h: DoubleInPlace.apply(z[:, :2])), "view in place"),
+        (then(lambda c, z, h: ReverseInPlace.apply(z[:, :2].mul_(2))), "view in place"),
+        (lambda c, z, h: z * DoubleInPlace.apply((c.linear.bias * 2)[:1]), "view in place"),
+        (lambda c, z, h: TellsNone.apply(z)[0], "'TellsNone'.*None from one of zeros"),
+        (then(lambda c, z, h: setattr(c.memory, "age", 1)), "changes 'cell.memory.age'"),
         (counts_in_a_global, "changes 'COUNTS'"),
         (lambda c, z, h: function(lambda g: g / g.abs().max().item())(z), "backward of 'Custom'"),
         (lambda c, z, h: function(lambda g: g - g.mean(0))(z), "backward's 'mean'.*across"),
@@ -161,6 +182,26 @@ def test_backward_hook_of_a_module(kind):
     getattr(cell.linear, f"register_{kind}")(lambda *_: None)
     with pytest.raises(rnnc.Error, match=r"'cell\.linear' has a backward hook"):
         call(cell)
+
+
+def test_tools_that_cannot_see_into_compiled_code_are_named():
+    cell = Cell(lambda c, z, h: z)
+    with FlopCounterMode(display=False), pytest.raises(rnnc.Error, match="FlopCounterMode"):
+        call(cell)
+    with pytest.raises(rnnc.Error, match="symbolic_trace"):
+        torch.fx.symbolic_trace(rnnc.torch.Recurrent(cell))
+
+
+def test_input_that_is_no_tensor():
+    with pytest.raises(rnnc.Error, match="xs must be"):
+        rnnc.torch.Recurrent(Cell(None))([torch.ones(2, WIDTH)], torch.ones(2, WIDTH))
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="nn.LSTM is then traced")
+def test_whole_lstm_in_a_cell():
+    lstm = nn.LSTM(WIDTH, WIDTH)
+    with pytest.raises(rnnc.Error, match=r"use nn\.LSTMCell"):
+        call(Cell(lambda c, z, h: lstm(z[None])[0][0]))
 
 
 def test_forward_hook_that_collects_values():

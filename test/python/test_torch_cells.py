@@ -10,7 +10,14 @@ from torch import nn
 from torch.nn import functional
 
 import rnnc
-from generators.cell_operations import OPERATIONS, WITH_WEIGHTS, Binarise, Reverse, Spike
+from generators.cell_operations import (
+    OPERATIONS,
+    WITH_WEIGHTS,
+    Binarise,
+    DoubleInPlace,
+    Reverse,
+    Spike,
+)
 from generators.cells import gradients
 from language.harness import EXAMPLES
 from support.cli import ROOT
@@ -155,6 +162,42 @@ def test_every_operation(first):
 def test_gradients_at_kinks_and_ties():
     cell = SideBySide(AT_ZERO, [[]] * len(AT_ZERO))
     assert_each_trains_alike(cell, torch.zeros(2, sum(cell.widths)))
+
+
+class SkipsNone(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.set_materialize_grads(False)
+        return x.sin(), x.cos()
+
+    @staticmethod
+    def backward(ctx, a, b):
+        return (0 if a is None else a) + (0 if b is None else 3 * b)
+
+
+def view_of_a_dirty_tensor(z):
+    whole = z * 1
+    view = whole[:, 1:]
+    DoubleInPlace.apply(whole)
+    return view.sin()
+
+
+def test_functions_that_work_in_place_or_skip_gradients():
+    functions = [
+        view_of_a_dirty_tensor,
+        lambda z: DoubleInPlace.apply(z[:, 1:].clone()),
+        lambda z: SkipsNone.apply(z)[1],
+        lambda z: functional.rrelu(z) + functional.rrelu(z, 0.25),
+        lambda z: functional.rrelu(z * 1, 0.1, 0.7, inplace=True),
+    ]
+    cell = SideBySide(functions, [[]] * len(functions))
+    assert_each_trains_alike(cell, torch.randn(5, sum(cell.widths)))
+
+
+def test_input_that_no_gradient_reaches_keeps_none():
+    ours, _, (xs, state) = make_pair(lambda c, x, state: (c.gru(x.detach(), state[0]), state))
+    ours(xs, state)[0].sum().backward()
+    assert xs.grad is None and state[0].grad.any()
 
 
 class Spiking(nn.Module):

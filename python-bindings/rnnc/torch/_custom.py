@@ -8,13 +8,13 @@ from typing import Any
 
 import torch
 from safetensors.torch import load
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 from torch.utils import _pytree as pytree
 
 from .._compile import run_compiler
 from .._native import Error
 from ._autograd import check_tensor, run
-from ._modes import active_tracer, outside_dynamo
+from ._modes import active_tracer, outside_dynamo, tracks_modules
 from ._tracing import PROBES, Signature, Trace, Traces
 
 _MOST_VARIANTS = 8
@@ -67,13 +67,20 @@ class Recurrent(nn.Module):
         return outside_dynamo(self._run, xs, state, lengths)
 
     def _run(self, xs: Tensor, state: Any, lengths: Tensor | None) -> tuple[Tensor, Any]:
-        if tracer := active_tracer():
+        starts, structure = pytree.tree_flatten(state)
+        is_symbolic = any(isinstance(one, fx.Proxy) for one in (xs, *starts, lengths))
+        if tracer := "torch.fx.symbolic_trace" if is_symbolic else active_tracer():
             raise Error(
                 f"{tracer} cannot see into the compiled code of Recurrent; call the module outside"
                 " it, or make a library with rnnc.torch.export"
             )
-        starts, structure = pytree.tree_flatten(state)
-        if xs.dim() != 3 or not all(isinstance(s, Tensor) and s.dim() == 2 for s in starts):
+        if tracks_modules():
+            raise Error(
+                "FlopCounterMode and ModuleTracker cannot see into the compiled code of Recurrent;"
+                " run a Python loop over its cell under them"
+            )
+        ranks = [one.dim() if isinstance(one, Tensor) else None for one in (xs, *starts)]
+        if ranks != [3] + [2] * len(starts):
             raise Error("xs must be [T, N, I], and each part of the state a tensor of [N, H]")
         inputs = {"x": xs, **{f"start{i}": start for i, start in enumerate(starts)}}
         for name, tensor in inputs.items():
@@ -87,6 +94,7 @@ class Recurrent(nn.Module):
             *self._layout, batch, is_recorded, trains and xs.requires_grad, trains
         )
         trace = traces.find(self.cell, held, signature)
+        inputs["x"] = xs if trace.reaches_input else xs.detach()
         inputs |= trace.operands(held) | ({} if lengths is None else {"lengths": lengths})
         outputs = run(trace.source(lengths is not None), inputs, self.schedule)
         ys, ends = outputs["y"], [outputs[f"end{i}"] for i in range(len(starts))]

@@ -13,6 +13,7 @@ from torch._compile import _disable_dynamo
 from torch.autograd import forward_ad
 from torch.overrides import _get_current_function_mode_stack
 from torch.utils._device import DeviceContext
+from torch.utils.module_tracker import ModuleTracker
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -39,6 +40,12 @@ def active_tracer() -> str | None:
             if torch._C._get_dispatch_mode(key) is not None:
                 return name
     return None
+
+
+def tracks_modules() -> bool:
+    """Whether a ModuleTracker, which FlopCounterMode uses, has put its hooks on every module."""
+    hooks = nn.modules.module._global_forward_pre_hooks.values()
+    return any(isinstance(getattr(hook, "__self__", None), ModuleTracker) for hook in hooks)
 
 
 def is_unobserved() -> bool:

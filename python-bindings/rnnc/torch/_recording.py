@@ -19,6 +19,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._native import Error
+from ._backward_checks import check_absent_gradients
 from ._graph import (
     CustomCall,
     Node,
@@ -49,11 +50,20 @@ _REFUSED_FUNCTIONS = {
     "data =": "autograd does not see the change; write x + (y - x).detach() instead",
 }
 _READ_LISTS = ("tensor", "as_tensor", "asarray", "new_tensor", "__getitem__", "__setitem__")
+_CONVERSIONS = ("__bool__", "__float__", "__int__", "__index__", "item")
+
+
+class _ReadsValues(Error):
+    def __init__(self, reader: str = "it") -> None:
+        super().__init__(
+            f"the cell cannot be traced: {reader} turns a tensor into a Python value, as item() and"
+            " a branch on data do; torch.where chooses between tensors"
+        )
 
 
 def _reads_values_unseen(name: str, args: Any, keywords: dict[str, Any]) -> bool:
     """PyTorch hides from the dispatcher how it makes a tensor from a list of tensors."""
-    if name in ("__float__", "__int__", "__index__", "item"):
+    if name in _CONVERSIONS:
         return torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.Python)
     if name not in _READ_LISTS:
         return False
@@ -74,7 +84,11 @@ class _FunctionFilter(TorchFunctionMode):
             raise Error(f"the cell uses '{name}': {_REFUSED_FUNCTIONS[name]}")
         if _reads_values_unseen(name, args, kwargs or {}):
             raise Error("the cell makes a tensor from a list of tensors; use torch.stack")
-        return func(*args, **(kwargs or {}))
+        try:
+            return func(*args, **(kwargs or {}))
+        except _ReadsValues:
+            # The cell's own code shows no such read where a function like one_hot makes it.
+            raise _ReadsValues("it" if name in _CONVERSIONS else f"its '{name}'") from None
 
 
 @dataclass
@@ -123,6 +137,8 @@ class Recorder(TorchDispatchMode):
         self._without_edge: list[Tensor] = []
         self._contexts: dict[Node, Any] = {}  # each custom call's grad_fn
         self._detached: dict[Node, Node] = {}
+        # For each recorded change through a view, the base's id and its grad_fn until then.
+        self._overwritten: set[tuple[int, Any]] = set()
         self._is_in_backward = False
         self.leaves = [self._add_leaf("outside", tensor) for tensor in outside]
         for tensor in outside:
@@ -180,6 +196,23 @@ class Recorder(TorchDispatchMode):
             known.node = part_of(call, i, computed.shape, computed.dtype)
             self._detached[known.node] = self._detach(computed)
             self._by_edge[context, known.tensor.output_nr] = known.node
+            # After mark_dirty, the gradients of the output's earlier views pass through the call.
+            for view, merged in self._overlapping(known.tensor, known.node):
+                is_output = any(view is output for output in outputs.values())
+                if view.tensor._base is known.tensor and not is_output:
+                    self._detached[merged], view.node = self._detach(view.node), merged
+
+    def _check_history(self, base: Tensor) -> None:
+        """Autograd hides the backward of a function that marks a view as dirty."""
+        history = base.grad_fn
+        if history is None or not history.name().endswith("CopySlices"):
+            return
+        is_recorded = (id(base), history.next_functions[0][0]) in self._overwritten
+        if not (is_recorded or self._known[id(base)].is_from_outside):
+            raise Error(
+                "an autograd.Function of the cell changes a view in place (mark_dirty); give it a"
+                " clone of the view"
+            )
 
     def _detach(self, node: Node) -> Node:
         if node.has_gradient and node not in self._detached:
@@ -196,8 +229,11 @@ class Recorder(TorchDispatchMode):
                 f"the cell uses a tensor of shape {list(tensor.shape)} that cannot be found again"
                 " in each call; make it an attribute of the cell"
             )
-        self._note_edge(tensor)
         is_followed = tensor.requires_grad and torch.is_grad_enabled()
+        if is_followed and id(base := _base(tensor)) in self._known:
+            self._check_history(base)
+            self._note_edge(base)
+        self._note_edge(tensor)
         return known.node if is_followed else self._detach(known.node)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -218,6 +254,12 @@ class Recorder(TorchDispatchMode):
                 node = self.node_of(args[0])
             self._remember(result := overload(*args), node)
             return result
+        if name.removesuffix("_") == "rrelu_with_noise" and not any(args[4:5]):
+            # In evaluation it draws nothing. Bounds that have their defaults are left out.
+            lower = args[2] if len(args) > 2 else 1 / 8
+            upper = args[3] if len(args) > 3 else 1 / 3
+            leaky = torch.ops.aten.leaky_relu_ if name.endswith("_") else torch.ops.aten.leaky_relu
+            return self._record(leaky.default, (args[0], (lower + upper) / 2), {})
         changed = self._check(overload, args, keywords)
         nodes, named = substitute((args, keywords), self.node_of, Tensor)
         result = overload(*args, **keywords)
@@ -241,10 +283,7 @@ class Recorder(TorchDispatchMode):
             if name == "native_batch_norm":
                 self._remember(result[0], batch_norm(node))
         elif result is not None and any(one.name == "outside" for one in in_order([make()])):
-            raise Error(
-                "the cell cannot be traced: it turns a tensor into a Python value, as item() and"
-                " a branch on data do; torch.where chooses between tensors"
-            )
+            raise _ReadsValues
         return result
 
     def _add_result(self, tensor: Tensor, node: Node) -> None:
@@ -258,26 +297,31 @@ class Recorder(TorchDispatchMode):
             raise Error(f"the cell's '{name}' draws random numbers, which is not supported")
         if name == "native_batch_norm" and args[5]:
             raise Error("the cell's batch norm works across the rows of the batch in training")
-        written = [
-            i
+        if name == "mkldnn_rnn_layer":
+            raise Error("the cell calls nn.LSTM, which runs a whole sequence; use nn.LSTMCell")
+        written = {
+            i: args[i] if i < len(args) else keywords.get(argument.name)
             for i, argument in enumerate(overload._schema.arguments)
             if argument.alias_info and argument.alias_info.is_write
-        ]
+        }
         if not written:
             return None
-        if written != [0] or not isinstance(args[0], Tensor):
+        for tensor in filter(torch.is_tensor, pytree.tree_leaves(written)):
+            sharing = self._by_storage[_storage(tensor)]
+            if torch.Tag.inplace_view in overload.tags:
+                sharing = [known for known in sharing if known.tensor is tensor]
+            if any(known.is_from_outside for known in sharing):
+                raise Error(f"the cell's '{name}' changes its arguments or buffers in place")
+        if list(written) != [0] or not isinstance(args[0], Tensor):
             raise Error(f"the cell's '{name}' writes in place to 'out' or to several tensors")
-        sharing = self._by_storage[_storage(args[0])]
-        if torch.Tag.inplace_view in overload.tags:
-            sharing = [known for known in sharing if known.tensor is args[0]]
-        if any(known.is_from_outside for known in sharing):
-            raise Error(f"the cell's '{name}' changes its arguments or buffers in place")
         return args[0]
 
     def _change(self, changed: Tensor, node: Node) -> Node:
         """Gives each tensor that shares the changed memory its new value, and returns its own."""
         is_seen = torch.is_grad_enabled() and node.has_gradient
-        self._without_edge.append(_base(changed))
+        self._without_edge.append(base := _base(changed))
+        if changed is not base and (is_seen or (torch.is_grad_enabled() and base.requires_grad)):
+            self._overwritten.add((id(base), base.grad_fn))
         for known, merged in self._overlapping(changed, node):
             if known.is_saved and not (is_seen or self._is_in_backward):
                 raise Error(
@@ -285,7 +329,7 @@ class Recorder(TorchDispatchMode):
                     " needs; write x + (y - x).detach() instead"
                 )
             alias = known.tensor
-            is_followed = torch.is_grad_enabled() and _base(alias) is _base(changed)
+            is_followed = torch.is_grad_enabled() and _base(alias) is base
             keeps_history = alias.requires_grad and not (is_followed or self._is_in_backward)
             known.node = straight_through(merged, known.node) if keeps_history else merged
         return self._known[id(changed)].node
@@ -358,3 +402,4 @@ class Recorder(TorchDispatchMode):
         saved = [node for node in dict.fromkeys([*read, *call.leaving]) if node not in own]
         call.args = (call.args[0], [node for node, _ in pairs], saved)
         call.sources = [node for nodes in call.args for node in nodes]
+        check_absent_gradients(context, call.numbers)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import _disable_current_modes
 
 from .._native import Error
 from ._backward_checks import check_backward
@@ -97,6 +98,7 @@ class Trace:
         self._nodes = in_order(operand.node for operand in self._operands.values())
         # These then get no gradient at all, as in PyTorch, in place of zeros.
         self._frozen = [name for name, one in self._operands.items() if one.node not in reached]
+        self.reaches_input = arguments[0] in reached
         self._sources = [self._write(has_lengths) for has_lengths in (False, True)]
 
     def _record(
@@ -200,11 +202,13 @@ class Traces:
     def find(self, cell: nn.Module, held: Sequence[Tensor], signature: Signature) -> Trace:
         if trace := self._known.get(signature):
             return trace
-        # Work across rows does not show in a batch of one.
-        found = self._probe(cell, held, signature) if signature.batch in (1, *PROBES) else {}
-        trace = found.get(signature) or Trace(cell, self.watch, held, signature)
-        if not (found or trace.has_rows_of_its_own):
-            found = self._probe(cell, held, signature)
+        # The caller's modes must see the same in each call: a selective checkpoint replays it.
+        with _disable_current_modes():
+            # Work across rows does not show in a batch of one.
+            found = self._probe(cell, held, signature) if signature.batch in (1, *PROBES) else {}
+            trace = found.get(signature) or Trace(cell, self.watch, held, signature)
+            if not (found or trace.has_rows_of_its_own):
+                found = self._probe(cell, held, signature)
         known = self._known if len(self._known) < _MOST_SIGNATURES else {}
         self._known = known | found | {signature: trace}
         return trace

@@ -6,6 +6,8 @@ so a new list of new tensors matches the old one.
 """
 
 import argparse
+import array
+import ctypes
 import dis
 import functools
 import io
@@ -14,9 +16,11 @@ import pickle
 import random
 import sys
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections import UserList, deque
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from contextlib import contextmanager
+from contextvars import ContextVar
+from multiprocessing.sharedctypes import SynchronizedBase
 from types import (
     BuiltinMethodType,
     CodeType,
@@ -31,11 +35,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils import _pytree as pytree
 
 from .._native import Error
 
 _ABSENT = object()
 _PLAIN = (type(None), int, float, complex, str, bytes, range, slice, np.generic, torch.dtype)
+_BUFFERS = (bytearray, memoryview, array.array, ctypes._SimpleCData, ctypes.Array, ctypes.Structure)
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "torch", "rnnc"}
 _BASES = {nn.Module, Tensor, *torch.autograd.Function.__mro__}
 _HOOKS = ["_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"]
@@ -120,6 +126,24 @@ def _referent(reference: Any, _: object) -> object:
     return reference()
 
 
+def _proxied(proxy: Any, _: object) -> object:
+    try:
+        return proxy.__mro__[0] if isinstance(proxy, type) else proxy.__getattribute__.__self__
+    except ReferenceError:
+        return _ABSENT
+
+
+def _current(variable: ContextVar[object], _: object) -> object:
+    try:
+        return variable.get()
+    except LookupError:
+        return _ABSENT
+
+
+def _element(values: Any, index: int) -> object:
+    return values.flat[index]
+
+
 # What must stay the same about a value. Its parts are checked apart from it.
 
 
@@ -157,13 +181,18 @@ def _code(function: FunctionType) -> object:
     return id(function.__code__)
 
 
-def _contents(array: Any) -> object:
-    return array.shape, array.dtype, array.tobytes()
+def _contents(values: Any) -> object:
+    return values.shape, values.dtype, values.tobytes()
+
+
+def _memory(value: Any) -> object:
+    with memoryview(value) as view:
+        return type(value), view.format, view.shape, view.tobytes()
 
 
 def _form(tensor: Tensor) -> tuple[object, ...]:
     strides = tensor.stride() if tensor.layout is torch.strided else tensor.layout
-    return tensor.requires_grad, tensor.shape, strides, tensor.dtype, tensor.device
+    return tensor.requires_grad, tensor.shape, strides, tensor.dtype, tensor.device, *vars(tensor)
 
 
 class _Check(NamedTuple):
@@ -242,6 +271,8 @@ class Watch:
             now.append(new := check.fetch(now[check.owner], check.key))
             if isinstance(old, Tensor) and isinstance(new, Tensor):
                 replaced += [] if new is old else [(path, old, new)]
+                if new is old and check.describe and (added := vars(new).keys() - check.expected):
+                    raise changes(f"{path}.{min(added)}")
             elif type(new) is not type(old) or (
                 check.describe is None and new is not now[check.expected]
             ):
@@ -312,17 +343,32 @@ class _Search:
 
     def _explore(self, value: Any, number: int) -> Callable[[Any], object]:
         """Queues the value's parts, and chooses what to check of the value itself."""
+        # First, since a proxy passes for its referent in isinstance.
+        if type(value) in weakref.ProxyTypes:
+            self._follow(number, _proxied, None, "")
+            return type
         if isinstance(value, Tensor):
             if nn.parameter.is_lazy(value):
                 path = self._watch._paths[-1]
                 raise Error(f"'{path}' is lazy; call the cell once, so that it takes its shape")
             self._watch._tensors.append(number)
+            self._unused.append((number, _attribute, list(vars(value))))
             return _form
         if isinstance(value, _PLAIN):
             self._names.update([value] if isinstance(value, str) else [])
             return _value
         if isinstance(value, np.ndarray):
-            return _contents
+            for index in range(value.size if value.dtype == object else 0):
+                self._follow(number, _element, index, f".flat[{index}]")
+            return operator.attrgetter("shape", "dtype") if value.dtype == object else _contents
+        if isinstance(value, _BUFFERS):
+            return _memory
+        if isinstance(value, SynchronizedBase):
+            self._follow(number, _attribute, "_obj", "")
+            return type
+        if isinstance(value, ContextVar):
+            self._follow(number, _current, None, ".get()")
+            return type
         if isinstance(value, FunctionType):
             self._explore_function(value, number)
             return _code
@@ -351,8 +397,10 @@ class _Search:
     def _explore_items(self, value: Any, number: int) -> Callable[[Any], object] | None:
         if isinstance(value, Mapping):
             items, whole, outline = list(value.items()), _items, _keys
-        elif isinstance(value, list | tuple | deque):
+        elif isinstance(value, list | tuple | deque | UserList):
             items, whole, outline = list(enumerate(value)), _keys, _size
+        elif isinstance(value, KeysView | ValuesView | ItemsView):
+            return _keys if pytree.tree_all(lambda x: isinstance(x, _PLAIN), [*value]) else None
         else:
             return _keys if isinstance(value, set | frozenset) else None
         if all(isinstance(item, _PLAIN) for _, item in items):
