@@ -51,22 +51,40 @@ public:
     std::scoped_lock lock(mutex);
     calls.insert(&call);
   }
+  /// libomp's handler takes a lock that a call needs, so it must run after
+  /// this one. Handlers run in the reverse of the order in which they were set.
+  static void precedeLibomp(void *library) {
+    auto *start = reinterpret_cast<int (*)(void *)>(
+        dlsym(library, "__kmpc_global_thread_num"));
+    static std::once_flag once;
+    if (start)
+      std::call_once(once, [&] {
+        start(nullptr);
+        setHandlers();
+      });
+  }
   void remove(std::mutex &call) {
     std::scoped_lock lock(mutex);
     calls.erase(&call);
   }
 
 private:
-  ForkGuard() { pthread_atfork(lockAll, unlockAll, unlockAll); }
+  ForkGuard() { setHandlers(); }
+  static void setHandlers() { pthread_atfork(lockAll, unlockAll, unlockAll); }
   static void lockAll() {
+    if (depth++ > 0)
+      return;
     get().mutex.lock();
     std::ranges::for_each(get().calls, &std::mutex::lock);
   }
   static void unlockAll() {
+    if (--depth > 0)
+      return;
     std::ranges::for_each(get().calls, &std::mutex::unlock);
     get().mutex.unlock();
   }
 
+  static inline thread_local int depth = 0;
   std::mutex mutex;
   std::set<std::mutex *> calls;
 };
@@ -99,6 +117,7 @@ Library::Library(const std::string &path, int threads, const char *symbol)
   if (gradients)
     gradients->owner = this;
   ForkGuard::get().add(mutex);
+  ForkGuard::precedeLibomp(handle.get());
 }
 
 Library &Library::backward() {

@@ -247,6 +247,10 @@ void Causality::visitInsertion(tensor::InsertSliceOp insert) {
                             excess ? *offset + excess->first : -1});
       if (offset > 0)
         paddings.push_back(insert);
+      // The next chunk starts with the steps that follow the first T.
+      if (offset > 0 && fact.lead < *offset)
+        fact.fail(insert, "it drops a chunk's last steps before it pads the "
+                          "front; pad first, and then slice");
     } else if (pastEnd && pastEnd->first >= fact.lead) {
       // Padding at the end lies beyond what a causal reader sees.
     } else if (offset == 0 && fact.lead == unchanging &&
