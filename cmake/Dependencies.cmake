@@ -11,8 +11,11 @@ include(AddMLIR)
 # The runtime is LLVM bitcode, whichever compiler builds the rest.
 find_program(RNNC_CLANG clang HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
 
-find_library(RNNC_ISL isl REQUIRED)
-find_path(RNNC_ISL_INCLUDE isl/cpp.h REQUIRED)
+# LLVM's own isl keeps small integers in place, which makes it much faster than one on GMP.
+# It comes without the C++ interface, which is a header alone.
+find_library(RNNC_POLLY_ISL PollyISL HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+find_path(RNNC_ISL_CPP_INCLUDE isl/cpp.h REQUIRED)
+set(RNNC_ISL_INCLUDE ${LLVM_INCLUDE_DIR}/polly ${RNNC_ISL_CPP_INCLUDE})
 find_library(RNNC_ONNX_PROTO onnx_proto REQUIRED)
 find_path(RNNC_ONNX_INCLUDE onnx/onnx_pb.h REQUIRED)
 find_library(RNNC_PROTOBUF protobuf REQUIRED)

@@ -44,12 +44,17 @@ RankedTensorType rnnc::rnn::vectorType(MLIRContext *context, int64_t width) {
   return RankedTensorType::get({width}, Float32Type::get(context));
 }
 
-Read::Read(Value operand) : source(operand) {
-  if (auto shift = operand.getDefiningOp<ShiftOp>()) {
-    source = shift.getSource();
-    llvm::copy(shift.getOffsets(), offsets.begin());
-    init = shift.getInit();
+Window::Window(Value vector) : base(vector), width(widthOf(vector)) {
+  while (auto slice = base.getDefiningOp<tensor::ExtractSliceOp>()) {
+    if (!slice->getParentOp()->hasTrait<CellLike>())
+      return;
+    offset += slice.getStaticOffset(0);
+    base = slice.getSource();
   }
+}
+
+bool rnnc::rnn::mixesChannels(Operation *op) {
+  return isa<tensor::ConcatOp>(op) || op->hasTrait<CellMember>();
 }
 
 LogicalResult SequenceType::verify(function_ref<InFlightDiagnostic()> emitError,
@@ -183,9 +188,9 @@ LogicalResult StopOp::verify() {
   return verifyUnshifted(*this, getCondition());
 }
 
-static bool belongsInCell(Operation *op) {
-  if (isa_and_present<RnnDialect>(op->getDialect()) && !isa<SigmoidOp>(op))
-    return isa<YieldOp>(op) || op->hasTrait<OpTrait::HasParent<CellOp>::Impl>();
+bool rnnc::rnn::belongsInCell(Operation *op) {
+  if (op->hasTrait<CellMember>() || isa<YieldOp>(op))
+    return true;
   if (!llvm::all_of(op->getOperands(), isVector) ||
       !llvm::all_of(op->getResults(), isVector))
     return false;

@@ -1,12 +1,8 @@
 #ifndef RNN_OPS_TD
 #define RNN_OPS_TD
 
-include "mlir/IR/AttrTypeBase.td"
-include "mlir/IR/EnumAttr.td"
-include "mlir/IR/OpBase.td"
+include "rnn/RnnBase.td"
 include "mlir/IR/RegionKindInterface.td"
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Rnn_Dialect : Dialect {
   let name = "rnn";
@@ -23,32 +19,6 @@ def Rnn_Sequence : TypeDef<Rnn_Dialect, "Sequence"> {
   let genVerifyDecl = 1;
 }
 
-def Rnn_EndAttr : I32EnumAttr<"End", "an end of a row",
-    [I32EnumAttrCase<"First", 0, "first">, I32EnumAttrCase<"Last", 1, "last">]> {
-  let cppNamespace = "::rnnc::rnn";
-}
-
-def Rnn_ReductionAttr : I32EnumAttr<"Reduction", "a way to combine channels",
-    [I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Max", 1, "max">,
-     I32EnumAttrCase<"Min", 2, "min">,
-     I32EnumAttrCase<"LogSumExp", 3, "logsumexp">,
-     I32EnumAttrCase<"ArgMax", 4, "argmax">,
-     I32EnumAttrCase<"Pivot", 5, "pivot">,
-     I32EnumAttrCase<"Excess", 6, "excess">]> {
-  let cppNamespace = "::rnnc::rnn";
-}
-
-def Rnn_SemiringAttr : I32EnumAttr<"Semiring", "how sums of scores combine",
-    [I32EnumAttrCase<"Max", 0, "max">,
-     I32EnumAttrCase<"LogSumExp", 1, "logsumexp">]> {
-  let cppNamespace = "::rnnc::rnn";
-}
-
-def Rnn_Vector : ConfinedType<1DTensorOf<[F32]>, [HasStaticShapePred],
-    "vector (a static 1-D tensor of f32)", "::mlir::RankedTensorType">;
-def Rnn_Matrix : ConfinedType<2DTensorOf<[F32]>, [HasStaticShapePred],
-    "matrix (a static 2-D tensor of f32)", "::mlir::RankedTensorType">;
-
 class Rnn_Op<string mnemonic, list<Trait> traits = []>
     : Op<Rnn_Dialect, mnemonic, traits>;
 class Rnn_SystemMember<string mnemonic, list<Trait> traits = []>
@@ -56,7 +26,7 @@ class Rnn_SystemMember<string mnemonic, list<Trait> traits = []>
   let hasVerifier = 1;
 }
 class Rnn_CellMember<string mnemonic>
-    : Rnn_Op<mnemonic, [Pure, HasParent<"CellOp">]>;
+    : Rnn_Op<mnemonic, [Pure, Rnn_CellMemberTrait]>;
 
 def Rnn_SystemOp : Rnn_Op<"system",
     [Pure, AttrSizedOperandSegments, RegionKindInterface, HasOnlyGraphRegion,
@@ -131,7 +101,7 @@ def Rnn_ShiftOp : Rnn_SystemMember<"shift",
   }];
 }
 
-def Rnn_CellOp : Rnn_SystemMember<"cell", [SingleBlock]> {
+def Rnn_CellOp : Rnn_SystemMember<"cell", [SingleBlock, Rnn_CellLike]> {
   let summary = "Applies a function of vectors at every step of every row";
   let description = [{
     The body holds elementwise `arith` and `math` ops, `tensor.extract_slice`,
@@ -330,7 +300,7 @@ def Rnn_RankOp : Rnn_VectorOp<"rank"> {
 }
 
 def Rnn_WithGradientOp : Rnn_Op<"with_gradient",
-    [Pure, HasParent<"CellOp">, SameVariadicOperandSize,
+    [Pure, Rnn_CellMemberTrait, SameVariadicOperandSize,
      AllTypesMatch<["value", "result"]>]> {
   let summary = "Gives a vector, and says where its gradient goes";
   let description = [{

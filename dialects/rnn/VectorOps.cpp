@@ -25,24 +25,29 @@ LogicalResult BroadcastOp::verify() {
                                    : emitOpError("takes one channel");
 }
 
-LogicalResult OuterSumOp::verify() {
-  bool agrees = !getLeft().empty() && !getRight().empty();
-  OperandRange sides[] = {getLeft(), getRight()};
-  for (auto [side, extent] : llvm::zip(sides, getType().getShape())) {
+LogicalResult rnnc::rnn::verifyOuterSum(Operation *op, ValueRange left,
+                                        ValueRange right, ValueRange lengths) {
+  bool agrees = !left.empty() && !right.empty();
+  ValueRange sides[] = {left, right};
+  for (auto [side, extent] : llvm::zip(sides, shapeOf(op->getResult(0)))) {
     int64_t width = 0;
     for (Value part : side) {
-      ArrayRef<int64_t> shape = shapeOf(part), first = shapeOf(getOperand(0));
-      agrees =
-          agrees && shape.size() >= 3 && shape.size() <= 4 &&
-          shape.back() > 0 && shape.drop_back() == first.drop_back() &&
-          (getLengths().empty() || getLengths().size() == shape.size() - 2);
+      ArrayRef<int64_t> shape = shapeOf(part),
+                        first = shapeOf(op->getOperand(0));
+      agrees = agrees && shape.size() >= 3 && shape.size() <= 4 &&
+               shape.back() > 0 && shape.drop_back() == first.drop_back() &&
+               (lengths.empty() || lengths.size() == shape.size() - 2);
       width += agrees ? shape.back() : 0;
     }
     agrees &= width == extent;
   }
   return agrees ? success()
-                : emitOpError("takes [steps..., rows, m] and [steps..., rows, "
-                              "n] to [m, n]");
+                : op->emitOpError("takes [steps..., rows, m] and [steps..., "
+                                  "rows, n] to [m, n]");
+}
+
+LogicalResult OuterSumOp::verify() {
+  return verifyOuterSum(*this, getLeft(), getRight(), getLengths());
 }
 
 static LogicalResult require(Operation *op, bool holds, const Twine &rule) {

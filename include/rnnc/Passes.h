@@ -1,8 +1,7 @@
 #ifndef RNNC_PASSES_H
 #define RNNC_PASSES_H
 
-#include "rnn/RnnOps.h"
-#include "sched/SchedOps.h"
+#include "kern/KernOps.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -27,9 +26,6 @@ constexpr llvm::StringRef scheduleKinds[] = {
 /// On a lowered module: a [name, source] for each activity past the standard
 /// ones.
 constexpr llvm::StringLiteral activitiesAttr = "rnn.activities";
-/// In lowered code, an identity function that only LLVM's back end sees
-/// through.
-constexpr llvm::StringLiteral fenceName = "rnnc_fence";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

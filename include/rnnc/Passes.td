@@ -5,6 +5,15 @@ include "mlir/Pass/PassBase.td"
 
 class Rnnc_Pass<string name> : Pass<name, "::mlir::ModuleOp">;
 
+def Rnnc_CpuOption : Option<"cpu", "cpu", "std::string", [{"x86-64-v3"}],
+                            "A CPU of lib/Target/Description.cpp">;
+
+def InterpretPass : Rnnc_Pass<"rnn-interpret"> {
+  let summary = "Show the float64 interpreter's outputs, as remarks";
+  let options = [ListOption<"sizes", "sizes", "int64_t",
+                            "The open sizes of a model without inputs">];
+}
+
 def StreamPass : Rnnc_Pass<"rnn-stream"> {
   let summary = "Carry a causal model's history from one call to the next";
   let dependentDialects = [
@@ -50,6 +59,7 @@ def FuseOpsPass : Rnnc_Pass<"rnn-fuse-ops"> {
 
 def ExtractPlanPass : Rnnc_Pass<"rnn-extract-plan"> {
   let summary = "State each system's scheduling problem, or check the one it has";
+  let options = [Rnnc_CpuOption];
   let dependentDialects = ["::rnnc::sched::SchedDialect"];
 }
 
@@ -69,9 +79,10 @@ def SchedulePass : Rnnc_Pass<"sched-schedule"> {
     Option<"threads", "threads", "int", "2", "The most threads to use">,
     Option<"chunk", "chunk", "int", "0",
            "Steps in a time chunk; by default the cost model chooses">,
-    Option<"macsPerCycle", "macs-per-cycle", "int", "16",
-           "The multiply-adds that a core can start in a cycle">,
-    Option<"weightBytes", "weight-bytes", "int", "4", "The size of a weight">];
+    Option<"macsPerCycle", "macs-per-cycle", "int", "0",
+           "The multiply-adds that a core starts in a cycle, if not the CPU's">,
+    Option<"weightBytes", "weight-bytes", "int", "4", "The size of a weight">,
+    Rnnc_CpuOption];
 }
 
 def StoragePass : Rnnc_Pass<"sched-storage"> {
@@ -88,7 +99,56 @@ def GenerateLoopsPass : Rnnc_Pass<"sched-generate-loops"> {
                            "::mlir::scf::SCFDialect"];
 }
 
-class Rnnc_CodegenPass<string name> : Rnnc_Pass<name> {
+class Rnnc_KernelPass<string name> : Rnnc_Pass<name> {
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::rnnc::kern::KernDialect"];
+}
+
+def FormKernelsPass : Rnnc_KernelPass<"kern-form-kernels"> {
+  let summary = "Turn planned systems into buffers, statements and kernels";
+}
+
+def MergeGatesPass : Rnnc_KernelPass<"kern-merge-gates"> {
+  let summary = "Merge the products on the same operands into one contraction";
+}
+
+def ChooseProvidersPass : Rnnc_KernelPass<"kern-choose-providers"> {
+  let summary = "Say whose code runs each product";
+  let options = [
+    Option<"oneDnn", "onednn", "bool", "false", "Run products through oneDNN">];
+}
+
+def EncodeWeightsPass : Rnnc_KernelPass<"kern-encode-weights"> {
+  let summary = "Choose the type in which constant matrices are stored";
+  let options = [Option<"weightBytes", "weight-bytes", "int", "4",
+                        "4 for f32, 2 for f16, 1 for int8">];
+}
+
+def FuseMapsPass : Rnnc_KernelPass<"kern-fuse-maps"> {
+  let summary = "Gather each kernel's elementwise ops in one map";
+}
+
+def ShareKernelsPass : Rnnc_KernelPass<"kern-share-kernels"> {
+  let summary = "Keep one of each set of equal kernels";
+}
+
+def BlockPass : Rnnc_KernelPass<"kern-block"> {
+  let summary = "Size the kernels' calls for the caches, and their tiles for "
+                "the registers";
+  let options = [Rnnc_CpuOption];
+}
+
+def AssignStoragePass : Rnnc_KernelPass<"kern-assign-storage"> {
+  let summary = "Pad each buffer, and find the result in which it can live";
+  let options = [Rnnc_CpuOption];
+}
+
+def PlanPrefetchesPass : Rnnc_KernelPass<"kern-plan-prefetches"> {
+  let summary = "Find the buffers that come from another core's cache";
+}
+
+class Rnnc_CpuPass<string name> : Rnnc_Pass<name> {
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
     "::mlir::bufferization::BufferizationDialect", "::mlir::func::FuncDialect",
@@ -97,30 +157,23 @@ class Rnnc_CodegenPass<string name> : Rnnc_Pass<name> {
     "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
-def BuildEntryPass : Rnnc_CodegenPass<"rnn-build-entry"> {
+def BuildEntryPass : Rnnc_CpuPass<"rnn-build-entry"> {
   let summary = "Turn @model into the functions that the runtime calls";
 }
 
-def LowerSystemsPass : Rnnc_CodegenPass<"rnn-lower-systems"> {
-  let summary = "Lower scheduled systems to loops and vector kernels";
+def LowerKernelsPass : Rnnc_CpuPass<"cpu-lower-kernels"> {
+  let summary = "Lower the kernel level to loops, addresses and vectors";
   let options = [
-    Option<"oneDnn", "onednn", "bool", "false", "Run products through oneDNN">,
-    Option<"vectorLanes", "vector-lanes", "int", "8", "Floats in a register">,
-    Option<"vectorRegisters", "vector-registers", "int", "16",
-           "The number of vector registers">,
+    Rnnc_CpuOption,
     Option<"threads", "threads", "int", "2",
-           "The most threads for the work around the systems">,
-    Option<"weightBytes", "weight-bytes", "int", "4",
-           "Store constant matrices as f32 (4), f16 (2) or int8 (1)">,
-    Option<"widenedLanes", "widened-lanes", "int", "8",
-           "The f16 weights that are best widened at once">];
+           "The most threads for the work around the systems">];
 }
 
-def ExpandIndicesPass : Rnnc_CodegenPass<"rnn-expand-indices"> {
+def ExpandIndicesPass : Rnnc_CpuPass<"rnn-expand-indices"> {
   let summary = "Turn the indices that are not affine into plain arithmetic";
 }
 
-def ExplicitLayoutsPass : Rnnc_CodegenPass<"rnn-explicit-layouts"> {
+def ExplicitLayoutsPass : Rnnc_CpuPass<"rnn-explicit-layouts"> {
   let summary = "Spell out each reshape's strides, and copy what must be dense";
 }
 
@@ -128,20 +181,26 @@ def VerifyLayoutsPass : Rnnc_Pass<"rnn-verify-layouts"> {
   let summary = "Refuse the layouts that MLIR takes on trust";
 }
 
-def OutlineOpsPass : Rnnc_CodegenPass<"rnn-outline-ops"> {
+def OutlineOpsPass : Rnnc_CpuPass<"rnn-outline-ops"> {
   let summary = "Give each bufferized linalg op a function of its own";
 }
 
-def PlanArenaPass : Rnnc_CodegenPass<"rnn-plan-arena"> {
+def PlanArenaPass : Rnnc_CpuPass<"rnn-plan-arena"> {
   let summary = "Place every buffer in one arena, reusing dead ones";
 }
 
-def OpenTeamPass : Rnnc_CodegenPass<"rnn-open-team"> {
+def OpenTeamPass : Rnnc_CpuPass<"rnn-open-team"> {
   let summary = "Put one OpenMP region around the parallel systems";
 }
 
-def ApproximateMathPass : Rnnc_CodegenPass<"rnn-approximate-math"> {
+def ApproximateMathPass : Rnnc_CpuPass<"rnn-approximate-math"> {
   let summary = "Replace activations by arithmetic that vectorises";
+}
+
+def BindOpenMpPass : Rnnc_CpuPass<"cpu-bind-openmp"> {
+  let summary = "Take the team from one OpenMP runtime, in the LLVM dialect";
+  let options = [Option<"isGnu", "gnu", "bool", "false",
+                        "Use libgomp in place of libomp">];
 }
 
 #endif

@@ -52,7 +52,7 @@ bool CellAdjoint::isCheapAgain(Value value) {
     return isCheapAgain(custom.getValue());
   if (!cheap.contains(value)) {
     bool verdict =
-        (!mixesChannels(op) ||
+        (!rnn::mixesChannels(op) ||
          isa<rnn::BroadcastOp, rnn::LookupOp, tensor::ConcatOp>(op)) &&
         llvm::all_of(op->getOperands(), [&](Value operand) {
           return isCheapAgain(operand) || isFunction(operand.getDefiningOp());
@@ -301,7 +301,7 @@ void CellAdjoint::differentiate(Operation *op, Value g) {
     differentiateReduction(reduce, g);
   } else if (auto custom = dyn_cast<rnn::WithGradientOp>(op)) {
     passOnGradient(custom, g);
-  } else if (mixesChannels(op)) {
+  } else if (rnn::mixesChannels(op)) {
     differentiateIndexed(op, g);
   } else {
     differentiateElementwise(op, g);

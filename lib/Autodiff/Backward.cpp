@@ -242,11 +242,9 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
                ? results[llvm::find(yielded, vector) - yielded.begin()]
                : vector;
   };
-  for (auto [value, vector] : resolved) {
-    Value placeholder = std::exchange(adjoints[value], sequenceOf(vector));
-    placeholder.replaceAllUsesWith(adjoints[value]);
-    placeholder.getDefiningOp()->erase();
-  }
+  for (auto [value, vector] : resolved)
+    resolvePlaceholder(std::exchange(adjoints[value], sequenceOf(vector)),
+                       sequenceOf(vector));
   for (const ParameterTerm &term : terms)
     parameterTerms.push_back({term.parameter, term.row, term.column,
                               sequenceOf(term.left), sequenceOf(term.right)});
@@ -259,11 +257,7 @@ Backward::Backward(rnnc::Builder &builder, rnn::SystemOp forward,
     : builder(builder), forward(forward), active(active), tensors(tensors) {
   // Adjoint cells refer to each other in cycles, as the forward ones do.
   auto addPlaceholder = [&](Value value) {
-    adjoints[value] =
-        UnrealizedConversionCastOp::create(
-            builder, builder.getType<rnn::SequenceType>(rnn::widthOf(value)),
-            ValueRange())
-            .getResult(0);
+    adjoints[value] = buildPlaceholder(builder, rnn::widthOf(value));
   };
   for (auto cell : forward.getOps<rnn::CellOp>()) {
     for (Value argument : cell.getBody()->getArguments())

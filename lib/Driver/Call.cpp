@@ -1,5 +1,7 @@
 #include "Call.h"
 
+#include "rnnc/Formats/Arrays.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 

@@ -144,6 +144,10 @@ void driver::checkModel(const Request &request) {
   CallOptions given = request.call;
   options.weights.values = &given.arrays;
   Session session(request.path, options);
+  if (kern::hasKernels(session.module()))
+    refuse("the interpreter cannot run the kernel level; check the model that "
+           "'{0}' came from",
+           request.path);
   warnOfIdleFlags(request, session);
   mlir::OwningOpRef<mlir::ModuleOp> imported = session.module().clone();
   ScratchFolder folder;

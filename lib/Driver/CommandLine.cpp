@@ -102,6 +102,8 @@ struct Flags {
           clEnumValN(Form::Rnn, "rnn", "The model as imported"),
           clEnumValN(Form::Sched, "sched",
                      "With its dependences and schedules"),
+          clEnumValN(Form::Kernels, "kernels",
+                     "With its buffers, packed weights and kernels"),
           clEnumValN(Form::Loops, "loops", "Loops, vectors and OpenMP"),
           clEnumValN(Form::Llvm, "llvm", "Optimised LLVM IR"),
           clEnumValN(Form::Asm, "asm", "Assembly"),
@@ -218,7 +220,7 @@ Request Flags::toRequest() const {
                                                         : 1;
   options.pipeline.frozen.assign(frozen.begin(), frozen.end());
   options.train = options.weights.areInputs = train;
-  options.usesGnuOpenMp = oneOf(openMp, {"llvm", "gnu"}) == "gnu";
+  options.pipeline.usesGnuOpenMp = oneOf(openMp, {"llvm", "gnu"}) == "gnu";
   options.weights.file = weights;
   if (seed.getNumOccurrences() > 0)
     options.weights.seed = seed;

@@ -1,6 +1,7 @@
 #include "Commands.h"
 #include "IdleFlags.h"
 
+#include "rnnc/Formats/Arrays.h"
 #include "rnnc/Polyhedral/Explain.h"
 #include "rnnc/Support/Units.h"
 

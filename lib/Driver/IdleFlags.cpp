@@ -45,6 +45,11 @@ Contents::Contents(ModuleOp module) {
       hasSystems = true;
       hasUnscheduledSystems |=
           !plan || plan.getOps<sched::ScheduleOp>().empty();
+    } else if (auto pack = dyn_cast<kern::PackOp>(op)) {
+      hasProducts = true;
+      hasConstantMatrices |= pack.isConstant();
+    } else if (isa<kern::SystemOp>(op)) {
+      hasSystems = true;
     } else if (auto schedule = dyn_cast<sched::ScheduleOp>(op)) {
       mostWorkers = std::max<int64_t>(mostWorkers, schedule.getWorkers());
     }

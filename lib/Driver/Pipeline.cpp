@@ -22,13 +22,13 @@ void rnnc::addTrainingStage(OpPassManager &passes,
   passes.addPass(createDifferentiatePass({options.frozen}));
 }
 
-void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &) {
+void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createDropGradientsPass());
   passes.addPass(createCSEPass());
   passes.addPass(createFuseSystemsPass());
   passes.addPass(createSimplifyCellsPass());
   passes.addPass(createSplitCellsPass());
-  passes.addPass(createExtractPlanPass());
+  passes.addPass(createExtractPlanPass({options.cpu}));
 }
 
 void rnnc::addScheduleStage(OpPassManager &passes,
@@ -38,15 +38,31 @@ void rnnc::addScheduleStage(OpPassManager &passes,
   passes.addPass(createVerifySchedulePass());
 }
 
+static void addKernelPasses(OpPassManager &passes,
+                            const PipelineOptions &options) {
+  passes.addPass(createFormKernelsPass());
+  passes.addPass(createMergeGatesPass());
+  passes.addPass(createChooseProvidersPass({options.oneDnn}));
+  passes.addPass(createEncodeWeightsPass({options.weightBytes}));
+  passes.addPass(createFuseMapsPass());
+  passes.addPass(createShareKernelsPass());
+  passes.addPass(createBlockPass({options.cpu}));
+  passes.addPass(createAssignStoragePass({options.cpu}));
+  passes.addPass(createPlanPrefetchesPass());
+}
+
+void rnnc::addKernelStage(OpPassManager &passes,
+                          const PipelineOptions &options) {
+  passes.addPass(createFuseOpsPass());
+  addKernelPasses(passes, options);
+}
+
 void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createGenerateLoopsPass());
-  passes.addPass(createFuseOpsPass());
   passes.addPass(createExpandIndicesPass());
   passes.addPass(createBuildEntryPass());
-  passes.addPass(createLowerSystemsPass(
-      {options.oneDnn, options.vectorLanes, options.vectorRegisters,
-       options.schedule == "sequential" ? 1 : options.threads,
-       options.weightBytes, options.widenedLanes}));
+  passes.addPass(createLowerKernelsPass(
+      {options.cpu, options.schedule == "sequential" ? 1 : options.threads}));
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
   passes.addPass(bufferization::createOneShotBufferizePass());
   passes.addPass(createExplicitLayoutsPass());
@@ -61,7 +77,7 @@ void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createCSEPass());
 }
 
-void rnnc::addLlvmStage(OpPassManager &passes, const PipelineOptions &) {
+void rnnc::addLlvmStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createVerifyLayoutsPass());
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
@@ -72,6 +88,7 @@ void rnnc::addLlvmStage(OpPassManager &passes, const PipelineOptions &) {
   passes.addPass(createArithToLLVMConversionPass());
   passes.addPass(createConvertToLLVMPass());
   passes.addPass(createReconcileUnrealizedCastsPass());
+  passes.addPass(createBindOpenMpPass({options.usesGnuOpenMp}));
 }
 
 DialectRegistry rnnc::allDialects() {
@@ -81,7 +98,7 @@ DialectRegistry rnnc::allDialects() {
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerOpenMPDialectTranslation(registry);
-  registry.insert<rnn::RnnDialect, sched::SchedDialect>();
+  registry.insert<rnn::RnnDialect, sched::SchedDialect, kern::KernDialect>();
   return registry;
 }
 
@@ -90,6 +107,24 @@ struct StageOptions : PassPipelineOptions<StageOptions> {
   Option<std::string> schedule{*this, "schedule", llvm::cl::init("auto")};
   Option<int> threads{*this, "threads", llvm::cl::init(2)};
   Option<bool> oneDnn{*this, "onednn"};
+  Option<std::string> cpu{*this, "cpu", llvm::cl::init("x86-64-v3")};
+  Option<int> weightBytes{*this, "weight-bytes", llvm::cl::init(4)};
+};
+
+/// These name a CPU by its vectors.
+struct LowerSystemsOptions : PassPipelineOptions<LowerSystemsOptions> {
+  StringRef cpu() const {
+    if (lanes >= 16)
+      return widenedLanes >= 16 ? "x86-64-v4" : "znver4";
+    return lanes >= 8 ? "x86-64-v3" : registers > 16 ? "generic" : "x86-64-v2";
+  }
+
+  Option<bool> oneDnn{*this, "onednn"};
+  Option<int> lanes{*this, "vector-lanes", llvm::cl::init(8)};
+  Option<int> registers{*this, "vector-registers", llvm::cl::init(16)};
+  Option<int> threads{*this, "threads", llvm::cl::init(2)};
+  Option<int> weightBytes{*this, "weight-bytes", llvm::cl::init(4)};
+  Option<int> widenedLanes{*this, "widened-lanes", llvm::cl::init(8)};
 };
 } // namespace
 
@@ -98,8 +133,9 @@ void rnnc::registerPassesAndStages() {
   auto add = [](StringRef name, StringRef summary, auto addStage) {
     PassPipelineRegistration<StageOptions>(
         name, summary, [=](OpPassManager &passes, const StageOptions &given) {
-          addStage(passes, PipelineOptions{given.schedule, given.threads,
-                                           given.oneDnn});
+          addStage(passes,
+                   PipelineOptions{given.schedule, given.threads, given.oneDnn,
+                                   given.cpu, given.weightBytes});
         });
   };
   add("rnnc-train", "Stage 0, for training: add the gradients",
@@ -108,6 +144,21 @@ void rnnc::registerPassesAndStages() {
       addPlanStage);
   add("rnnc-schedule", "Stage 2: choose, store and check schedules",
       addScheduleStage);
-  add("rnnc-loops", "Stage 3: to loops, vectors and OpenMP", addLoopStage);
-  add("rnnc-llvm", "Stage 4: to the LLVM dialect", addLlvmStage);
+  add("rnnc-kernels", "Stage 3: to buffers, packs and kernels", addKernelStage);
+  // Stage 3 leaves its own result as it is, so this one takes either level.
+  add("rnnc-loops", "Stages 3 and 4: to loops, vectors and OpenMP",
+      [](OpPassManager &passes, const PipelineOptions &options) {
+        addKernelStage(passes, options);
+        addLoopStage(passes, options);
+      });
+  add("rnnc-llvm", "Stage 5: to the LLVM dialect", addLlvmStage);
+  PassPipelineRegistration<LowerSystemsOptions>(
+      "rnn-lower-systems", "All kern passes, then cpu-lower-kernels",
+      [](OpPassManager &passes, const LowerSystemsOptions &given) {
+        addKernelPasses(passes, {.oneDnn = given.oneDnn,
+                                 .cpu = given.cpu().str(),
+                                 .weightBytes = given.weightBytes});
+        passes.addPass(
+            createLowerKernelsPass({given.cpu().str(), given.threads}));
+      });
 }

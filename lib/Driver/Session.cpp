@@ -11,6 +11,7 @@
 
 using namespace mlir;
 using namespace rnnc;
+using namespace rnnc::backend;
 using namespace rnnc::driver;
 
 /// Like LLVM's own, but its column and caret count characters, not bytes.
@@ -73,10 +74,10 @@ OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
 }
 
 Session::Session(const std::string &path, const CompileOptions &options)
-    : pipeline(options.pipeline), target(options.triple, options.cpu),
+    : pipeline(options.pipeline), processor(options.triple, options.cpu),
       file(orRefuse(readFile(path))),
       context(allDialects(), MLIRContext::Threading::DISABLED) {
-  target.describeTo(pipeline);
+  pipeline.cpu = processor.description().name();
   context.printOpOnDiagnostic(false);
   context
       .loadDialect<bufferization::BufferizationDialect, rnn::RnnDialect,
@@ -107,8 +108,7 @@ Session::Session(const std::string &path, const CompileOptions &options)
       throw Reported();
     if (signature->outputs.empty())
       refuse("'{0}' has no outputs", path);
-    part.interface = {"", *signature, pipeline.threads, descriptor,
-                      options.usesGnuOpenMp};
+    part.interface = {"", *signature, pipeline.threads, descriptor};
   }
 }
 
@@ -129,12 +129,25 @@ std::string Session::print() {
   return text;
 }
 
+void Session::checkWeightTypes() const {
+  bool hasHalves = pipeline.weightBytes == 2;
+  module().walk([&](kern::PackOp pack) {
+    hasHalves |= pack.getType().getElementType().isF16();
+  });
+  if (hasHalves && !processor.widensHalves())
+    refuse("--precision f16 needs x86-64-v3 or later, not '{0}'",
+           processor.cpu);
+}
+
 static void addAnalyses(OpPassManager &passes, const PipelineOptions &) {
   passes.addPass(createDependencesPass());
   passes.addPass(createSlicesPass());
 }
 
 std::string Session::lowerTo(Form form, StringRef fileName) {
+  if (form < Form::Kernels && kern::hasKernels(module()))
+    refuse("'{0}' is at the kernel level, which is past what --emit asks for",
+           file->getBufferIdentifier());
   if (form == Form::Rnn)
     return print();
   run(addPlanStage);
@@ -142,6 +155,10 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
     run(addAnalyses);
   run(addScheduleStage);
   if (form == Form::Sched)
+    return print();
+  run(addKernelStage);
+  checkWeightTypes();
+  if (form == Form::Kernels)
     return print();
   run(addLoopStage);
   if (form == Form::Loops)
@@ -154,19 +171,19 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
   run(addLlvmStage);
   llvm::LLVMContext llvmContext;
   auto code =
-      buildLlvmModule(module(), llvmContext, parts[0].interface, target);
+      buildLlvmModule(module(), llvmContext, parts[0].interface, processor);
   if (hasGradients() &&
       llvm::Linker::linkModules(*code,
                                 buildLlvmModule(*parts[1].module, llvmContext,
-                                                parts[1].interface, target)))
+                                                parts[1].interface, processor)))
     refuse("internal error: the gradients do not link");
   if (form == Form::Llvm)
     return llvm::to_string(*code);
   if (form == Form::Asm)
-    return generateCode(*code, target, llvm::CodeGenFileType::AssemblyFile);
+    return generateCode(*code, processor, llvm::CodeGenFileType::AssemblyFile);
   std::string object =
-      generateCode(*code, target, llvm::CodeGenFileType::ObjectFile);
-  return form == Form::Obj ? object : linkLibrary(object, fileName, target);
+      generateCode(*code, processor, llvm::CodeGenFileType::ObjectFile);
+  return form == Form::Obj ? object : linkLibrary(object, fileName, processor);
 }
 
 std::vector<OutputFile> Session::emit(Form form, const std::string &output) {

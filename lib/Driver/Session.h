@@ -1,12 +1,13 @@
 #ifndef RNNC_DRIVER_SESSION_H
 #define RNNC_DRIVER_SESSION_H
 
-#include "Backend.h"
+#include "rnnc/Backend/Backend.h"
+#include "rnnc/Driver/Pipeline.h"
 #include "rnnc/Import/Import.h"
 
 namespace rnnc::driver {
 
-enum class Form { Rnn, Sched, Loops, Llvm, Asm, Weights, Obj, Lib };
+enum class Form { Rnn, Sched, Kernels, Loops, Llvm, Asm, Weights, Obj, Lib };
 
 struct CompileOptions {
   PipelineOptions pipeline;
@@ -14,7 +15,7 @@ struct CompileOptions {
   /// Whether a .rnn model without weights takes seed 0.
   bool maySeed = false;
   InputChoices inputs;
-  bool stream = false, train = false, usesGnuOpenMp = false;
+  bool stream = false, train = false;
   std::string triple, cpu;
 };
 
@@ -42,16 +43,17 @@ private:
   /// The model, or its gradients.
   struct Part {
     mlir::OwningOpRef<mlir::ModuleOp> module;
-    Interface interface;
+    backend::Interface interface;
   };
 
   void report(const mlir::Diagnostic &diagnostic) const;
   mlir::OwningOpRef<mlir::ModuleOp> import(const CompileOptions &options);
+  void checkWeightTypes() const;
   std::string print();
   std::string lowerTo(Form form, llvm::StringRef fileName);
 
   PipelineOptions pipeline;
-  Target target;
+  backend::Processor processor;
   std::unique_ptr<llvm::MemoryBuffer> file;
   mlir::MLIRContext context;
   std::vector<Part> parts;

@@ -258,7 +258,7 @@ Vector Execution::apply(Operation *op) {
 }
 
 Tensor Execution::execute(Operation *op) {
-  if (mixesChannels(op) && !isa<tensor::ConcatOp>(op)) {
+  if (rnn::mixesChannels(op) && !isa<tensor::ConcatOp>(op)) {
     Tensor result({rnn::widthOf(op->getResult(0))});
     for (auto [element, real] : llvm::zip(result.elements, apply(op)))
       element.real = real;

@@ -11,9 +11,10 @@ namespace rnnc {
 #include "rnnc/Passes.h.inc"
 } // namespace rnnc
 
-Choice::Choice(const Problem &problem, const SchedulePassOptions &options)
+Choice::Choice(const Problem &problem, const target::Description &cpu,
+               const SchedulePassOptions &options)
     : problem(problem) {
-  Proposer proposer(problem, options.threads, options.chunk);
+  Proposer proposer(problem, cpu, options.threads, options.chunk);
   strategies = proposer.propose(options.kind);
   hasParallelism = !strategies.empty();
   if (!hasParallelism)
@@ -32,13 +33,13 @@ Choice::Choice(const Problem &problem, const SchedulePassOptions &options)
                        : problem.sizes[1] > 0 ? problem.sizes[1]
                                               : typicalMinorSteps;
 
-  Machine machine(options);
+  CostModel model(cpu, options);
   std::vector<std::vector<double>> logCycles(strategies.size());
   for (auto [strategy, row] : llvm::zip(strategies, logCycles))
     for (Range steps : stepRanges)
       for (Range rows : rowRanges)
         row.push_back(
-            std::log(1 + simulate(problem, strategy, machine,
+            std::log(1 + simulate(problem, strategy, model,
                                   {steps.sample, minorSteps, rows.sample})
                              .cycles));
   select(logCycles, options.kind == "auto");
@@ -124,15 +125,18 @@ struct Schedule : rnnc::impl::SchedulePassBase<Schedule> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (!llvm::is_contained(scheduleKinds, kind) || threads < 1 ||
-        threads > 1024 || chunk < 0 || macsPerCycle < 1) {
+        threads > 1024 || chunk < 0 || macsPerCycle < 0) {
       emitError(module.getLoc(), "sched-schedule has an invalid option");
       return signalPassFailure();
     }
+    const auto *described = target::Description::find(cpu, module.getLoc());
+    if (!described)
+      return signalPassFailure();
     bool scheduledAny = false, exploitedAny = false;
     if (failed(forEachProblem(module, [&](Problem &problem) {
           if (!problem.plan.getOps<sched::ScheduleOp>().empty())
             return;
-          Choice choice(problem,
+          Choice choice(problem, *described,
                         {kind, threads, chunk, macsPerCycle, weightBytes});
           choice.buildSchedules();
           scheduledAny = true;

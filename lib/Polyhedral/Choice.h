@@ -10,7 +10,8 @@ namespace rnnc::polyhedral {
 /// runs. Open sizes are sampled in ranges, and every candidate is simulated.
 class Choice {
 public:
-  Choice(const Problem &problem, const SchedulePassOptions &options);
+  Choice(const Problem &problem, const target::Description &cpu,
+         const SchedulePassOptions &options);
 
   /// Whether the kind that was asked for found anything to run in parallel.
   bool exploits() const { return hasParallelism; }

@@ -15,16 +15,15 @@ using namespace rnnc::polyhedral;
 namespace {
 class Explainer {
 public:
-  explicit Explainer(const SchedulePassOptions &options)
-      : options(options), machine(options), out(text) {}
+  Explainer(const target::Description &cpu, const SchedulePassOptions &options)
+      : options(options), model(cpu, options), out(text) {}
   void add(const Problem &problem, Sizes sizes);
   Explanation finish();
 
 private:
   double secondsOf(const Problem &problem, const Strategy &strategy,
                    Sizes sizes) const {
-    return simulate(problem, strategy, machine, sizes).cycles /
-           Machine::cyclesPerSecond;
+    return model.seconds(simulate(problem, strategy, model, sizes).cycles);
   }
   void describeSlices(const Problem &problem);
   void describeRivals(const Problem &problem, const Choice &choice,
@@ -32,10 +31,10 @@ private:
   Timeline describeChosen(const Problem &problem, Sizes sizes);
   Timeline describeWritten(const Tiling &tiling, Sizes sizes);
   void draw(const Problem &problem, StringRef kind, const Order &order,
-            ArrayRef<Span> spans);
+            ArrayRef<BusySpan> spans);
 
   SchedulePassOptions options;
-  Machine machine;
+  CostModel model;
   std::string text;
   llvm::raw_string_ostream out;
   Picture picture;
@@ -90,17 +89,16 @@ void Explainer::describeRivals(const Problem &problem, const Choice &choice,
 }
 
 void Explainer::draw(const Problem &problem, StringRef kind, const Order &order,
-                     ArrayRef<Span> spans) {
+                     ArrayRef<BusySpan> spans) {
   std::map<unsigned, size_t> layers;
   for (const Slot &slot : order.slots) {
     if (layers.try_emplace(slot.layer, picture.layers.size()).second)
       picture.layers.push_back(
           problem.statements[problem.groups[slot.layer].members.back()].name);
   }
-  for (const Span &span : spans)
-    picture.bars.push_back({span.worker,
-                            chosen + span.begin / Machine::cyclesPerSecond,
-                            chosen + span.end / Machine::cyclesPerSecond,
+  for (const BusySpan &span : spans)
+    picture.bars.push_back({span.worker, chosen + model.seconds(span.begin),
+                            chosen + model.seconds(span.end),
                             layers[order.slots[span.group].layer],
                             problem.groups[span.group].isRecurrent()});
   if (!StringRef(picture.title).contains(kind))
@@ -108,25 +106,25 @@ void Explainer::draw(const Problem &problem, StringRef kind, const Order &order,
 }
 
 Timeline Explainer::describeChosen(const Problem &problem, Sizes sizes) {
-  Choice choice(problem, options);
+  Choice choice(problem, model.cpu, options);
   const Strategy &strategy = choice.chosenFor(sizes);
   out << llvm::formatv(
       "schedule: {0} on {1} of {2} threads; {3}; chunks of {4} steps\n",
       strategy.kind, strategy.workers, options.threads, strategy.summary,
       strategy.order.chunk);
   describeRivals(problem, choice, sizes);
-  std::vector<Span> spans;
-  Timeline timeline = simulate(problem, strategy, machine, sizes, &spans);
+  std::vector<BusySpan> spans;
+  Timeline timeline = simulate(problem, strategy, model, sizes, &spans);
   draw(problem, strategy.kind, strategy.order, spans);
   return timeline;
 }
 
 Timeline Explainer::describeWritten(const Tiling &tiling, Sizes sizes) {
   sched::ScheduleOp schedule = tiling.schedule;
-  std::vector<Span> spans;
-  Timeline timeline = replay(tiling, machine, sizes, options.threads, spans);
+  std::vector<BusySpan> spans;
+  Timeline timeline = replay(tiling, model, sizes, options.threads, spans);
   std::set<int64_t> busy;
-  for (const Span &span : spans)
+  for (const BusySpan &span : spans)
     busy.insert(span.worker);
   out << llvm::formatv("schedule: {0} on {1} of {2} threads\n"
                        "  why: it is written in the file\n",
@@ -155,18 +153,20 @@ void Explainer::add(const Problem &problem, Sizes sizes) {
   sched::ScheduleOp written = scheduleFor(problem, sizes, options.threads);
   Timeline timeline = written ? describeWritten(Tiling(problem, written), sizes)
                               : describeChosen(problem, sizes);
-  out << llvm::formatv(
-      "critical path: {0} of {1}\n\n",
-      describeTime(timeline.criticalPath / Machine::cyclesPerSecond),
-      describeTime(timeline.cycles / Machine::cyclesPerSecond));
+  out << llvm::formatv("critical path: {0} of {1}\n\n",
+                       describeTime(model.seconds(timeline.criticalPath)),
+                       describeTime(model.seconds(timeline.cycles)));
 
-  chosen += timeline.cycles / Machine::cyclesPerSecond;
-  Choice alone(problem, {"sequential", 1, options.chunk, options.macsPerCycle,
-                         options.weightBytes});
+  chosen += model.seconds(timeline.cycles);
+  Choice alone(problem, model.cpu,
+               {"sequential", 1, options.chunk, options.macsPerCycle,
+                options.weightBytes});
   sequential += secondsOf(problem, alone.chosenFor(sizes), sizes);
-  layerByLayer += secondsOf(
-      problem, Proposer(problem, options.threads, options.chunk).layerByLayer(),
-      sizes);
+  layerByLayer +=
+      secondsOf(problem,
+                Proposer(problem, model.cpu, options.threads, options.chunk)
+                    .layerByLayer(),
+                sizes);
 }
 
 Explanation Explainer::finish() {
@@ -183,7 +183,8 @@ Explanation Explainer::finish() {
   return {text, picture.toSvg()};
 }
 
-static Sizes sizesOf(rnn::SystemOp system, ArrayRef<int64_t> sizes) {
+template <typename System>
+static Sizes sizesOf(System system, ArrayRef<int64_t> sizes) {
   auto valueOf = [&](Value extent) {
     AffineExpr expr = expressionOf(extent);
     int64_t value = expr ? evaluate(expr, {}, sizes) : 0;
@@ -201,16 +202,23 @@ static Sizes sizesOf(rnn::SystemOp system, ArrayRef<int64_t> sizes) {
 FailureOr<Explanation> rnnc::explain(ModuleOp module,
                                      const SchedulePassOptions &options,
                                      ArrayRef<int64_t> sizes) {
-  Explainer explainer(options);
-  SmallVector<rnn::SystemOp> systems;
-  Signature::findFunction(module).walk(
-      [&](rnn::SystemOp system) { systems.push_back(system); });
-  for (rnn::SystemOp system : systems) {
-    auto plan = module.lookupSymbol<sched::PlanOp>(*system.getPlan());
-    if (failed(withIsl(module.getLoc(), [&](isl::ctx ctx) {
-          explainer.add(Problem(ctx, plan), sizesOf(system, sizes));
-        })))
-      return failure();
-  }
+  const auto *cpu = target::Description::find(options.cpu, module.getLoc());
+  if (!cpu)
+    return failure();
+  Explainer explainer(*cpu, options);
+  auto add = [&](auto system) -> WalkResult {
+    auto plan = module.lookupSymbol<sched::PlanOp>(system.getPlanAttr());
+    return withIsl(module.getLoc(), [&](isl::ctx ctx) {
+      explainer.add(Problem(ctx, plan), sizesOf(system, sizes));
+    });
+  };
+  if (Signature::findFunction(module)
+          .walk([&](Operation *op) {
+            return llvm::TypeSwitch<Operation *, WalkResult>(op)
+                .Case<rnn::SystemOp, kern::SystemOp>(add)
+                .Default(WalkResult::advance());
+          })
+          .wasInterrupted())
+    return failure();
   return explainer.finish();
 }

@@ -1,6 +1,7 @@
 #include "rnnc/Passes.h"
 #include "rnnc/Support/Cells.h"
 #include "rnnc/Support/Names.h"
+#include "rnnc/Target/Description.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSet.h"
@@ -47,7 +48,7 @@ struct ChannelAccess {
 } // namespace
 
 static ChannelAccess accessOf(OpOperand &use) {
-  Window window(use.get());
+  rnn::Window window(use.get());
   auto within = [&](StringRef name, int64_t first) {
     return llvm::formatv(" : {0} <= {1} < {2}", first, name,
                          first + window.width)
@@ -60,50 +61,52 @@ static ChannelAccess accessOf(OpOperand &use) {
       first += rnn::widthOf(part);
     return {plus("c", window.offset - first), within("c", first)};
   }
-  if (mixesChannels(use.getOwner()))
+  if (rnn::mixesChannels(use.getOwner()))
     return {"k", within("k", window.offset)};
   return {plus("c", window.offset), ""};
 }
 
 /// The work of an op on one channel, in simple vector operations.
-static int64_t workOf(Operation *op) {
+static int64_t workOf(const target::Work &work, Operation *op) {
   if (isa<arith::ConstantOp, tensor::ExtractSliceOp, rnn::YieldOp>(op))
     return 0;
   if (isa<arith::DivFOp, math::SqrtOp>(op))
-    return 8;
+    return work.division;
   bool isTranscendental =
       isa<rnn::SigmoidOp>(op) ||
       (isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp>(op));
-  return isTranscendental ? 24 : 1;
+  return isTranscendental ? work.transcendental : 1;
 }
 
 /// What an op that takes its operands whole adds to that.
-static int64_t workOnOperands(Operation *op) {
-  constexpr int64_t exponential = 30, gather = 32, typicalSourceSteps = 24;
+static int64_t workOnOperands(const target::Work &work, Operation *op) {
   auto workOfTerm = [&](auto product) {
-    return product.getSemiring() == rnn::Semiring::Max ? 3 : exponential;
+    return product.getSemiring() == rnn::Semiring::Max ? work.maxPlusTerm
+                                                       : work.logSumTerm;
   };
   return llvm::TypeSwitch<Operation *, int64_t>(op)
       .Case([&](rnn::ReduceOp reduce) {
         bool sumsPowers = reduce.getKind() == rnn::Reduction::LogSumExp ||
                           reduce.getKind() == rnn::Reduction::Excess;
         return rnn::widthOf(reduce.getSource()) *
-               (sumsPowers ? exponential : 4);
+               (sumsPowers ? work.logSumTerm : work.reduction);
       })
       .Case([&](rnn::TopKOp top) {
-        return exponential * rnn::widthOf(top.getLogits());
+        return work.logSumTerm * rnn::widthOf(top.getLogits());
       })
-      .Case<rnn::TakeOp, rnn::ScatterOp>(
-          [&](auto move) { return gather * rnn::widthOf(move.getIndices()); })
+      .Case<rnn::TakeOp, rnn::ScatterOp>([&](auto move) {
+        return work.gather * rnn::widthOf(move.getIndices());
+      })
       .Case([&](rnn::SemiringProductOp product) {
         return workOfTerm(product) *
                product.getMatrix().getType().getNumElements();
       })
       .Case([&](rnn::SparseProductOp product) {
-        return (gather + workOfTerm(product)) * std::ssize(product.getRows());
+        return (work.gather + workOfTerm(product)) *
+               std::ssize(product.getRows());
       })
       .Case<rnn::AttendOp, rnn::QueryGradientOp>([&](auto attend) {
-        return 8 * typicalSourceSteps * rnn::widthOf(attend.getQuery());
+        return work.attention * rnn::widthOf(attend.getQuery());
       })
       .Default(int64_t(0));
 }
@@ -113,16 +116,17 @@ static std::string variableOf(Value sequence) {
                              cast<OpResult>(sequence).getResultNumber());
 }
 
-static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
-                                  unsigned numAxes) {
+static LogicalResult addStatement(rnnc::Builder &builder,
+                                  const target::Description &cpu,
+                                  rnn::CellOp cell, unsigned numAxes) {
   int64_t width = rnn::widthOf(cell.getResult(0)), macs = 0, work = 0;
   SetVector<Attribute> reads;
   bool isKernel = true;
   for (Operation &op : *cell.getBody()) {
-    work += workOf(&op) * width;
+    work += workOf(cpu.work, &op) * width;
     if (auto matvec = dyn_cast<rnn::MatvecOp>(op))
       macs += width * rnn::widthOf(matvec.getVector());
-    work += workOnOperands(&op);
+    work += workOnOperands(cpu.work, &op);
     if (isa<tensor::ConcatOp>(op))
       isKernel &= cell.getYielded().size() == 1 &&
                   cell.getYielded()[0].getDefiningOp() == &op;
@@ -130,14 +134,15 @@ static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
       if (isa<tensor::ExtractSliceOp>(op) || !rnn::isVector(use.get()))
         continue;
       // Canonicalisation may have moved it out of the cell.
-      if (SplatElementsAttr splat;
-          !mixesChannels(&op) && matchPattern(use.get(), m_Constant(&splat)))
+      if (SplatElementsAttr splat; !rnn::mixesChannels(&op) &&
+                                   matchPattern(use.get(), m_Constant(&splat)))
         continue;
-      Value base = Window(use.get()).base;
+      Value base = rnn::Window(use.get()).base;
       auto argument = dyn_cast<BlockArgument>(base);
-      isKernel &= base.getParentBlock() == cell.getBody() &&
-                  (argument || (base == use.get() && !mixesChannels(&op))) &&
-                  (mixesChannels(&op) || rnn::widthOf(use.get()) == width);
+      isKernel &=
+          base.getParentBlock() == cell.getBody() &&
+          (argument || (base == use.get() && !rnn::mixesChannels(&op))) &&
+          (rnn::mixesChannels(&op) || rnn::widthOf(use.get()) == width);
       if (!argument || !isKernel)
         continue;
       rnn::Read read(cell.getReads()[argument.getArgNumber()]);
@@ -178,7 +183,8 @@ static LogicalResult addStatement(rnnc::Builder &builder, rnn::CellOp cell,
   return success();
 }
 
-static OwningOpRef<sched::PlanOp> buildPlan(rnn::SystemOp system) {
+static OwningOpRef<sched::PlanOp> buildPlan(const target::Description &cpu,
+                                            rnn::SystemOp system) {
   rnnc::Builder builder(system.getLoc(), system.getContext());
   SmallVector<int64_t> sizes;
   for (Value extent : system.getOperands().take_front(system.getNumAxes() + 1))
@@ -187,7 +193,7 @@ static OwningOpRef<sched::PlanOp> buildPlan(rnn::SystemOp system) {
   builder.createBlock(&plan->getRegion());
   for (auto cell : system.getBody()->getOps<rnn::CellOp>())
     if (cell.getNumResults() > 0 &&
-        failed(addStatement(builder, cell, system.getNumAxes())))
+        failed(addStatement(builder, cpu, cell, system.getNumAxes())))
       return nullptr;
   return plan;
 }
@@ -207,14 +213,19 @@ static bool describesTheSame(sched::PlanOp given, sched::PlanOp derived) {
 
 namespace {
 struct ExtractPlan : rnnc::impl::ExtractPlanPassBase<ExtractPlan> {
+  using Base::Base;
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    const auto *described = target::Description::find(cpu, module.getLoc());
+    if (!described)
+      return signalPassFailure();
     SymbolTable symbols(module);
     SmallVector<rnn::SystemOp> systems;
     module.walk([&](rnn::SystemOp system) { systems.push_back(system); });
     for (rnn::SystemOp system : systems) {
       nameCells(system);
-      OwningOpRef<sched::PlanOp> plan = buildPlan(system);
+      OwningOpRef<sched::PlanOp> plan = buildPlan(*described, system);
       if (!plan)
         return signalPassFailure();
       if (!system.getPlan()) {

@@ -12,10 +12,10 @@ int64_t Placement::channelsPerPart(int64_t width) const {
                                          sched::channelGrain));
 }
 
-Proposer::Proposer(const Problem &problem, int64_t threads, int64_t chunk)
-    : problem(problem), threads(threads), wavefronts(problem) {
-  // Mostly multiples of the six rows that a register tile holds.
-  chunks = {1, 3, 6, 12, 24, 48, 128};
+Proposer::Proposer(const Problem &problem, const target::Description &cpu,
+                   int64_t threads, int64_t chunk)
+    : problem(problem), threads(threads), chunks(cpu.blocking.chunks),
+      wavefronts(problem) {
   int64_t steps = problem.sizes[0];
   while (steps >= 0 && chunks.size() > 1 && chunks[chunks.size() - 2] >= steps)
     chunks.pop_back();

@@ -67,7 +67,7 @@ struct Job {
 using Jobs = std::vector<std::map<Point, Job>>;
 } // namespace
 
-static Jobs listJobs(const Tiling &tiling, const Machine &machine, Sizes sizes,
+static Jobs listJobs(const Tiling &tiling, const CostModel &model, Sizes sizes,
                      const isl::set &parameters) {
   const Problem &problem = tiling.problem;
   Strategy splits = splitsOf(tiling);
@@ -93,7 +93,7 @@ static Jobs listJobs(const Tiling &tiling, const Machine &machine, Sizes sizes,
                                sizes.rows};
                   jobs[index][tile] = {
                       unsigned(index), time, 0,
-                      cyclesOfTile(problem, splits, machine, index, own)};
+                      cyclesOfTile(problem, splits, model, index, own)};
                 });
     forEachPair(tiled.worker.intersect_domain(tiles), parameters,
                 [&](Point tile, Point worker) {
@@ -111,10 +111,10 @@ static Jobs listJobs(const Tiling &tiling, const Machine &machine, Sizes sizes,
   return jobs;
 }
 
-Timeline polyhedral::replay(const Tiling &tiling, const Machine &machine,
+Timeline polyhedral::replay(const Tiling &tiling, const CostModel &model,
                             Sizes sizes, int64_t threads,
-                            std::vector<Span> &spans) {
-  Jobs jobs = listJobs(tiling, machine, sizes,
+                            std::vector<BusySpan> &spans) {
+  Jobs jobs = listJobs(tiling, model, sizes,
                        parametersOf(tiling.problem.ctx, sizes, threads));
   std::vector<Job *> ordered;
   for (auto &ofStatement : jobs)
@@ -124,7 +124,7 @@ Timeline polyhedral::replay(const Tiling &tiling, const Machine &machine,
 
   sched::ScheduleOp schedule = tiling.schedule;
   int64_t team = std::min<int64_t>(threads, schedule.getWorkers());
-  std::vector<double> freeAt(team, team > 1 ? Machine::forkAndJoin : 0);
+  std::vector<double> freeAt(team, team > 1 ? model.cpu.costs.forkAndJoin : 0);
   std::vector<size_t> lastSpan(team, SIZE_MAX);
   Timeline timeline;
   for (Job *job : ordered) {
@@ -133,9 +133,9 @@ Timeline polyhedral::replay(const Tiling &tiling, const Machine &machine,
                       : job->worker % team;
     double begin = freeAt[job->worker];
     for (const Job *needed : job->needs) {
-      begin = std::max(
-          begin,
-          needed->end + (needed->worker == job->worker ? 0 : Machine::handOff));
+      begin = std::max(begin, needed->end + (needed->worker == job->worker
+                                                 ? 0
+                                                 : model.cpu.costs.handOff));
       job->chain = std::max(job->chain, needed->chain);
     }
     job->chain += job->cycles;

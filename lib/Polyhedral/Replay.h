@@ -12,8 +12,8 @@ sched::ScheduleOp scheduleFor(const Problem &problem, Sizes sizes,
 
 /// Plays a written schedule through, tile by tile, since a person may have
 /// given it a form that no `Strategy` has.
-Timeline replay(const Tiling &tiling, const Machine &machine, Sizes sizes,
-                int64_t threads, std::vector<Span> &spans);
+Timeline replay(const Tiling &tiling, const CostModel &model, Sizes sizes,
+                int64_t threads, std::vector<BusySpan> &spans);
 
 } // namespace rnnc::polyhedral
 

@@ -1,35 +1,14 @@
 #include "Simulator.h"
 
-#include <unistd.h>
-
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::polyhedral;
 
-// In cycles.
-static constexpr double tileOverhead = 100, lineTransfer = 12,
-                        taskOverhead = 5000;
-// In bytes a cycle, for one core.
-static constexpr double coreCacheRate = 28, sharedCacheRate = 21,
-                        memoryRate = 7;
-
-Machine::Machine(const SchedulePassOptions &options)
-    : macsPerCycle(options.macsPerCycle), weightBytes(options.weightBytes) {
-  auto bytes = [](int name, double usual) {
-    long size = sysconf(name);
-    return size > 0 ? static_cast<double>(size) : usual;
-  };
-  coreCacheBytes = bytes(_SC_LEVEL2_CACHE_SIZE, 1 << 20);
-  // Some report the sum over all chiplets, of which a core reaches one.
-  sharedCacheBytes =
-      std::min<double>(bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20), 32 << 20);
-}
-
 namespace {
-class Costs {
+class ChunkCosts {
 public:
-  Costs(const Problem &problem, const Strategy &strategy,
-        const Machine &machine, Sizes sizes);
+  ChunkCosts(const Problem &problem, const Strategy &strategy,
+             const CostModel &model, Sizes sizes);
   /// For one worker's share of `steps` steps of a group.
   double ofChunk(unsigned group, int64_t steps) const;
   double ofTransfer(const Flow &flow, int64_t steps) const;
@@ -43,7 +22,8 @@ private:
 
   const Problem &problem;
   const Strategy &strategy;
-  const Machine &machine;
+  const CostModel &model;
+  const target::Description &cpu;
   Sizes sizes;
   /// For weights that are next used after all the others.
   double coldCyclesPerByte;
@@ -52,24 +32,26 @@ private:
 };
 } // namespace
 
-Costs::Costs(const Problem &problem, const Strategy &strategy,
-             const Machine &machine, Sizes sizes)
-    : problem(problem), strategy(strategy), machine(machine), sizes(sizes) {
+ChunkCosts::ChunkCosts(const Problem &problem, const Strategy &strategy,
+                       const CostModel &model, Sizes sizes)
+    : problem(problem), strategy(strategy), model(model), cpu(model.cpu),
+      sizes(sizes) {
   double all = 0, held = 0, results = 0;
   for (const Statement &statement : problem.statements) {
     const Placement &placement = strategy.placements[statement.group];
     results += 4.0 * statement.width * statement.numResults;
-    all += machine.weightBytes * statement.macs;
-    held += machine.weightBytes * statement.macs * placement.rowParts *
+    all += model.weightBytes * statement.macs;
+    held += model.weightBytes * statement.macs * placement.rowParts *
             placement.residues;
   }
   coldCyclesPerByte = cyclesPerByte(held / strategy.workers, all);
   results *= static_cast<double>(std::min(strategy.order.chunk, sizes.steps) *
                                  sizes.minorSteps * sizes.rows);
-  spilled = std::max(0.0, 1 - machine.sharedCacheBytes / 2 / (results + 1));
+  spilled = std::max(0.0, 1 - cpu.fit.sharedCacheForResults *
+                                  cpu.sharedCacheBytes / (results + 1));
 }
 
-double Costs::shareOf(const Statement &statement) const {
+double ChunkCosts::shareOf(const Statement &statement) const {
   int64_t channels =
       strategy.placements[statement.group].channelsPerPart(statement.width);
   return static_cast<double>(llvm::alignTo(channels, sched::channelGrain)) /
@@ -78,33 +60,33 @@ double Costs::shareOf(const Statement &statement) const {
               : llvm::alignTo(statement.width, sched::channelGrain));
 }
 
-double Costs::weightBytes(unsigned group) const {
+double ChunkCosts::weightBytes(unsigned group) const {
   double bytes = 0;
   for (unsigned member : problem.groups[group].members)
-    bytes += machine.weightBytes * problem.statements[member].macs *
+    bytes += model.weightBytes * problem.statements[member].macs *
              shareOf(problem.statements[member]);
   return bytes;
 }
 
 /// Kernels walk their weights to and fro, so a cache that is too small still
 /// serves its own size.
-double Costs::cyclesPerByte(double ownBytes, double allBytes) const {
-  // Other cores, or other tenants, have their part of the shared cache.
-  constexpr double usable = 0.75, usableShared = 0.65;
-  double inCore =
-      std::min(1.0, usable * machine.coreCacheBytes / (ownBytes + 1));
-  double inShared = std::clamp(
-      usableShared * machine.sharedCacheBytes / (allBytes + 1), inCore, 1.0);
-  return inCore / coreCacheRate + (inShared - inCore) / sharedCacheRate +
-         (1 - inShared) / memoryRate;
+double ChunkCosts::cyclesPerByte(double ownBytes, double allBytes) const {
+  double inCore = std::min(1.0, cpu.fit.usableCoreCache * cpu.coreCacheBytes /
+                                    (ownBytes + 1));
+  double inShared = std::clamp(cpu.fit.usableSharedCache *
+                                   cpu.sharedCacheBytes / (allBytes + 1),
+                               inCore, 1.0);
+  return inCore / cpu.costs.coreCacheRate +
+         (inShared - inCore) / cpu.costs.sharedCacheRate +
+         (1 - inShared) / cpu.costs.memoryRate;
 }
 
-double Costs::rowsOf(unsigned group) const {
+double ChunkCosts::rowsOf(unsigned group) const {
   return static_cast<double>(
       llvm::divideCeil(sizes.rows, strategy.placements[group].rowParts));
 }
 
-double Costs::ofChunk(unsigned index, int64_t steps) const {
+double ChunkCosts::ofChunk(unsigned index, int64_t steps) const {
   const Group &group = problem.groups[index];
   const Placement &placement = strategy.placements[index];
   double points = static_cast<double>(steps * sizes.minorSteps) /
@@ -113,31 +95,36 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
   double rows = rowsOf(index) * points / tiles;
 
   // Integer instructions form two products in each lane.
-  double macsPerCycle =
-      0.9 * machine.macsPerCycle * (machine.weightBytes == 1 ? 2 : 1);
+  double macsPerCycle = cpu.fit.productShare * model.macsPerCycle *
+                        (model.weightBytes == 1 ? 2 : 1);
   double arithmetic = 0, other = 0, straggling = 1;
   for (unsigned member : group.members) {
     const Statement &statement = problem.statements[member];
     double share = shareOf(statement);
     arithmetic += rows * share * statement.macs / macsPerCycle;
-    other += tileOverhead +
-             rows * (10 + share * statement.work / machine.macsPerCycle);
+    other += cpu.fit.tileOverhead +
+             rows * (cpu.fit.rowOverhead +
+                     share * statement.work / model.macsPerCycle);
     // Results that outgrow the cache go out and come back.
     double stored = 4 * rows * share * statement.width * statement.numResults;
-    other += 2 * std::max(0.0, stored - machine.coreCacheBytes / 4) /
-             sharedCacheRate;
-    other += stored * spilled / memoryRate;
+    other += 2 *
+             std::max(0.0, stored - cpu.fit.coreCacheForResults *
+                                        cpu.coreCacheBytes) /
+             cpu.costs.sharedCacheRate;
+    other += stored * spilled / cpu.costs.memoryRate;
     if (group.mixesChannels &&
         placement.channelsPerPart(statement.width) < statement.width) {
-      other += Machine::handOff * std::log2(placement.channelParts) +
-               lineTransfer * rows * statement.width / sched::channelGrain;
+      other +=
+          cpu.costs.handOff * std::log2(placement.channelParts) +
+          cpu.costs.lineTransfer * rows * statement.width / sched::channelGrain;
       // Every step waits for whichever thread happens to be slowest.
-      straggling = 1.2;
+      straggling = cpu.fit.straggling;
     }
   }
   // Loads and arithmetic overlap, but not perfectly.
   auto overlapped = [&](double loading) {
-    return std::max(arithmetic, loading) + 0.3 * std::min(arithmetic, loading);
+    return std::max(arithmetic, loading) +
+           cpu.fit.exposedShare * std::min(arithmetic, loading);
   };
   double bytes = weightBytes(index);
   double warm = cyclesPerByte(
@@ -148,7 +135,7 @@ double Costs::ofChunk(unsigned index, int64_t steps) const {
           std::max(tiles - 1, 0.0) * overlapped(bytes * warm) + tiles * other);
 }
 
-double Costs::ofTransfer(const Flow &flow, int64_t steps) const {
+double ChunkCosts::ofTransfer(const Flow &flow, int64_t steps) const {
   const Statement &writer = problem.statements[flow.writer];
   const Statement &reader = problem.statements[flow.reader];
   const Placement &from = strategy.placements[writer.group];
@@ -157,14 +144,15 @@ double Costs::ofTransfer(const Flow &flow, int64_t steps) const {
                   (from.channelParts == 1 || flow.keepsChannel);
   if (sameCore && !strategy.tasks)
     return 0;
-  return Machine::handOff +
-         lineTransfer * rowsOf(reader.group) *
+  return cpu.costs.handOff +
+         cpu.costs.lineTransfer * rowsOf(reader.group) *
              static_cast<double>(steps * sizes.minorSteps * writer.width *
                                  flow.variables.size()) /
              sched::channelGrain;
 }
 
-SmallVector<int64_t> Costs::workersOf(unsigned group, bool lowerHalf) const {
+SmallVector<int64_t> ChunkCosts::workersOf(unsigned group,
+                                           bool lowerHalf) const {
   const Placement &placement = strategy.placements[group];
   int64_t first = lowerHalf ? placement.firstOfLowerHalf : placement.first;
   SmallVector<int64_t> workers;
@@ -177,7 +165,7 @@ SmallVector<int64_t> Costs::workersOf(unsigned group, bool lowerHalf) const {
 
 double polyhedral::cyclesOfTile(const Problem &problem,
                                 const Strategy &strategy,
-                                const Machine &machine, unsigned statement,
+                                const CostModel &model, unsigned statement,
                                 Sizes tile) {
   unsigned group = problem.statements[statement].group;
   auto weightOf = [&](unsigned member) {
@@ -190,15 +178,16 @@ double polyhedral::cyclesOfTile(const Problem &problem,
   // first.
   int64_t steps =
       problem.groups[group].isRecurrent() ? strategy.order.chunk : tile.steps;
-  double cycles = Costs(problem, strategy, machine, tile).ofChunk(group, steps);
+  double cycles =
+      ChunkCosts(problem, strategy, model, tile).ofChunk(group, steps);
   return cycles * weightOf(statement) / all * static_cast<double>(tile.steps) /
          static_cast<double>(steps);
 }
 
 Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
-                              const Machine &machine, Sizes sizes,
-                              std::vector<Span> *spans) {
-  Costs costs(problem, strategy, machine, sizes);
+                              const CostModel &model, Sizes sizes,
+                              std::vector<BusySpan> *spans) {
+  ChunkCosts costs(problem, strategy, model, sizes);
   int64_t chunk = strategy.order.chunk;
   int64_t numChunks = llvm::divideCeilSigned(sizes.steps, chunk);
   auto stepsOf = [&](int64_t k) {
@@ -226,7 +215,7 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
       double cycles = costs.ofChunk(group, steps);
       for (unsigned flow : problem.groups[group].incoming)
         cycles += costs.ofTransfer(problem.flows[flow], steps);
-      return cycles + (strategy.tasks ? taskOverhead : 0);
+      return cycles + (strategy.tasks ? model.cpu.costs.task : 0);
     };
     states.push_back(
         {{costs.workersOf(group, false), costs.workersOf(group, true)},
@@ -237,8 +226,8 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
   llvm::sort(jobs, [](const Job &a, const Job &b) { return a.time < b.time; });
 
   Timeline timeline;
-  std::vector<double> freeAt(strategy.workers,
-                             strategy.workers > 1 ? Machine::forkAndJoin : 0);
+  std::vector<double> freeAt(
+      strategy.workers, strategy.workers > 1 ? model.cpu.costs.forkAndJoin : 0);
   for (const Job &job : jobs) {
     GroupState &state = states[job.group];
     double begin = 0, chain = 0;

@@ -5,18 +5,22 @@
 
 #include "Strategy.h"
 #include "rnnc/Passes.h"
+#include "rnnc/Target/Description.h"
 
 namespace rnnc::polyhedral {
 
-struct Machine {
-  /// With the caches of the machine that compiles.
-  explicit Machine(const SchedulePassOptions &options);
+struct CostModel {
+  CostModel(const target::Description &cpu, const SchedulePassOptions &options)
+      : cpu(cpu),
+        macsPerCycle(options.macsPerCycle ? options.macsPerCycle
+                                          : static_cast<int>(cpu.macsPerCycle)),
+        weightBytes(options.weightBytes) {}
+  double seconds(double cycles) const {
+    return cycles / cpu.costs.cyclesPerSecond;
+  }
 
-  /// Turns cycles into times for people; no decision depends on it.
-  static constexpr double cyclesPerSecond = 3e9;
-  /// In cycles.
-  static constexpr double handOff = 700, forkAndJoin = 7000;
-  double macsPerCycle, weightBytes, coreCacheBytes, sharedCacheBytes;
+  const target::Description &cpu;
+  double macsPerCycle, weightBytes;
 };
 
 struct Sizes {
@@ -24,7 +28,7 @@ struct Sizes {
 };
 
 /// One worker's share of one chunk of a group, in cycles.
-struct Span {
+struct BusySpan {
   unsigned group;
   int64_t worker;
   double begin, end;
@@ -38,11 +42,11 @@ struct Timeline {
 
 /// For a tile of so many steps, of a statement that `strategy` splits.
 double cyclesOfTile(const Problem &problem, const Strategy &strategy,
-                    const Machine &machine, unsigned statement, Sizes tile);
+                    const CostModel &model, unsigned statement, Sizes tile);
 
 Timeline simulate(const Problem &problem, const Strategy &strategy,
-                  const Machine &machine, Sizes sizes,
-                  std::vector<Span> *spans = nullptr);
+                  const CostModel &model, Sizes sizes,
+                  std::vector<BusySpan> *spans = nullptr);
 
 } // namespace rnnc::polyhedral
 

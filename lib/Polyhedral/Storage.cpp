@@ -79,7 +79,7 @@ static void addRings(Tiling &tiling) {
 }
 
 namespace {
-struct Storage : rnnc::impl::StoragePassBase<Storage> {
+struct AddRings : rnnc::impl::StoragePassBase<AddRings> {
   void runOnOperation() override {
     if (failed(forEachTiling(getOperation(), addRings)))
       signalPassFailure();

@@ -3,6 +3,7 @@
 
 #include "Order.h"
 #include "Slices.h"
+#include "rnnc/Target/Description.h"
 
 namespace rnnc::polyhedral {
 
@@ -31,7 +32,8 @@ struct Strategy {
 class Proposer {
 public:
   /// `chunk` 0 tries several sizes.
-  Proposer(const Problem &problem, int64_t threads, int64_t chunk);
+  Proposer(const Problem &problem, const target::Description &cpu,
+           int64_t threads, int64_t chunk);
   /// None if `kind` finds nothing to exploit. "auto" gives all kinds.
   std::vector<Strategy> propose(llvm::StringRef kind);
   /// Hidden splits with each layer run to its end before the next.

@@ -1,5 +1,5 @@
 # The runtime is linked into every compiled library, as bitcode.
-set(sources Context.cpp Cores.cpp Cpu.cpp Fork.cpp GnuOpenMp.cpp Memory.cpp OneDnn.cpp
+set(sources Context.cpp Cores.cpp Cpu.cpp Fork.cpp Memory.cpp OneDnn.cpp
   Rows.cpp Search.cpp Team.cpp Waits.cpp)
 set(headers System.h Team.h
   ${PROJECT_SOURCE_DIR}/include/rnnc/Runtime/Abi.h

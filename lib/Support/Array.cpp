@@ -169,3 +169,20 @@ std::optional<Array> rnnc::readConstant(Value value) {
       array.setInt(index++, element.getSExtValue());
   return array;
 }
+
+std::optional<ConstantBytes> rnnc::viewConstant(Value value) {
+  if (DenseResourceElementsAttr resource;
+      matchPattern(value, m_Constant(&resource))) {
+    ShapedType type = resource.getType();
+    const ElementType *element = ElementType::fromMlir(type.getElementType());
+    std::optional<int64_t> count = countElements(type.getShape());
+    if (!element || !count ||
+        std::ssize(resource.getData()) != *count * element->bytes)
+      return std::nullopt;
+    return ConstantBytes{resource.getData()};
+  }
+  std::optional<Array> array = readConstant(value);
+  if (!array)
+    return std::nullopt;
+  return ConstantBytes{array->data, std::move(array->data)};
+}

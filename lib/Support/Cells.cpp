@@ -145,18 +145,15 @@ Value rnnc::buildUniformInput(Builder &builder, Value vector,
       AffineMap::get(numAxes + 2, 0, builder.getAffineDimExpr(numAxes + 1)));
 }
 
-rnnc::Window::Window(Value vector) : base(vector), width(rnn::widthOf(vector)) {
-  while (auto slice = base.getDefiningOp<tensor::ExtractSliceOp>()) {
-    if (!isa<rnn::CellOp>(slice->getParentOp()))
-      return;
-    offset += slice.getStaticOffset(0);
-    base = slice.getSource();
-  }
+Value rnnc::buildPlaceholder(Builder &builder, int64_t width) {
+  return UnrealizedConversionCastOp::create(
+             builder, builder.getType<rnn::SequenceType>(width), ValueRange())
+      .getResult(0);
 }
 
-bool rnnc::mixesChannels(Operation *op) {
-  return isa<tensor::ConcatOp>(op) ||
-         op->hasTrait<OpTrait::HasParent<rnn::CellOp>::Impl>();
+void rnnc::resolvePlaceholder(Value placeholder, Value sequence) {
+  placeholder.replaceAllUsesWith(sequence);
+  placeholder.getDefiningOp()->erase();
 }
 
 bool rnnc::hasAdjacentChannels(AffineMap map, ArrayRef<int64_t> shape) {

@@ -79,3 +79,12 @@ Error rnnc::writeFiles(ArrayRef<OutputFile> files) {
   }
   return Error::success();
 }
+
+rnnc::ScratchFolder::ScratchFolder() {
+  if (std::error_code code = sys::fs::createUniqueDirectory("rnnc", path))
+    refuse("cannot make a temporary folder: {0}", code.message());
+}
+
+rnnc::ScratchFolder::~ScratchFolder() {
+  std::ignore = sys::fs::remove_directories(path);
+}

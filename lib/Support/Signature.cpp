@@ -1,5 +1,5 @@
 #include "rnnc/Support/Signature.h"
-#include "rnn/RnnOps.h"
+#include "kern/KernOps.h"
 #include "rnnc/Runtime/Program.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -215,8 +215,9 @@ readTensor(Type mlirType, const NamedAttrList &attributes, size_t numSizes) {
 }
 
 /// Follows the systems' lengths back, through casts, to inputs.
+template <typename System>
 static void findLengths(func::FuncOp function, Signature &signature) {
-  for (auto system : function.getOps<rnn::SystemOp>()) {
+  for (auto system : function.getOps<System>()) {
     for (auto [given, steps] :
          llvm::zip(system.getLengths(), system.getSteps())) {
       Value source = given;
@@ -294,6 +295,7 @@ FailureOr<Signature> Signature::read(ModuleOp module) {
           {map.getValue().getResult(0), cast<StringAttr>(pair[1]).str()});
     }
   }
-  findLengths(function, signature);
+  findLengths<rnn::SystemOp>(function, signature);
+  findLengths<kern::SystemOp>(function, signature);
   return signature;
 }

@@ -43,7 +43,7 @@ struct FuseOps : rnnc::impl::FuseOpsPassBase<FuseOps> {
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
       if (isa_and_present<func::FuncOp, scf::IfOp>(op->getParentOp()) &&
-          !isa<rnn::SystemOp, scf::IfOp>(op) &&
+          !isa<rnn::SystemOp, kern::SystemOp, scf::IfOp>(op) &&
           !op->getParentOfType<sched::PlanOp>())
         ops.push_back(op);
     });

@@ -175,7 +175,7 @@ static LogicalResult hoistSlice(tensor::ExtractSliceOp slice,
   Operation *source = slice.getSource().getDefiningOp();
   if (!source || !isa<rnn::CellOp>(source->getParentOp()) ||
       isa<arith::ConstantOp>(source) ||
-      (mixesChannels(source) &&
+      (rnn::mixesChannels(source) &&
        !isa<rnn::MatvecOp, rnn::BroadcastOp, tensor::ConcatOp>(source)))
     return failure();
   // Arithmetic that something else needs whole is not done a second time.
@@ -190,13 +190,13 @@ static LogicalResult hoistSlice(tensor::ExtractSliceOp slice,
   int64_t offset = slice.getStaticOffset(0), width = rnn::widthOf(slice);
   Value result;
   if (isa<tensor::ExtractSliceOp>(source)) {
-    Window window(slice);
+    rnn::Window window(slice);
     result = buildSlice(builder, window.base, window.offset, width);
   } else if (auto concat = dyn_cast<tensor::ConcatOp>(source)) {
     result = sliceOfConcat(builder, concat, offset, width);
   } else {
     IRMapping narrowed;
-    if (!mixesChannels(source))
+    if (!rnn::mixesChannels(source))
       for (Value operand : source->getOperands())
         narrowed.map(operand, buildSlice(builder, operand, offset, width));
     result = builder.clone(*source, narrowed)->getResult(0);

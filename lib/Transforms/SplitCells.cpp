@@ -108,7 +108,8 @@ bool Splitter::followsFromReads(Operation *op) {
   return op->hasTrait<OpTrait::Elementwise>() &&
          llvm::all_of(op->getOperands(), [&](Value operand) {
            return isSplat(operand) || nearReads.contains(operand) ||
-                  (isInMemory(operand) && isInMemory(Window(operand).base));
+                  (isInMemory(operand) &&
+                   isInMemory(rnn::Window(operand).base));
          });
 }
 
@@ -121,7 +122,7 @@ Stage Splitter::stageOf(Operation *op) {
                          ? source
                          : Source::Recurrence;
   }
-  bool takesWhole = mixesChannels(op) || isa<tensor::ExtractSliceOp>(op);
+  bool takesWhole = rnn::mixesChannels(op) || isa<tensor::ExtractSliceOp>(op);
   for (Value operand : op->getOperands()) {
     Stage given = stages.lookup(operand);
     bool needsStoring =
@@ -144,7 +145,7 @@ void Splitter::require(Value value) {
 }
 
 Value Splitter::read(Kernel &kernel, Value value) {
-  Window window(value);
+  rnn::Window window(value);
   Value &argument = kernel.arguments[window.base];
   if (!argument)
     argument = kernel.body->addArgument(window.base.getType(), value.getLoc());
@@ -175,8 +176,8 @@ Value Splitter::compute(Kernel &kernel, Value value) {
   IRMapping operands;
   for (Value operand : op->getOperands())
     if (rnn::isVector(operand))
-      operands.map(operand, mixesChannels(op) ? read(kernel, operand)
-                                              : compute(kernel, operand));
+      operands.map(operand, rnn::mixesChannels(op) ? read(kernel, operand)
+                                                   : compute(kernel, operand));
   builder.setInsertionPointToEnd(kernel.body.get());
   Value clone = builder.clone(*op, operands)->getResult(0);
   kernel.clones.map(value, clone);

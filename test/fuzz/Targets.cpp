@@ -1,7 +1,8 @@
 #include "Targets.h"
 
 #include "rnn/RnnOps.h"
-#include "rnnc/Import/Fst.h"
+#include "rnnc/Formats/Arrays.h"
+#include "rnnc/Formats/Fst.h"
 #include "rnnc/Import/Import.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

@@ -14,15 +14,15 @@ struct PipelineOptions {
   std::string schedule = "auto";
   int threads = 2;
   bool oneDnn = false;
-  int vectorLanes = 8, vectorRegisters = 16, widenedLanes = 8;
-  /// The multiply-adds that a core can start in a cycle.
-  int macsPerCycle = 16;
+  /// A name in the table of target::Description.
+  std::string cpu = "x86-64-v3";
   int weightBytes = 4;
+  bool usesGnuOpenMp = false;
   /// For the training stage: the inputs that need no gradient.
   llvm::SmallVector<std::string> frozen;
 
   SchedulePassOptions forScheduling() const {
-    return {schedule, threads, 0, macsPerCycle, weightBytes};
+    return {schedule, threads, 0, 0, weightBytes, cpu};
   }
 };
 
@@ -33,6 +33,8 @@ void addTrainingStage(mlir::OpPassManager &passes,
 void addPlanStage(mlir::OpPassManager &passes, const PipelineOptions &options);
 void addScheduleStage(mlir::OpPassManager &passes,
                       const PipelineOptions &options);
+void addKernelStage(mlir::OpPassManager &passes,
+                    const PipelineOptions &options);
 void addLoopStage(mlir::OpPassManager &passes, const PipelineOptions &options);
 void addLlvmStage(mlir::OpPassManager &passes, const PipelineOptions &options);
 

@@ -6,6 +6,8 @@
 
 #include "rnnc/Support/Signature.h"
 
+#include "llvm/Support/Error.h"
+
 namespace rnnc {
 
 /// Floating-point outputs come back as float64.

@@ -62,6 +62,13 @@ mlir::Value buildConstant(mlir::OpBuilder &builder, mlir::Location loc,
 /// The contents of a constant tensor, if `value` is one.
 std::optional<Array> readConstant(mlir::Value value);
 
+/// The same, but a resource is not copied.
+struct ConstantBytes {
+  llvm::ArrayRef<char> bytes;
+  std::vector<char> owned;
+};
+std::optional<ConstantBytes> viewConstant(mlir::Value value);
+
 } // namespace rnnc
 
 #endif

@@ -49,20 +49,14 @@ rnn::SystemOp buildSystem(Builder &builder, mlir::ValueRange steps,
 mlir::Value buildUniformInput(Builder &builder, mlir::Value vector,
                               unsigned numAxes);
 
-/// A vector as a window of another, through any `tensor.extract_slice`.
-struct Window {
-  Window(mlir::Value vector);
-
-  mlir::Value base;
-  int64_t offset = 0, width;
-};
+/// Stands for a sequence that is not built yet, since cells refer to each other
+/// in cycles.
+mlir::Value buildPlaceholder(Builder &builder, int64_t width);
+void resolvePlaceholder(mlir::Value placeholder, mlir::Value sequence);
 
 /// Whether `map`, into a tensor of `shape`, steps by one element along its last
 /// dimension.
 bool hasAdjacentChannels(mlir::AffineMap map, llvm::ArrayRef<int64_t> shape);
-
-/// Whether `op` takes its operands whole rather than channel by channel.
-bool mixesChannels(mlir::Operation *op);
 
 } // namespace rnnc
 

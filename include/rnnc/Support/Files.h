@@ -34,12 +34,19 @@ struct OutputFile {
 /// failure leaves earlier versions whole. "-" is standard output.
 llvm::Error writeFiles(llvm::ArrayRef<OutputFile> files);
 
-llvm::Expected<Array> decodeNpy(llvm::MemoryBufferRef file);
-std::string encodeNpy(const Array &array);
+/// A folder that goes away with its contents.
+class ScratchFolder {
+public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder &) = delete;
+  ~ScratchFolder();
+  std::string operator/(const llvm::Twine &name) const {
+    return (path + "/" + name).str();
+  }
 
-llvm::Expected<NamedArrays> decodeSafetensors(llvm::MemoryBufferRef input);
-/// All arrays are float32.
-std::string encodeSafetensors(const NamedArrays &arrays);
+private:
+  llvm::SmallString<128> path;
+};
 
 } // namespace rnnc
 

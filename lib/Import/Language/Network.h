@@ -4,7 +4,7 @@
 #define RNNC_IMPORT_LANGUAGE_NETWORK_H
 
 #include "Constants.h"
-#include "rnnc/Import/Fst.h"
+#include "rnnc/Formats/Fst.h"
 #include <deque>
 
 #include "llvm/ADT/SmallVector.h"

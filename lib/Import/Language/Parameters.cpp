@@ -1,5 +1,7 @@
 #include "Parameters.h"
 
+#include "rnnc/Formats/Arrays.h"
+
 #include "llvm/Support/xxhash.h"
 
 #include <random>

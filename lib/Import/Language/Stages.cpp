@@ -32,7 +32,6 @@ private:
 
   Value readTensor(Value tensor);
   Value uniform(int64_t width, double number);
-  Value placeholder(int64_t width);
   Term pass(Value sequence);
   void addSequences();
   Value buildInit(const std::string &name, const Bound &bound);
@@ -53,18 +52,6 @@ private:
   SmallVector<Value> reads;
 };
 } // namespace
-
-static void resolve(Value placeholder, Value sequence) {
-  placeholder.replaceAllUsesWith(sequence);
-  placeholder.getDefiningOp()->erase();
-}
-
-/// Equations refer to each other in any order.
-Value StageBuilder::placeholder(int64_t width) {
-  return UnrealizedConversionCastOp::create(
-             builder, builder.getType<rnn::SequenceType>(width), ValueRange())
-      .getResult(0);
-}
 
 Value StageBuilder::readTensor(Value tensor) {
   ArrayRef<int64_t> shape = rnn::shapeOf(tensor);
@@ -141,7 +128,7 @@ void StageBuilder::addSequences() {
       sequences[input.name.str()] = readTensor(model.arguments.at(input.name));
   for (const auto &[name, variable] : network.variables)
     if (variable.stage == &stage && !sequences.contains(name))
-      sequences[name] = placeholder(variable.width);
+      sequences[name] = buildPlaceholder(builder, variable.width);
 }
 
 Value StageBuilder::buildInit(const std::string &name, const Bound &bound) {
@@ -178,7 +165,7 @@ void StageBuilder::addEquation(const Equation &equation) {
   rnn::CellOp cell = buildCell(builder, llvm::join(equation.targets, ", "),
                                reads, std::move(block), yielded);
   for (auto [target, result] : llvm::zip(equation.targets, cell.getResults()))
-    resolve(std::exchange(sequences[target], result), result);
+    resolvePlaceholder(std::exchange(sequences[target], result), result);
 }
 
 Value StageBuilder::store(Result::Kind kind, Value sequence, Value init) {
@@ -197,7 +184,7 @@ Value StageBuilder::store(Result::Kind kind, Value sequence, Value init) {
 /// Returns the store that counts each row's steps.
 Value StageBuilder::addStop() {
   rnn::StopOp::create(builder, sequences.at(stage.stop));
-  Value count = placeholder(1);
+  Value count = buildPlaceholder(builder, 1);
   Value before =
       rnn::ShiftOp::create(builder, count, ArrayRef<int64_t>{-1}, nullptr);
   Value next =
@@ -205,7 +192,7 @@ Value StageBuilder::addStop() {
         return SmallVector<Value>{arith::AddFOp::create(
             builder, known[0], buildNumber(builder, known[0].getType(), 1))};
       }).getResult(0);
-  resolve(count, next);
+  resolvePlaceholder(count, next);
   return store(Result::Last, next, nullptr);
 }
 

@@ -237,7 +237,7 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
                              .getResults();
   for (auto [placeholder, sequence, init] :
        llvm::zip(pending, sequences, inits)) {
-    system.resolve(placeholder, sequence);
+    resolvePlaceholder(placeholder, sequence);
     system.addFinal(rnn::End::Last, sequence, init);
   }
   for (Value sequence : sequences.drop_front(nextStates.size()))

@@ -230,7 +230,7 @@ static Tensors importLayer(Node &node, const Layer &layer,
         });
     for (auto [placeholder, result, fallback] :
          llvm::zip(pending, cell.getResults(), fallbacks)) {
-      system.resolve(placeholder, result);
+      resolvePlaceholder(placeholder, result);
       system.addFinal(isBackward ? rnn::End::First : rnn::End::Last, result,
                       fallback);
     }

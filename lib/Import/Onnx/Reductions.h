@@ -3,7 +3,7 @@
 #ifndef RNNC_IMPORT_ONNX_REDUCTIONS_H
 #define RNNC_IMPORT_ONNX_REDUCTIONS_H
 
-#include "Loops.h"
+#include "LoopNests.h"
 
 namespace rnnc::importer {
 

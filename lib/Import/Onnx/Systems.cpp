@@ -45,15 +45,7 @@ Value System::read(const Tensor &tensor) {
 }
 
 Value System::placeholder(int64_t width) {
-  return UnrealizedConversionCastOp::create(
-             builder, builder.getType<rnn::SequenceType>(checkWidth(width)),
-             ValueRange())
-      .getResult(0);
-}
-
-void System::resolve(Value placeholder, Value sequence) {
-  placeholder.replaceAllUsesWith(sequence);
-  placeholder.getDefiningOp()->erase();
+  return buildPlaceholder(builder, checkWidth(width));
 }
 
 Type System::addResult(Shape shape, int64_t width) {

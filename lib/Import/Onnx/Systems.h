@@ -3,7 +3,7 @@
 #ifndef RNNC_IMPORT_ONNX_SYSTEMS_H
 #define RNNC_IMPORT_ONNX_SYSTEMS_H
 
-#include "Loops.h"
+#include "LoopNests.h"
 
 namespace rnnc::importer {
 
@@ -17,7 +17,6 @@ public:
   mlir::Value read(const Tensor &tensor);
   /// Stands for a sequence that `resolve` gives later.
   mlir::Value placeholder(int64_t width);
-  void resolve(mlir::Value placeholder, mlir::Value sequence);
   /// Each of these adds a result.
   void collect(mlir::ValueRange sequences);
   void addFinal(rnn::End end, mlir::Value sequence, mlir::Value fallback);

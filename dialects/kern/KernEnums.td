@@ -1,0 +1,12 @@
+#ifndef KERN_ENUMS_TD
+#define KERN_ENUMS_TD
+
+include "mlir/IR/EnumAttr.td"
+
+def Kern_ProviderAttr : I32EnumAttr<"Provider", "whose code runs a product",
+    [I32EnumAttrCase<"Native", 0, "native">,
+     I32EnumAttrCase<"OneDnn", 1, "onednn">]> {
+  let cppNamespace = "::rnnc::kern";
+}
+
+#endif

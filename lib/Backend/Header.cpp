@@ -1,0 +1,104 @@
+#include "rnnc/Backend/Backend.h"
+#include "rnnc/Support/Names.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace llvm;
+using namespace rnnc;
+using namespace rnnc::backend;
+
+static constexpr StringLiteral sharedDeclarations =
+#include "rnnc/Runtime/Abi.inc"
+    ;
+
+// 0: name; 1: shared declarations; 2, 3, 4: parameters; 5: tensors; 6: threads.
+static constexpr char headerFormat[] = R"(/* The model {0}, compiled by rnnc. */
+
+#ifndef RNNC_MODEL_{0}_H
+#define RNNC_MODEL_{0}_H
+
+{1}
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+/* Owns a workspace and the carried state. One thread at a time may use it. */
+typedef struct {0}_context {0}_context;
+
+/* Makes a context for calls of up to these sizes. `threads` 0 means all {6}
+ * that the library was compiled for. */
+rnnc_status {0}_create({2});
+
+/* Tensors are dense and row-major, and no output may overlap another tensor.
+{5} */
+rnnc_status {0}_run({3});
+
+/* Sets the carried state to zero. */
+void {0}_reset({0}_context *context);
+void {0}_destroy({0}_context *context);
+/* Explains the status of the last call. `context` may be null. */
+const char *{0}_message(const {0}_context *context, rnnc_status status);
+/* -1 if the model does not accept these sizes. */
+int64_t {0}_workspace_bytes({4});
+const rnnc_model *{0}_descriptor(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+)";
+
+/// Nothing in the result can end a comment, or start a trigraph.
+static std::string quoteForComment(StringRef name) {
+  std::string text = "'";
+  for (char letter : name)
+    text += isPrint(letter) && !StringRef("*?\\").contains(letter)
+                ? std::string(1, letter)
+                : "\\x" + toHex(StringRef(&letter, 1));
+  return text + "'";
+}
+
+std::string backend::generateHeader(const Interface &interface) {
+  // A prefix keeps a name apart from keywords and macros.
+  StringSet<> taken;
+  auto declare = [&](StringRef prefix, StringRef name) {
+    std::string base = toIdentifier((prefix + "_" + name).str()), unique = base;
+    for (int n = 2; !taken.insert(unique).second; ++n)
+      unique = base + "_" + std::to_string(n);
+    return unique;
+  };
+  const Signature &signature = interface.signature;
+  std::string context = interface.name + "_context *";
+  SmallVector<std::string> sizes, sizeParameters, run = {context + "context"};
+  SmallVector<std::string> create = {context + "*context", "int threads"};
+  for (const std::string &size : signature.sizes) {
+    sizes.push_back(declare("size", size));
+    sizeParameters.push_back("int64_t " + sizes.back());
+    create.push_back("int64_t max_" + sizes.back());
+  }
+  run.append(sizeParameters);
+
+  std::string notes;
+  SmallVector<unsigned> order = signature.callOrder();
+  for (unsigned index :
+       ArrayRef(order).drop_back(2 * size_t(signature.numStates()))) {
+    const Signature::Tensor &tensor = signature.tensor(index);
+    bool isInput = index < signature.inputs.size();
+    std::string name = declare(isInput ? "in" : "out", tensor.name);
+    run.push_back(formatv("{0}{1} *{2}", isInput ? "const " : "",
+                          tensor.type->cName, name));
+    auto shape = map_to_vector(tensor.shape, [&](mlir::AffineExpr extent) {
+      return describeExtent(extent, sizes);
+    });
+    notes += formatv(" *   {0}: {1} [{2}]\n", name,
+                     quoteForComment(tensor.name), join(shape, ", "));
+  }
+  auto list = [](ArrayRef<std::string> parameters) {
+    return parameters.empty() ? "void" : "\n    " + join(parameters, ",\n    ");
+  };
+  return formatv(headerFormat, interface.name, sharedDeclarations, list(create),
+                 list(run), list(sizeParameters), notes, interface.maxThreads);
+}

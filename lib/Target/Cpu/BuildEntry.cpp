@@ -1,0 +1,152 @@
+// Replaces @model by the functions that Runtime/Context.cpp calls.
+
+#include "Emitter.h"
+#include "rnnc/Support/Signature.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::cpu;
+
+namespace rnnc {
+#define GEN_PASS_DEF_BUILDENTRYPASS
+#include "rnnc/Passes.h.inc"
+} // namespace rnnc
+
+static SmallVector<Int> loadSizes(Emitter &e, const Signature &signature,
+                                  Value sizes) {
+  SmallVector<Int> values;
+  for (int64_t i = 0; i < std::ssize(signature.sizes); ++i)
+    values.push_back(e.toInt(e.load(e.getI64Type(), sizes, i)));
+  return values;
+}
+
+static void defineRefusal(Emitter &e, const Signature &signature) {
+  e.define("rnnc_refusal", e.pointerType(), [&](ValueRange arguments) {
+    SmallVector<Int> sizes = loadSizes(e, signature, arguments[0]);
+    Value message = e.null();
+    for (const auto &requirement : llvm::reverse(signature.requirements)) {
+      Value broken = less(e.evaluate(requirement.nonNegative, {}, sizes), 0);
+      message = e.select(broken, e.string(requirement.message), message);
+    }
+    return message;
+  });
+}
+
+static void defineShape(Emitter &e, const Signature &signature) {
+  e.define("rnnc_shape", {e.pointerType(), e.getI64Type(), e.pointerType()},
+           [&](ValueRange arguments) {
+             SmallVector<Int> sizes = loadSizes(e, signature, arguments[0]);
+             int64_t slot = 0;
+             for (unsigned index : signature.callOrder())
+               e.ifThen(equal(e.toInt(arguments[1]), slot++), [&] {
+                 int64_t axis = 0;
+                 for (AffineExpr extent : signature.tensor(index).shape)
+                   e.store(e.evaluate(extent, {}, sizes), arguments[2], axis++);
+               });
+             return Value();
+           });
+}
+
+/// The op that allocates `tensor`, and its open extents. No op if it is
+/// unknown, or if another tensor might come to share that memory.
+static std::pair<Operation *, SmallVector<Value>> findAllocation(Value tensor) {
+  while (auto writer = tensor.getDefiningOp<DestinationStyleOpInterface>()) {
+    tensor = writer.getTiedOpOperand(cast<OpResult>(tensor))->get();
+    if (!tensor.hasOneUse())
+      return {};
+  }
+  if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
+    return {empty, empty.getDynamicSizes()};
+  auto system = tensor.getDefiningOp<kern::SystemOp>();
+  SmallVector<Value> open;
+  if (system) {
+    ArrayRef<int64_t> shape =
+        cast<ShapedType>(tensor.getType()).getShape().drop_back();
+    for (auto [size, extent] :
+         llvm::zip(shape, system.getOperands()
+                              .take_front(system.getNumAxes() + 1)
+                              .take_back(shape.size())))
+      if (ShapedType::isDynamic(size))
+        open.push_back(extent);
+  }
+  return {system, open};
+}
+
+/// Looks through reshapes, so that a result can be computed in the caller's
+/// buffer.
+static void storeResult(Emitter &e, Value result, Value pointer, Value buffer) {
+  Value source = result;
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  auto [allocation, open] = findAllocation(source);
+  if (allocation && source != result) {
+    OpBuilder::InsertionGuard guard(e);
+    e.setInsertionPoint(allocation);
+    auto type = cast<RankedTensorType>(source.getType());
+    buffer = e.memrefAt(
+        pointer, MemRefType::get(type.getShape(), type.getElementType()), open);
+    result = source;
+  }
+  bufferization::MaterializeInDestinationOp::create(
+      e, Type(), result, buffer, /*restrict=*/allocation != nullptr,
+      /*writable=*/true);
+}
+
+static void defineMain(Emitter &e, const Signature &signature, Block &model) {
+  SmallVector<Type> parameters(ThreadsArg, e.pointerType());
+  parameters.push_back(e.getI64Type());
+  e.define(mainName, parameters, [&](ValueRange arguments) {
+    SmallVector<Int> sizes = loadSizes(e, signature, arguments[SizesArg]);
+    for (auto [argument, size] : llvm::zip(model.getArguments(), sizes))
+      argument.replaceAllUsesWith(e.toIndex(size));
+
+    SmallVector<Value> buffers(signature.inputs.size() +
+                               signature.outputs.size());
+    SmallVector<Value> pointers = buffers;
+    int64_t slot = 0;
+    for (unsigned index : signature.callOrder()) {
+      const Signature::Tensor &tensor = signature.tensor(index);
+      SmallVector<Value> open;
+      for (AffineExpr extent : tensor.shape)
+        if (!constantOf(extent))
+          open.push_back(e.toIndex(e.evaluate(extent, {}, sizes)));
+      RankedTensorType type = tensor.toMlir(e.getContext());
+      pointers[index] = e.load(e.pointerType(), arguments[TensorsArg], slot++);
+      buffers[index] = e.memrefAt(
+          pointers[index],
+          MemRefType::get(type.getShape(), type.getElementType()), open);
+    }
+    for (auto [argument, buffer] :
+         llvm::zip(model.getArguments().drop_front(sizes.size()), buffers))
+      argument.replaceAllUsesWith(bufferization::ToTensorOp::create(
+          e, argument.getType(), buffer, /*restrict=*/true,
+          /*writable=*/false));
+
+    Block *body = e.getInsertionBlock();
+    body->getOperations().splice(body->end(), model.getOperations(),
+                                 model.begin(), std::prev(model.end()));
+    size_t index = signature.inputs.size();
+    for (Value result : model.back().getOperands()) {
+      storeResult(e, result, pointers[index], buffers[index]);
+      ++index;
+    }
+    return Value();
+  });
+}
+
+namespace {
+struct BuildEntry : rnnc::impl::BuildEntryPassBase<BuildEntry> {
+  void runOnOperation() override {
+    FailureOr<Signature> signature = Signature::read(getOperation());
+    if (failed(signature))
+      return signalPassFailure();
+    func::FuncOp model = Signature::findFunction(getOperation());
+    Emitter e(getOperation());
+    defineRefusal(e, *signature);
+    defineShape(e, *signature);
+    defineMain(e, *signature, model.front());
+    model.erase();
+  }
+};
+} // namespace

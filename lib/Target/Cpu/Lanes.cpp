@@ -1,0 +1,122 @@
+#include "Lanes.h"
+#include "Vectors.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::cpu;
+
+Lanes::Lanes(const TableLine &row, SparseTables &tables, Int channel,
+             int64_t count)
+    : e(row.e), row(row), tables(tables), channel(channel),
+      type(floatVector(e, count)) {}
+
+Value Lanes::reduce(rnn::ReduceOp op) {
+  Value source = row[op.getSource()];
+  int64_t width = rnn::widthOf(op.getSource());
+  auto fold = [&](vector::CombiningKind kind) {
+    return foldChannels(e, kind, width, [&](Int first, VectorType part) {
+      return e.load(part, source, first);
+    });
+  };
+  switch (op.getKind()) {
+  case rnn::Reduction::Sum:
+    return fold(vector::CombiningKind::ADD);
+  case rnn::Reduction::Max:
+    return fold(vector::CombiningKind::MAXIMUMF);
+  case rnn::Reduction::Min:
+    return fold(vector::CombiningKind::MINIMUMF);
+  case rnn::Reduction::LogSumExp:
+    return emitLogSumExp(e, source, width).total(e);
+  case rnn::Reduction::Pivot:
+    return emitPivot(e, source, width);
+  case rnn::Reduction::Excess:
+    return math::LogOp::create(e, emitLogSumExp(e, source, width).sum);
+  default:
+    return emitArgMax(e, source, width);
+  }
+}
+
+Value Lanes::mixChannels(Operation *op) {
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](rnn::BroadcastOp broadcast) {
+        return splat(e, type,
+                     e.load(e.getF32Type(), row[broadcast.getSource()]));
+      })
+      .Case([&](rnn::ReduceOp all) { return splat(e, type, reduce(all)); })
+      .Case([&](rnn::LookupOp lookup) {
+        ArrayRef<int64_t> shape = rnn::shapeOf(lookup.getTable());
+        return e.load(type, row.call.shared.at(lookup.getTable()).data,
+                      row.indexIn(lookup.getIndex(), shape[0], op) * shape[1] +
+                          channel);
+      })
+      .Case([&](rnn::TakeOp take) {
+        Value indices = emitCheckedIndex(
+            e, e.load(type, row[take.getIndices()], channel),
+            rnn::widthOf(take.getSource()), row.call.context, op->getLoc());
+        return emitGather(e, row[take.getSource()], indices);
+      })
+      .Case([&](kern::ContractOp product) {
+        return emitProduct(e, product,
+                           row.call.shared.at(product.getWeights()).data,
+                           row[product.getInputs()[0]], channel, type);
+      })
+      .Case([&](rnn::SparseProductOp product) {
+        return emitProduct(
+            e, product, e.bytesAfter(row.call.pool, tables.offsetOf(product)),
+            row[product.getVector()], channel, type);
+      })
+      .Case([&](rnn::HypothesisOp) {
+        return splat(
+            e, type,
+            arith::SIToFPOp::create(e, e.getF32Type(), row.hypothesis()));
+      })
+      .Case([&](rnn::FollowOp follow) {
+        Int other = row.indexIn(follow.getHypothesis(), row.kernel.beams, op);
+        return e.load(type, row.sibling(other)[follow.getSource()], channel);
+      })
+      .Default([&](Operation *) {
+        return e.load(type, row.stagedResult(op), channel);
+      });
+}
+
+void Lanes::applyMap(kern::MapOp map) {
+  IRMapping vectors;
+  // An operand is loaded at its first use, so that it holds a register briefly.
+  auto vectorOf = [&](Value scalar) {
+    if (auto argument = dyn_cast<BlockArgument>(scalar))
+      vectors.map(scalar, compute(map.getOperand(argument.getArgNumber())));
+    return vectors.lookup(scalar);
+  };
+  for (Operation &op : map.getBody()->without_terminator()) {
+    llvm::for_each(op.getOperands(), vectorOf);
+    VectorType wide = type.clone(op.getResult(0).getType());
+    if (auto constant = dyn_cast<arith::ConstantOp>(op))
+      vectors.map(op.getResult(0),
+                  arith::ConstantOp::create(
+                      e, DenseElementsAttr::get(wide, constant.getValue()))
+                      .getResult());
+    else
+      e.clone(op, vectors)->getResult(0).setType(wide);
+  }
+  for (auto [result, scalar] :
+       llvm::zip(map.getResults(), map.getBody()->back().getOperands())) {
+    Value vector = vectorOf(scalar);
+    computed[result] = vector;
+  }
+}
+
+Value Lanes::compute(Value value) {
+  if (Value known = computed.lookup(value))
+    return known;
+  Operation *op = value.getDefiningOp();
+  if (auto map = dyn_cast_if_present<kern::MapOp>(op)) {
+    applyMap(map);
+    return computed.at(value);
+  }
+  Value vector = sums.contains(value) ? e.load(type, sums.at(value))
+                 : op && rnn::mixesChannels(op)
+                     ? mixChannels(op)
+                     : e.load(type, row[value], channel);
+  return computed[value] = vector;
+}

@@ -1,0 +1,289 @@
+// A tile lists its steps and rows that exist, finds each one's operands, and
+// hands them to the kernel in blocks. Padding is never touched.
+
+#include "Tile.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::cpu;
+
+namespace {
+/// `count` coordinates from `first`, `stride` apart.
+struct Progression {
+  Int first, count;
+  int64_t stride;
+};
+
+class TileEmitter {
+public:
+  TileEmitter(Lowering &lowering, const Frame &frame, size_t schedule,
+              sched::TileOp tile, Value scratch);
+  void emit(ArrayRef<Int> coordinates);
+
+private:
+  void findSpans(ArrayRef<Int> coordinates);
+  Value locate(Value buffer, ArrayRef<Int> step, Value spare);
+  Value locateCollected(OpResult part, ArrayRef<Int> step);
+  Value locateRead(kern::ShiftedBuffer read, Value spare);
+  Value locateWrite(Value buffer);
+  void fillLine(Int line);
+  Int rowAt(Int rank);
+  Int vectorAt(ArrayRef<Int> step);
+  Int addCandidate(Int candidate, Int filled);
+  void stopRows();
+
+  Emitter &e;
+  KernelFunctions &kernels;
+  const Frame &frame;
+  const VariableLayout &layout;
+  sched::TileOp tile;
+  const BoundStatement &statement;
+  kern::StatementOp op;
+  Value scratch;
+  DenseMap<Value, Value> bases;
+  DenseSet<int64_t> prefetched;
+  KernelCall call;
+
+  /// The steps on each axis, the rows, then the hypotheses.
+  SmallVector<Progression> spans;
+  /// Of the candidate being listed.
+  SmallVector<Int> step, lengths;
+  Int row, hypothesis;
+};
+} // namespace
+
+// Addresses are found outside the tile's function, so that layers share it.
+TileEmitter::TileEmitter(Lowering &lowering, const Frame &frame,
+                         size_t schedule, sched::TileOp tile, Value scratch)
+    : e(lowering.e), kernels(lowering.kernels), frame(frame),
+      layout(frame.layouts[schedule]), tile(tile),
+      statement(frame.statements.at(tile.getStatement())), op(statement.op),
+      scratch(scratch) {
+  for (kern::ShiftedBuffer operand : op.getOperands())
+    if (auto buffer = operand.source.getDefiningOp<kern::BufferOp>();
+        buffer && !layout.homeOf(buffer) && !bases.contains(buffer))
+      bases[buffer] = e.floatsAfter(
+          frame.variables,
+          layout.floatsBefore(buffer, frame.steps[0]) * frame.rowsPerStep());
+  for (auto [argument, shared] :
+       llvm::zip(kern::KernelOp(statement.kernel.op).getSharedArguments(),
+                 op.getShared()))
+    call.shared[argument] = isa<kern::WeightsType>(shared.getType())
+                                ? BoundTensor{frame.weightsOf(e, shared)}
+                                : frame.tensors.at(shared);
+  if (ArrayAttr lists = op.getPrefetchAttr(); lists && schedule < lists.size())
+    for (auto number :
+         cast<ArrayAttr>(lists[schedule]).getAsRange<IntegerAttr>())
+      prefetched.insert(number.getInt());
+}
+
+void TileEmitter::findSpans(ArrayRef<Int> coordinates) {
+  int64_t rowParts = tile.getRows(), residues = tile.getResidues();
+  Int part = coordinates[frame.steps.size()];
+  for (auto [axis, size] : llvm::enumerate(tile.getSteps())) {
+    Int first = coordinates[axis] * size;
+    if (size == 1 || frame.steps[axis].constant() == 1) {
+      spans.push_back({first, e(1), 1});
+      continue;
+    }
+    Int end = min(first + size, frame.steps[axis]);
+    int64_t stride = axis == 0 ? residues : 1;
+    if (stride > 1)
+      first = first + (part / rowParts - first % stride + stride) % stride;
+    spans.push_back({first, divideUp(max(end - first, 0), stride), stride});
+  }
+  Int firstRow = rowParts == 1 ? e(0) : part % rowParts;
+  spans.push_back(
+      {firstRow, divideUp(frame.rows - firstRow, rowParts), rowParts});
+  spans.push_back({e(0), e(frame.beams), 1});
+}
+
+Int TileEmitter::rowAt(Int rank) {
+  return frame.lengths.empty()
+             ? rank
+             : e.toInt(e.load(e.getI32Type(), frame.order, rank));
+}
+
+Int TileEmitter::vectorAt(ArrayRef<Int> at) {
+  return (at.empty() ? row : frame.positionOf(at, row)) * frame.beams +
+         hypothesis;
+}
+
+Value TileEmitter::locateCollected(OpResult part, ArrayRef<Int> at) {
+  auto collect = cast<kern::CollectOp>(part.getOwner());
+  int64_t first = llvm::sum_of(
+      llvm::map_range(collect.getParts().take_front(part.getResultNumber() - 1),
+                      kern::elementsOf));
+  int64_t width = rnn::shapeOf(collect.getTensor()).back() / frame.beams;
+  return e.floatsAfter(frame.tensors.at(collect.getTensor()).data,
+                       vectorAt(at) * width + first);
+}
+
+Value TileEmitter::locate(Value buffer, ArrayRef<Int> at, Value spare) {
+  if (auto view = frame.views.find(buffer); view != frame.views.end())
+    return view->second.locate(e, at, row, spare);
+  auto variable = buffer.getDefiningOp<kern::BufferOp>();
+  if (Value part = variable ? layout.homeOf(variable) : buffer)
+    return locateCollected(cast<OpResult>(part), at);
+  SmallVector<Int> slot(at);
+  if (int64_t ring = layout.ringSteps(variable))
+    slot[0] = e.toInt(e.createOrFold<arith::RemUIOp>(slot[0], e(ring)));
+  return e.floatsAfter(bases[buffer],
+                       vectorAt(slot) * VariableLayout::strideOf(variable));
+}
+
+Value TileEmitter::locateRead(kern::ShiftedBuffer read, Value spare) {
+  SmallVector<Int> source;
+  Value inside = e.boolean(true);
+  for (auto [index, offset, length] : llvm::zip(step, read.offsets, lengths)) {
+    source.push_back(index + offset);
+    if (offset != 0)
+      inside = e.both(inside, offset < 0 ? atMost(0, source.back())
+                                         : less(source.back(), length));
+  }
+  return e.ifElse(
+      inside, [&] { return locate(read.source, source, spare); },
+      [&] { return read.init ? locate(read.init, step, spare) : frame.zeros; });
+}
+
+Value TileEmitter::locateWrite(Value buffer) {
+  if (buffer.getDefiningOp<kern::StopOp>())
+    return e.floatsAfter(frame.stopFlags, vectorAt({}));
+  auto final = buffer.getDefiningOp<kern::FinalOp>();
+  if (!final)
+    return locate(buffer, step, nullptr);
+  int64_t width = kern::elementsOf(buffer);
+  Value result = frame.tensors.at(final.getTensor()).data;
+  Value atEnd = e.boolean(true);
+  for (auto [index, length] : llvm::zip(step, lengths))
+    atEnd =
+        e.both(atEnd, equal(index, final.getEnd() == rnn::End::Last ? length - 1
+                                                                    : e(0)));
+  // Other steps store too, to keep branches out of the kernel.
+  return e.select(atEnd, e.floatsAfter(result, vectorAt({}) * width),
+                  e.bytesAfter(scratch, statement.scratch.sink));
+}
+
+void TileEmitter::fillLine(Int line) {
+  Int first = line * statement.kernel.tableStride();
+  int64_t slot = 0;
+  for (auto [read, spare] :
+       llvm::zip(op.getReads(), statement.scratch.spares)) {
+    int64_t width = kern::elementsOf(read);
+    Value vector =
+        locateRead(read, e.bytesAfter(scratch, spare + line * (4 * width)));
+    e.store(vector, call.table, first + slot);
+    if (prefetched.contains(slot++))
+      e.prefetchFloats(vector, width, /*forWriting=*/false);
+  }
+  for (Value write : op.getWrites()) {
+    Value vector = locateWrite(write);
+    e.store(vector, call.table, first + slot);
+    if (prefetched.contains(slot++))
+      e.prefetchFloats(e.floatsAfter(vector, call.firstChannel),
+                       call.endChannel - call.firstChannel,
+                       /*forWriting=*/true);
+  }
+  if (statement.kernel.needsRow)
+    e.store(row, call.table, first + slot);
+}
+
+/// Adds a line to the table if the candidate exists. Returns the lines filled.
+Int TileEmitter::addCandidate(Int candidate, Int filled) {
+  SmallVector<Int> point(spans.size());
+  for (size_t i = spans.size(); i-- > 0;) {
+    Int index = candidate;
+    bool isOutermost = llvm::all_of(
+        ArrayRef(spans).take_front(i),
+        [](const Progression &span) { return span.count.constant() == 1; });
+    candidate = isOutermost ? e(0) : candidate / spans[i].count;
+    point[i] = spans[i].first;
+    if (spans[i].count.constant() != 1)
+      point[i] =
+          point[i] + (index - candidate * spans[i].count) * spans[i].stride;
+  }
+  hypothesis = point.pop_back_val();
+  row = rowAt(point.pop_back_val());
+  step = point;
+  Value inside = e.boolean(true);
+  for (auto [axis, index] : llvm::enumerate(step)) {
+    lengths.push_back(frame.lengthOf(e, axis, row));
+    if (!frame.lengths.empty())
+      inside = e.both(inside, less(index, lengths.back()));
+  }
+  e.ifThen(inside, [&] { fillLine(filled); });
+  return filled + e.choose(inside, 1, 0);
+}
+
+/// The statement depends on itself, so its tile is one step.
+void TileEmitter::stopRows() {
+  const Progression &ranks = spans[1];
+  e.forLoop(ranks.first, frame.rows, ranks.stride, [&](Int rank) {
+    e.callExternal("rnnc_stop_row",
+                   {frame.lengths[0], frame.stopFlags, rowAt(rank),
+                    e(frame.beams), spans[0].first});
+  });
+}
+
+void TileEmitter::emit(ArrayRef<Int> coordinates) {
+  Emitter::Values arguments(coordinates.begin(), coordinates.end());
+  e.outline("tile", arguments, [&](ValueRange given) {
+    auto own =
+        llvm::map_to_vector(given, [&](Value value) { return e.toInt(value); });
+    findSpans(own);
+    Int total = e(1);
+    for (const Progression &span : spans)
+      total = total * span.count;
+    int64_t width = statement.kernel.width, channels = tile.getChannels();
+    call.firstChannel = channels < width ? own.back() * channels : e(0);
+    call.endChannel = min(call.firstChannel + channels, width);
+    call.backwards = equal(own[frame.steps.size() - 1] % 2, 1);
+    call.table = e.bytesAfter(scratch, statement.scratch.table);
+    call.sums = e.bytesAfter(scratch, statement.scratch.sums);
+    call.context = frame.context;
+    call.pool = frame.pool;
+
+    // Blocks of even size, so that no short one is left over.
+    int64_t most = statement.kernel.maxRows;
+    Int limit = e.toInt(e.ifElse(
+        atMost(total, most), [&] { return e(most); },
+        [&] {
+          return divideUp(total, divideUp(total, most) * frame.beams) *
+                 frame.beams;
+        }));
+    auto remains = [&](Value candidate) {
+      return less(e.toInt(candidate), total);
+    };
+    e.whileLoop(
+        e(0).value, [&](ValueRange next) { return remains(next[0]); },
+        [&](ValueRange next) -> Emitter::Values {
+          Emitter::Values listed = e.whileLoop(
+              {next[0], e(0)},
+              [&](ValueRange state) {
+                return e.both(remains(state[0]),
+                              less(e.toInt(state[1]), limit));
+              },
+              [&](ValueRange state) -> Emitter::Values {
+                Int candidate = e.toInt(state[0]);
+                return {candidate + 1,
+                        addCandidate(candidate, e.toInt(state[1]))};
+              });
+          Int rows = e.toInt(listed[1]);
+          e.ifThen(less(0, rows), [&] {
+            call.rows = most == 1 ? e(1) : rows;
+            kernels.call(e, statement.kernel, call);
+          });
+          return {listed[0]};
+        });
+    if (llvm::any_of(op.getWrites(), [](Value write) {
+          return write.getDefiningOp<kern::StopOp>();
+        }))
+      stopRows();
+  });
+}
+
+void cpu::emitTile(Lowering &lowering, const Frame &frame, size_t schedule,
+                   sched::TileOp tile, ArrayRef<Int> coordinates,
+                   Value scratch) {
+  TileEmitter(lowering, frame, schedule, tile, scratch).emit(coordinates);
+}

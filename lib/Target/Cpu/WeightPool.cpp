@@ -1,0 +1,113 @@
+#include "WeightPool.h"
+#include "Int8.h"
+#include "mlir/IR/AsmState.h"
+#include "rnnc/Support/Array.h"
+#include "llvm/Support/Endian.h"
+
+using namespace mlir;
+using namespace rnnc;
+using namespace rnnc::cpu;
+
+int64_t WeightPool::allocate(int64_t bytes) {
+  return std::exchange(size, size + llvm::alignTo(bytes, cacheLine));
+}
+
+int64_t WeightPool::add(kern::PackOp pack) {
+  SmallVector<Attribute> key = {TypeAttr::get(pack.getType()),
+                                pack.getWindows()};
+  for (Value matrix : pack.getMatrices())
+    matchPattern(matrix, m_Constant(&key.emplace_back()));
+  auto [entry, isNew] =
+      packs.try_emplace(ArrayAttr::get(pack.getContext(), key));
+  if (isNew)
+    entry->second = {pack.getType(), packJobs(pack),
+                     allocate(packedBytes(pack.getType()))};
+  return entry->second.offset;
+}
+
+int64_t WeightPool::add(std::vector<char> bytes) {
+  int64_t offset = allocate(std::ssize(bytes));
+  pieces.emplace_back(offset, std::move(bytes));
+  return offset;
+}
+
+int64_t WeightPool::zeros(int64_t count) {
+  if (count > numZeros) {
+    numZeros = count;
+    zeroOffset = allocate(4 * count);
+  }
+  return zeroOffset;
+}
+
+/// False if a weight has no finite value in f16.
+static bool narrowToHalves(ArrayRef<float> segment, char *to) {
+  bool isFinite = true;
+  for (auto [i, weight] : llvm::enumerate(segment)) {
+    APFloat half(weight);
+    bool rounded = false;
+    half.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven, &rounded);
+    isFinite &= half.isFinite();
+    llvm::support::endian::write16le(to + 2 * i,
+                                     half.bitcastToAPInt().getZExtValue());
+  }
+  return isFinite;
+}
+
+static LogicalResult writeMatrix(kern::WeightsType type, const PackJob &job,
+                                 int64_t gate, int64_t bytesBefore, char *to) {
+  std::optional<ConstantBytes> matrix = viewConstant(job.matrix);
+  if (!matrix)
+    return emitError(job.matrix.getLoc(), "this matrix has no data");
+  const float *window =
+      reinterpret_cast<const float *>(matrix->bytes.data()) + job.windowOffset;
+  if (type.getElementType().isF32()) {
+    packPanels(reinterpret_cast<float *>(to) + job.packedOffset, window,
+               job.packing);
+    return success();
+  }
+  Packing panel = job.packing;
+  std::vector<float> segment(panel.depth * panelWidth);
+  for (int64_t first = 0; first < type.getWidth(); first += panelWidth) {
+    panel.rows = std::min(panelWidth, type.getWidth() - first);
+    packPanels(segment.data(), window + first * panel.rowStride, panel);
+    char *place =
+        to + bytesBefore +
+        (first / panelWidth * type.getGates() + gate) * type.getPanelBytes();
+    if (!(type.isInteger() ? quantizeWeights : narrowToHalves)(segment, place))
+      return emitError(
+          job.matrix.getDefiningOp()->getParentOfType<ModuleOp>().getLoc(),
+          "a weight is infinite, NaN, or too large for this --precision");
+  }
+  return success();
+}
+
+LogicalResult WeightPool::emit(ModuleOp module) {
+  zeros(1);
+  AsmResourceBlob blob = HeapAsmResourceBlob::allocate(size, alignof(float));
+  MutableArrayRef<char> bytes = blob.getMutableData();
+  llvm::fill(bytes, 0);
+  for (const auto &[offset, piece] : pieces)
+    llvm::copy(piece, bytes.begin() + offset);
+  for (const auto &[type, jobs, offset] : llvm::make_second_range(packs)) {
+    const PackJob *job = jobs.begin();
+    for (int64_t gate = 0; gate < type.getGates(); ++gate) {
+      int64_t bytesBefore = 0;
+      for (int64_t depth : type.getDepths()) {
+        if (failed(
+                writeMatrix(type, *job++, gate, bytesBefore, &bytes[offset])))
+          return failure();
+        bytesBefore += type.getSegmentBytes(depth);
+      }
+    }
+  }
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  LLVM::GlobalOp::create(builder, module.getLoc(),
+                         LLVM::LLVMArrayType::get(builder.getI8Type(), size),
+                         /*isConstant=*/true, LLVM::Linkage::External,
+                         "rnnc_weights",
+                         DenseResourceElementsAttr::get(
+                             RankedTensorType::get(size, builder.getI8Type()),
+                             "weights", std::move(blob)),
+                         /*alignment=*/cacheLine);
+  return success();
+}

@@ -1,0 +1,38 @@
+#ifndef RNNC_TARGET_CPU_WEIGHTPOOL_H
+#define RNNC_TARGET_CPU_WEIGHTPOOL_H
+
+#include "Panels.h"
+
+namespace rnnc::cpu {
+
+/// The constant weights of a whole model. It hands out byte offsets first, and
+/// then writes each weight once, straight to its place.
+class WeightPool {
+public:
+  /// `pack` is constant.
+  int64_t add(kern::PackOp pack);
+  /// Pieces follow each other at whole cache lines.
+  int64_t add(std::vector<char> bytes);
+  /// The offset of at least `count` floats that are zero.
+  int64_t zeros(int64_t count);
+  /// Defines @rnnc_weights, while the packed matrices still exist.
+  mlir::LogicalResult emit(mlir::ModuleOp module);
+
+private:
+  struct Pack {
+    kern::WeightsType type;
+    llvm::SmallVector<PackJob> jobs;
+    int64_t offset;
+  };
+
+  int64_t allocate(int64_t bytes);
+
+  int64_t size = 0, zeroOffset = 0, numZeros = 0;
+  /// By their type, windows and matrices.
+  llvm::MapVector<mlir::Attribute, Pack> packs;
+  std::vector<std::pair<int64_t, std::vector<char>>> pieces;
+};
+
+} // namespace rnnc::cpu
+
+#endif
