@@ -13,7 +13,7 @@ from support.compiling import compile_library, needed_libraries
 from support.networks import Layer, Network
 from support.reference import evaluate
 
-SOURCE = Path(__file__).parent / "hosts" / "host.c"
+SOURCE = Path(__file__).parents[1] / "hosts" / "host.c"
 STEPS, BATCH = 24, 3
 RUNTIMES = {"llvm": "libomp.so.5", "gnu": "libgomp.so.1"}
 NETWORK = Network([Layer("LSTM", 50), Layer("GRU", 70), Layer("RNN", 40)], outputs=("y",))

@@ -17,7 +17,7 @@ from support.graphs import save
 from support.networks import Layer, Network
 from support.reference import evaluate
 
-KILLER = Path(__file__).parent / "hosts" / "kill_in_write.c"
+KILLER = Path(__file__).parents[1] / "hosts" / "kill_in_write.c"
 OLD = Network([Layer("LSTM", 40)], outputs=("y",))
 NEW = Network([Layer("GRU", 200)])  # about 500 kB
 SMALL_FILES = ("prlimit", "--fsize=100000", "--core=0")
