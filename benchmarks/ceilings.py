@@ -16,15 +16,20 @@ ATTEMPTS = 5
 SECONDS = ctypes.c_double(0.02)
 
 
-@cache
-def _probes() -> ctypes.CDLL:
-    CACHE.mkdir(parents=True, exist_ok=True)
-    source, path = Path(__file__).with_suffix(".c"), CACHE / "libceilings.so"
+def compile_probes(path: Path, *more: str) -> ctypes.CDLL:
+    """Builds ceilings.c for this CPU, with `more` sources and flags, and loads it."""
+    source = Path(__file__).with_suffix(".c")
     flags = ["-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
-    subprocess.run(["clang-22", *flags, source, "-o", path], check=True)
+    subprocess.run(["clang-22", *flags, source, *more, "-o", path], check=True)
     library = ctypes.CDLL(str(path))
     library.flopsPerSecond.restype = library.bytesPerSecond.restype = ctypes.c_double
     return library
+
+
+@cache
+def _probes() -> ctypes.CDLL:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return compile_probes(CACHE / "libceilings.so")
 
 
 def _best_total(rate_of_core: Callable[[int], float]) -> float:
