@@ -41,12 +41,26 @@ def test_operators_are_the_importers():
     ("page", "shown"),
     [
         ("docs/schedules.md", "predicted speed-up"),
-        ("docs/architecture.md", "sched.dependence"),
         ("docs/decoding.md", "median"),
     ],
 )
 def test_commands(page, shown, tmp_path):
     assert shown in run_shell("".join(blocks(page, "sh")), tmp_path)
+
+
+def without_names(text):
+    """Values and registers are renamed by any change nearby."""
+    return re.sub(r"[ \t]+", " ", re.sub(r"%\w+", "%", text))
+
+
+def test_architecture_shows_real_output(tmp_path):
+    page = "docs/architecture.md"
+    run_shell("".join(blocks(page, "sh")), tmp_path)
+    for language, suffix in [("mlir", "mlir"), ("llvm", "ll"), ("asm", "s")]:
+        files = [without_names(path.read_text()) for path in tmp_path.glob(f"*.{suffix}")]
+        for excerpt in blocks(page, language):
+            pieces = [piece.strip() for piece in re.split(r"\.\.\.|\n", without_names(excerpt))]
+            assert any(all(piece in text for piece in pieces) for text in files), excerpt
 
 
 def test_voice_detector_commands(published_model, recording, tmp_path):
