@@ -1,0 +1,72 @@
+// RUN: rnnc-opt %s --kern-block=cpu=x86-64-v2 | FileCheck %s -DTILES="2, 1, 1"
+// RUN: rnnc-opt %s --kern-block=cpu=x86-64-v3 | FileCheck %s -DTILES="4, 2, 2, 1, 1, 1"
+// RUN: rnnc-opt %s --kern-block=cpu=x86-64-v4 | FileCheck %s -DTILES="4, 4, 4, 4, 4, 4"
+
+// A choice that is in the file is kept.
+// RUN: rnnc-opt %s --kern-block=cpu=x86-64-v2 | rnnc-opt --kern-block=cpu=x86-64-v4 | FileCheck %s -DTILES="2, 1, 1"
+
+// RUN: not rnnc-opt %s --kern-block=cpu=z80 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// UNKNOWN: error: no CPU is described as 'z80'; these are: x86-64-v2 {{.*}} znver4
+
+!v = tensor<512xf32>
+!b = !kern.buffer<512xf32>
+!w = !kern.weights<1 of 512 by [512], f32, native>
+!shallow = !kern.weights<1 of 512 by [128], f32, native>
+!onednn = !kern.weights<1 of 512 by [512], f32, onednn>
+
+func.func @f(%n: index, %m: tensor<512x512xf32>, %x: tensor<?x?x4xf32>) {
+  %three = arith.constant 3 : index
+  kern.system steps(%n) rows(%three) plan @plan {
+    %a = kern.buffer "a" : !b
+    %b = kern.buffer "b" : !b
+    %w = kern.pack %m at [[0, 0, 0]] : tensor<512x512xf32> -> !w
+    %u = kern.pack %m at [[0, 0, 0]] : tensor<512x512xf32> -> !onednn
+    kern.statement "a" @long_tiles(%b) with(%w) to(%a) from [0] : (!b) (!w) (!b)
+    kern.statement "b" @onednn(%a) with(%u) to(%b) from [0] : (!b) (!onednn) (!b)
+    kern.yield
+  }
+  // CHECK: kern.outer_sum {{.*}} {piece = 256 : i64, registers = array<i64: [[TILES]]>, steps = 256 : i64}
+  %0 = kern.outer_sum native %x by %x : tensor<?x?x4xf32> by tensor<?x?x4xf32> -> tensor<4x4xf32>
+  return
+}
+
+sched.plan @plan sizes [-1, 3] {
+  sched.statement "a" width 512 writes ["a"] reads []
+  sched.statement "b" width 512 writes ["b"] reads []
+  sched.schedule "s" workers 1 {
+    sched.tile "a" steps [100] rows 1 channels 192 time "{ [k, r, p] -> [0, k] }" worker "{ [k, r, p] -> [0] }"
+    sched.tile "b" steps [2] rows 1 channels 512 time "{ [k, r, p] -> [1, k] }" worker "{ [k, r, p] -> [0] }"
+  }
+}
+
+// 96 rows of operands fill 192 KiB. The grain divides both 192 and 512.
+// CHECK: @long_tiles {{.*}} {few_rows = 64 : i64, grain = 64 : i64, many_rows = 64 : i64, rows = 96 : i64}
+// CHECK: kern.contract %arg1(%arg0) registers {{\[}}[[TILES]]]
+kern.kernel @long_tiles reads 1 {
+^bb0(%x: !v, %w: !w):
+  %0 = kern.contract %w(%x) : (!w, !v) -> !v
+  kern.yield %0 : !v
+}
+
+// A tile has only two steps of three rows. oneDNN takes all channels, and needs no register tiles.
+// CHECK: @onednn {{.*}} {few_rows = 512 : i64, grain = 512 : i64, many_rows = 512 : i64, rows = 6 : i64}
+// CHECK: kern.contract %arg1(%arg0) :
+kern.kernel @onednn reads 1 {
+^bb0(%x: !v, %w: !onednn):
+  %0 = kern.contract %w(%x) : (!onednn, !v) -> !v
+  kern.yield %0 : !v
+}
+
+// With few rows, a block holds 64 KiB of weights. A row's hypotheses stay together.
+// CHECK: @shallow {{.*}} few_rows = 128 : i64, grain = 512 : i64, many_rows = 64 : i64, rows = 5 : i64}
+kern.kernel @shallow reads 1 attributes {beams = 5} {
+^bb0(%x: tensor<128xf32>, %w: !shallow):
+  %0 = kern.contract %w(%x) : (!shallow, tensor<128xf32>) -> !v
+  kern.yield %0 : !v
+}
+
+// CHECK: @given {{.*}} {few_rows = 32 : i64, grain = 16 : i64, many_rows = 48 : i64, rows = 7 : i64}
+kern.kernel @given reads 1 attributes {rows = 7, grain = 16, few_rows = 32, many_rows = 48} {
+^bb0(%x: !v):
+  kern.yield %x : !v
+}
