@@ -10,6 +10,18 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::kern;
 
+/// A list in parentheses, which may be empty.
+static ParseResult parseTypes(OpAsmParser &parser,
+                              SmallVectorImpl<Type> &types) {
+  return parser.parseCommaSeparatedList(OpAsmParser::Delimiter::Paren, [&] {
+    return parser.parseType(types.emplace_back());
+  });
+}
+
+static void printTypes(OpAsmPrinter &printer, Operation *, TypeRange types) {
+  printer << "(" << types << ")";
+}
+
 #include "kern/KernDialect.cpp.inc"
 #include "kern/KernEnums.cpp.inc"
 #define GET_TYPEDEF_CLASSES

@@ -291,7 +291,8 @@ def Kern_StatementOp : Kern_SystemMember<"statement",
   let assemblyFormat = [{
     $name $kernel `(` $reads `)` (`with` `(` $shared^ `)`)? `to` `(` $writes `)`
     `from` $from (`prefetch` $prefetch^)? attr-dict `:`
-    `(` type($reads) `)` `(` type($shared) `)` `(` type($writes) `)`
+    custom<Types>(type($reads)) custom<Types>(type($shared))
+    custom<Types>(type($writes))
   }];
 }
 

@@ -206,6 +206,12 @@ LogicalResult StatementOp::verify() {
                comesFrom<PackOp>(value);
       }))
     return emitOpError("shares only tensors and packs");
+  auto writes = llvm::to_vector(llvm::zip(getWrites(), getFrom()));
+  for (auto [write, result] : writes)
+    if (auto buffer = write.getDefiningOp<BufferOp>();
+        buffer && buffer.getHome() &&
+        !llvm::is_contained(writes, std::tuple(buffer.getHome(), result)))
+      return emitOpError("must write a buffer and its home from one result");
   if (ArrayAttr lists = getPrefetchAttr())
     for (auto list : lists.getAsRange<ArrayAttr>())
       for (const APInt &operand : list.getAsValueRange<IntegerAttr>())

@@ -6,18 +6,22 @@ using namespace mlir;
 using namespace rnnc::rnn;
 
 namespace {
-struct Node {
-  SmallVector<Node *> writers;
+struct GraphVertex {
+  SmallVector<GraphVertex *> writers;
 };
 } // namespace
 
-template <> struct llvm::GraphTraits<Node *> {
-  using NodeRef = Node *;
-  using ChildIteratorType = Node **;
-  static Node *getEntryNode(Node *node) { return node; }
+template <> struct llvm::GraphTraits<GraphVertex *> {
+  using NodeRef = GraphVertex *;
+  using ChildIteratorType = GraphVertex **;
+  static GraphVertex *getEntryNode(GraphVertex *node) { return node; }
   // NOLINTBEGIN(readability-identifier-naming): GraphTraits names these.
-  static Node **child_begin(Node *node) { return node->writers.begin(); }
-  static Node **child_end(Node *node) { return node->writers.end(); }
+  static GraphVertex **child_begin(GraphVertex *node) {
+    return node->writers.begin();
+  }
+  static GraphVertex **child_end(GraphVertex *node) {
+    return node->writers.end();
+  }
   // NOLINTEND(readability-identifier-naming)
 };
 
@@ -73,8 +77,8 @@ static void findOrder(Recurrence &recurrence, ArrayRef<Arc> arcs) {
 
 std::vector<Recurrence> rnnc::rnn::findRecurrences(unsigned numNodes,
                                                    ArrayRef<Arc> arcs) {
-  std::vector<Node> nodes(numNodes + 1);
-  Node &root = nodes.back();
+  std::vector<GraphVertex> nodes(numNodes + 1);
+  GraphVertex &root = nodes.back();
   for (unsigned i = 0; i < numNodes; ++i)
     root.writers.push_back(&nodes[i]);
   for (const Arc &arc : arcs)
@@ -84,7 +88,7 @@ std::vector<Recurrence> rnnc::rnn::findRecurrences(unsigned numNodes,
   SmallVector<unsigned> component(numNodes), position(numNodes);
   for (auto it = llvm::scc_begin(&root); it->front() != &root; ++it) {
     Recurrence &recurrence = recurrences.emplace_back();
-    for (Node *node : *it)
+    for (GraphVertex *node : *it)
       recurrence.members.push_back(node - nodes.data());
     llvm::sort(recurrence.members);
     recurrence.shifts.assign(it->size(), {0, 0, 0});

@@ -100,10 +100,15 @@ bool ApiBuilder::calls(StringRef name) const {
 
 void ApiBuilder::defineProgram(const Processor &processor) {
   GlobalVariable *weights = module.getNamedGlobal("rnnc_weights");
+  SmallVector<Constant *> isInPlace;
+  for (const Signature::Tensor &input : signature.inputs)
+    if (input.carriedFrom)
+      isInPlace.push_back(builder.getInt8(input.isInPlace));
   Constant *contents = ConstantStruct::getAnon(
       {describeModel(), weights,
        builder.getInt64(
            module.getDataLayout().getTypeAllocSize(weights->getValueType())),
+       table(builder.getInt8Ty(), isInPlace),
        builder.getInt32(signature.numStates()),
        builder.getInt32(calls("rnnc_onednn_product") ||
                         calls("rnnc_onednn_outer_sum")),

@@ -42,34 +42,39 @@ static StringRef libraryOf(StringRef symbol) {
   refuse("internal error: the generated code calls '{0}'", symbol);
 }
 
-static std::map<StringRef, ifs::IFSStub> buildStubs(StringRef code) {
-  auto file = orRefuse(object::ObjectFile::createObjectFile({code, "model.o"}));
+static std::map<StringRef, ifs::IFSStub>
+buildStubs(ArrayRef<std::string> objects) {
+  std::map<std::string, bool> isDefined;
+  for (const std::string &path : objects) {
+    auto file = orRefuse(object::ObjectFile::createObjectFile(path));
+    for (const object::SymbolRef &symbol : file.getBinary()->symbols())
+      if (uint32_t flags = orRefuse(symbol.getFlags());
+          flags & object::SymbolRef::SF_Global)
+        isDefined[orRefuse(symbol.getName()).str()] |=
+            !(flags & object::SymbolRef::SF_Undefined);
+  }
   std::map<StringRef, ifs::IFSStub> stubs;
-  for (const object::SymbolRef &symbol : file->symbols()) {
-    StringRef name = orRefuse(symbol.getName());
-    if (!(orRefuse(symbol.getFlags()) & object::SymbolRef::SF_Undefined) ||
-        name.empty())
+  for (const auto &[name, isOwn] : isDefined) {
+    if (isOwn)
       continue;
-    ifs::IFSSymbol &entry =
-        stubs[libraryOf(name)].Symbols.emplace_back(name.str());
+    ifs::IFSSymbol &entry = stubs[libraryOf(name)].Symbols.emplace_back(name);
     entry.Type = ifs::IFSSymbolType::Func;
     entry.Undefined = entry.Weak = false;
   }
   return stubs;
 }
 
-std::string backend::linkLibrary(StringRef object, StringRef soName,
-                                 const Processor &processor) {
+void backend::linkLibrary(ArrayRef<std::string> objects, StringRef soName,
+                          const Processor &processor, const std::string &path) {
   ScratchFolder folder;
-  orRefuse(writeFiles(OutputFile{folder / "model.o", object.str()}));
   std::vector<std::string> arguments = {
       "ld.lld",          "--shared",
       "--no-undefined",  "--gc-sections",
       "--eh-frame-hdr",  "--threads=1",
       "-znow",           "--soname=" + soName.str(),
-      "--rpath=$ORIGIN", "--output=" + folder / "model.so",
-      folder / "model.o"};
-  for (auto &[name, stub] : buildStubs(object)) {
+      "--rpath=$ORIGIN", "--output=" + path};
+  append_range(arguments, objects);
+  for (auto &[name, stub] : buildStubs(objects)) {
     stub.SoName = name;
     stub.Target.Arch = processor.isX86() ? ELF::EM_X86_64 : ELF::EM_AARCH64;
     stub.Target.BitWidth = ifs::IFSBitWidthType::IFS64;
@@ -86,5 +91,4 @@ std::string backend::linkLibrary(StringRef object, StringRef soName,
                    stream, stream, {{lld::Gnu, &lld::elf::link}})
           .retCode != 0)
     refuse("linking failed: {0}", log);
-  return orRefuse(readFile(folder / "model.so"))->getBuffer().str();
 }

@@ -8,6 +8,7 @@
 #include "llvm/IR/Verifier.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
 
 using namespace llvm;
 using namespace rnnc;
@@ -30,21 +31,39 @@ static void linkRuntime(Module &module, const Processor &processor) {
     refuse("internal error: the runtime does not link");
 }
 
-static void optimize(Module &module, TargetMachine *machine) {
+static void runPasses(Module &module, const Processor &processor,
+                      StringRef pipeline) {
+  std::unique_ptr<TargetMachine> machine = processor.createMachine();
+  PassInstrumentationCallbacks callbacks;
+  OptNoneInstrumentation skipsUnoptimised(/*DebugLogging=*/false);
+  skipsUnoptimised.registerCallbacks(callbacks);
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager callGraphs;
   ModuleAnalysisManager modules;
   PipelineTuningOptions tuning;
   tuning.SLPVectorization = true;
-  PassBuilder builder(machine, tuning);
+  PassBuilder builder(machine.get(), tuning, std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(callGraphs);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, callGraphs, modules);
-  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
-      .run(module, modules);
+  ModulePassManager passes;
+  orRefuse(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
+}
+
+/// The runtime was optimised when rnnc was built. What only prepares for calls
+/// is not worth doing again.
+static void spareColdFunctions(Module &module) {
+  for (Function &function : module) {
+    if (function.isDeclaration() || !function.hasFnAttribute(Attribute::Cold))
+      continue;
+    function.removeFnAttr(Attribute::OptimizeForSize);
+    function.addFnAttr(Attribute::NoInline);
+    function.addFnAttr(Attribute::OptimizeNone);
+  }
 }
 
 std::unique_ptr<Module> backend::buildLlvmModule(mlir::ModuleOp source,
@@ -55,8 +74,8 @@ std::unique_ptr<Module> backend::buildLlvmModule(mlir::ModuleOp source,
       mlir::translateModuleToLLVMIR(source, context, interface.name);
   if (!module)
     refuse("internal error: the model does not translate to LLVM IR");
-  module->setTargetTriple(processor.machine->getTargetTriple());
-  module->setDataLayout(processor.machine->createDataLayout());
+  module->setTargetTriple(processor.triple);
+  module->setDataLayout(processor.createMachine()->createDataLayout());
   for (Function &function : module->functions()) {
     if (function.isDeclaration())
       continue;
@@ -68,17 +87,33 @@ std::unique_ptr<Module> backend::buildLlvmModule(mlir::ModuleOp source,
   defineApi(*module, interface, processor);
   if (verifyModule(*module, &errs()))
     refuse("internal error: the LLVM IR is invalid");
-  optimize(*module, processor.machine.get());
+  runPasses(*module, processor, "globaldce,ipsccp,globalopt");
+  spareColdFunctions(*module);
+  runPasses(*module, processor, "cgscc(inline),deadargelim,globaldce");
   return module;
 }
 
-std::string backend::generateCode(Module &module, const Processor &processor,
-                                  CodeGenFileType type) {
-  SmallString<0> code;
-  raw_svector_ostream stream(code);
-  legacy::PassManager passes;
-  if (processor.machine->addPassesToEmitFile(passes, stream, nullptr, type))
-    refuse("internal error: LLVM cannot write this kind of file");
-  passes.run(module);
-  return std::string(code);
+void backend::optimize(Module &module, const Processor &processor) {
+  runPasses(module, processor, "default<O2>");
+}
+
+void backend::generateCode(Module &module, const Processor &processor,
+                           CodeGenFileType type, const std::string &path) {
+  std::unique_ptr<TargetMachine> machine = processor.createMachine();
+  std::error_code failure;
+  raw_fd_ostream stream(path, failure);
+  if (!failure) {
+    legacy::PassManager passes;
+    if (machine->addPassesToEmitFile(passes, stream, nullptr, type))
+      refuse("internal error: LLVM cannot write this kind of file");
+    passes.run(module);
+  }
+  // Only after the passes' end, which writes the last of an assembly file.
+  if (!failure) {
+    stream.close();
+    failure = stream.error();
+    stream.clear_error();
+  }
+  if (failure)
+    refuse("cannot write '{0}': {1}", path, failure.message());
 }

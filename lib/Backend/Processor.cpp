@@ -93,8 +93,7 @@ static Triple supportedTriple(StringRef name) {
 Processor::Processor(StringRef tripleName, StringRef cpuName) : cpu(cpuName) {
   initializeBackEnds();
   Triple host = supportedTriple(sys::getProcessTriple());
-  Triple triple = tripleName.empty() ? host : supportedTriple(tripleName);
-  StringRef baseline = triple.isX86() ? "x86-64" : "generic";
+  triple = tripleName.empty() ? host : supportedTriple(tripleName);
   if (cpu == "native" || (cpu.empty() && tripleName.empty())) {
     if (triple != host)
       refuse("--cpu native cannot go with another architecture");
@@ -105,20 +104,16 @@ Processor::Processor(StringRef tripleName, StringRef cpuName) : cpu(cpuName) {
     llvm::sort(flags);
     features = join(flags, ",");
   } else if (cpu.empty()) {
-    cpu = triple.isX86() ? "x86-64-v2" : baseline;
+    cpu = triple.isX86() ? "x86-64-v2" : "generic";
   }
   if (triple.isX86())
     features += (features.empty() ? "" : ",") + x86Unchecked.str();
 
-  std::string error;
-  const llvm::Target *backEnd = TargetRegistry::lookupTarget(triple, error);
-  TargetOptions options;
-  options.FunctionSections = options.DataSections = options.UseInitArray = true;
-  machine.reset(
-      backEnd->createTargetMachine(triple, baseline, "", options, Reloc::PIC_));
+  std::unique_ptr<TargetMachine> machine = createMachine();
   if (!machine->getMCSubtargetInfo()->isCPUStringValid(cpu))
     refuse("'{0}' is not a CPU of {1}", cpu, triple.getArchName());
-  subtarget.reset(backEnd->createMCSubtargetInfo(triple, cpu, features));
+  subtarget.reset(
+      machine->getTarget().createMCSubtargetInfo(triple, cpu, features));
   if (isX86() && !has("64bit"))
     refuse("'{0}' is not a 64-bit CPU", cpu);
   if (isX86())
@@ -128,6 +123,16 @@ Processor::Processor(StringRef tripleName, StringRef cpuName) : cpu(cpuName) {
   for (const FeatureBit &bit : armFeatures)
     if (has(bit.name))
       features += ",+" + bit.name.str();
+}
+
+std::unique_ptr<TargetMachine> Processor::createMachine() const {
+  std::string error;
+  TargetOptions options;
+  options.FunctionSections = options.DataSections = options.UseInitArray = true;
+  return std::unique_ptr<TargetMachine>(
+      TargetRegistry::lookupTarget(triple, error)
+          ->createTargetMachine(triple, isX86() ? "x86-64" : "generic", "",
+                                options, Reloc::PIC_));
 }
 
 bool Processor::has(StringRef feature) const {

@@ -143,6 +143,7 @@ void driver::checkModel(const Request &request) {
   CompileOptions options = request.compile;
   CallOptions given = request.call;
   options.weights.values = &given.arrays;
+  options.keepsWeights = true;
   Session session(request.path, options);
   if (kern::hasKernels(session.module()))
     refuse("the interpreter cannot run the kernel level; check the model that "

@@ -59,6 +59,7 @@ void rnnc::addKernelStage(OpPassManager &passes,
 
 void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createGenerateLoopsPass());
+  passes.addPass(createCSEPass());
   passes.addPass(createExpandIndicesPass());
   passes.addPass(createBuildEntryPass());
   passes.addPass(createLowerKernelsPass(

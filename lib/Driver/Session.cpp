@@ -4,15 +4,22 @@
 #include "rnnc/Passes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/SetOperations.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/ScopedPrinter.h"
 
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::backend;
 using namespace rnnc::driver;
+
+static bool isOnnx(StringRef path) {
+  return llvm::sys::path::extension(path).equals_insensitive(".onnx");
+}
 
 /// Like LLVM's own, but its column and caret count characters, not bytes.
 void Session::report(const Diagnostic &diagnostic) const {
@@ -75,7 +82,8 @@ OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
 
 Session::Session(const std::string &path, const CompileOptions &options)
     : pipeline(options.pipeline), processor(options.triple, options.cpu),
-      file(orRefuse(readFile(path))),
+      keepsWeights(options.keepsWeights),
+      file(orRefuse(isOnnx(path) ? mapFile(path) : readFile(path))),
       context(allDialects(), MLIRContext::Threading::DISABLED) {
   pipeline.cpu = processor.description().name();
   context.printOpOnDiagnostic(false);
@@ -86,6 +94,7 @@ Session::Session(const std::string &path, const CompileOptions &options)
   context.getDiagEngine().registerHandler(
       [this](Diagnostic &diagnostic) { report(diagnostic); });
   parts.push_back({import(options)});
+  file->dontNeedIfMmap();
   if (!parts[0].module)
     throw Reported();
   if (options.stream)
@@ -114,9 +123,11 @@ Session::Session(const std::string &path, const CompileOptions &options)
 
 void Session::run(void (*addStage)(OpPassManager &, const PipelineOptions &)) {
   PassManager passes(&context);
+  // Once a stage is enough here. rnnc-opt verifies after each pass.
+  passes.enableVerifier(false);
   addStage(passes, pipeline);
   for (Part &part : parts)
-    if (failed(passes.run(*part.module)))
+    if (failed(passes.run(*part.module)) || failed(verify(*part.module)))
       throw Reported();
 }
 
@@ -125,7 +136,10 @@ std::string Session::print() {
     module().push_back(parts[1].module.release());
   std::string text;
   llvm::raw_string_ostream stream(text);
-  module().print(stream);
+  OpPrintingFlags flags;
+  if (isForTerminal)
+    flags.elideLargeResourceString(0);
+  module().print(stream, flags);
   return text;
 }
 
@@ -137,6 +151,25 @@ void Session::checkWeightTypes() const {
   if (hasHalves && !processor.widensHalves())
     refuse("--precision f16 needs x86-64-v3 or later, not '{0}'",
            processor.cpu);
+}
+
+Session::Resources Session::findResources() const {
+  Resources resources;
+  for (const Part &part : parts)
+    part.module.get().walk([&](Operation *op) {
+      if (isa<arith::ConstantOp, memref::GlobalOp, LLVM::GlobalOp>(op))
+        op->getAttrDictionary().walk([&](DenseResourceElementsAttr attr) {
+          resources.insert(attr.getRawHandle().getResource());
+        });
+    });
+  return resources;
+}
+
+/// A context would keep them until its end.
+void Session::release(const Resources &resources) const {
+  if (!keepsWeights)
+    for (DialectResourceBlobManager::BlobEntry *resource : resources)
+      resource->setBlob({});
 }
 
 static void addAnalyses(OpPassManager &passes, const PipelineOptions &) {
@@ -160,7 +193,9 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
   checkWeightTypes();
   if (form == Form::Kernels)
     return print();
+  Resources given = findResources();
   run(addLoopStage);
+  release(llvm::set_difference(given, findResources()));
   if (form == Form::Loops)
     return print();
   for (Part &part : parts)
@@ -169,21 +204,38 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
         part.interface.activities.emplace_back(cast<StringAttr>(item[0]).str(),
                                                cast<StringAttr>(item[1]).str());
   run(addLlvmStage);
-  llvm::LLVMContext llvmContext;
-  auto code =
-      buildLlvmModule(module(), llvmContext, parts[0].interface, processor);
-  if (hasGradients() &&
-      llvm::Linker::linkModules(*code,
-                                buildLlvmModule(*parts[1].module, llvmContext,
-                                                parts[1].interface, processor)))
-    refuse("internal error: the gradients do not link");
-  if (form == Form::Llvm)
-    return llvm::to_string(*code);
-  if (form == Form::Asm)
-    return generateCode(*code, processor, llvm::CodeGenFileType::AssemblyFile);
-  std::string object =
-      generateCode(*code, processor, llvm::CodeGenFileType::ObjectFile);
-  return form == Form::Obj ? object : linkLibrary(object, fileName, processor);
+  return compileLlvm(form, fileName);
+}
+
+std::string Session::compileLlvm(Form form, StringRef fileName) {
+  ScratchFolder folder;
+  std::string result = folder / "result";
+  std::vector<std::string> objects;
+  {
+    llvm::LLVMContext llvmContext;
+    auto code =
+        buildLlvmModule(module(), llvmContext, parts[0].interface, processor);
+    if (hasGradients() &&
+        llvm::Linker::linkModules(
+            *code, buildLlvmModule(*parts[1].module, llvmContext,
+                                   parts[1].interface, processor)))
+      refuse("internal error: the gradients do not link");
+    release(findResources());
+    if (form == Form::Lib)
+      objects = compileInParts(*code, processor, folder);
+    else
+      optimize(*code, processor);
+    if (form == Form::Llvm)
+      return llvm::to_string(*code);
+    if (form != Form::Lib)
+      generateCode(*code, processor,
+                   form == Form::Asm ? llvm::CodeGenFileType::AssemblyFile
+                                     : llvm::CodeGenFileType::ObjectFile,
+                   result);
+  }
+  if (form == Form::Lib)
+    linkLibrary(objects, fileName, processor, result);
+  return orRefuse(mapFile(result))->getBuffer().str();
 }
 
 std::vector<OutputFile> Session::emit(Form form, const std::string &output) {
@@ -195,6 +247,7 @@ std::vector<OutputFile> Session::emit(Form form, const std::string &output) {
   std::string name = toIdentifier(stem);
   if (name.empty() || llvm::isDigit(name[0]))
     name = toIdentifier("model_" + name);
+  isForTerminal = output == "-" && llvm::sys::Process::StandardOutIsDisplayed();
   std::string declarations;
   for (Part &part : parts) {
     part.interface.name = name + (!isTraining             ? ""
@@ -203,7 +256,8 @@ std::vector<OutputFile> Session::emit(Form form, const std::string &output) {
     declarations += generateHeader(part.interface);
   }
 
-  std::vector<OutputFile> files = {{output, lowerTo(form, fileName)}};
+  std::vector<OutputFile> files;
+  files.push_back({output, lowerTo(form, fileName)});
   if (form >= Form::Obj && output != "/dev/null") {
     SmallString<128> header(llvm::sys::path::parent_path(output));
     llvm::sys::path::append(header, stem + ".h");

@@ -5,6 +5,8 @@
 #include "rnnc/Driver/Pipeline.h"
 #include "rnnc/Import/Import.h"
 
+#include "mlir/IR/DialectResourceBlobManager.h"
+
 namespace rnnc::driver {
 
 enum class Form { Rnn, Sched, Kernels, Loops, Llvm, Asm, Weights, Obj, Lib };
@@ -16,6 +18,8 @@ struct CompileOptions {
   bool maySeed = false;
   InputChoices inputs;
   bool stream = false, train = false;
+  /// Whether the imported weights are still needed after the compile.
+  bool keepsWeights = false;
   std::string triple, cpu;
 };
 
@@ -46,14 +50,21 @@ private:
     backend::Interface interface;
   };
 
+  using Resources =
+      llvm::DenseSet<mlir::DialectResourceBlobManager::BlobEntry *>;
+
   void report(const mlir::Diagnostic &diagnostic) const;
   mlir::OwningOpRef<mlir::ModuleOp> import(const CompileOptions &options);
   void checkWeightTypes() const;
+  Resources findResources() const;
+  void release(const Resources &resources) const;
   std::string print();
   std::string lowerTo(Form form, llvm::StringRef fileName);
+  std::string compileLlvm(Form form, llvm::StringRef fileName);
 
   PipelineOptions pipeline;
   backend::Processor processor;
+  bool keepsWeights, isForTerminal = false;
   std::unique_ptr<llvm::MemoryBuffer> file;
   mlir::MLIRContext context;
   std::vector<Part> parts;

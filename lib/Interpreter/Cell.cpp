@@ -13,19 +13,19 @@ using namespace rnnc::interpreter;
 
 using Vector = std::vector<double>;
 
-static Vector slice(const Tensor &tensor, int64_t first, int64_t count) {
+static Vector slice(const ExactTensor &tensor, int64_t first, int64_t count) {
   Vector vector;
   for (Scalar element : ArrayRef(tensor.elements).slice(first, count))
     vector.push_back(element.real);
   return vector;
 }
 
-static Vector toVector(const Tensor &tensor) {
+static Vector toVector(const ExactTensor &tensor) {
   return slice(tensor, 0, std::ssize(tensor.elements));
 }
 
 /// Of a matrix, or of [steps, rows, channels] with its first axes as one.
-static Vector rowOf(const Tensor &tensor, int64_t index) {
+static Vector rowOf(const ExactTensor &tensor, int64_t index) {
   return slice(tensor, index * tensor.shape.back(), tensor.shape.back());
 }
 
@@ -112,7 +112,7 @@ template <typename Op, typename Visit>
 static void forEachKey(Machine &machine, Op op, int64_t row,
                        const Vector &query, const Vector &gradient,
                        Visit visit) {
-  Tensor &keys = machine[op.getKeys()], &values = machine[op.getValues()];
+  ExactTensor &keys = machine[op.getKeys()], &values = machine[op.getValues()];
   Vector weights, slopes;
   for (int64_t step = 0;
        step < lengthOf(machine, op.getLengths(), op.getKeys(), row); ++step) {
@@ -132,7 +132,7 @@ static void forEachKey(Machine &machine, Op op, int64_t row,
 namespace {
 /// Runs a cell's ops in turn, each for all hypotheses.
 struct Execution {
-  const Tensor &tensorOf(Value value, size_t hypothesis) {
+  const ExactTensor &tensorOf(Value value, size_t hypothesis) {
     auto found = beams.find(value);
     return found == beams.end() ? machine[value] : found->second[hypothesis];
   }
@@ -142,7 +142,7 @@ struct Execution {
   Vector multiply(rnn::SparseProductOp op);
   Vector rank(rnn::RankOp op);
   Vector apply(Operation *op);
-  Tensor execute(Operation *op);
+  ExactTensor execute(Operation *op);
 
   Machine &machine;
   int64_t row;
@@ -168,7 +168,7 @@ Vector Execution::multiply(rnn::MatvecOp op) {
 
 Vector Execution::multiply(rnn::SemiringProductOp op) {
   std::vector<Vector> terms(rnn::widthOf(op), vectorOf(op.getVector()));
-  Tensor &matrix = machine[op.getMatrix()];
+  ExactTensor &matrix = machine[op.getMatrix()];
   for (int64_t i = 0; i < std::ssize(terms); ++i)
     for (int64_t k = 0; k < std::ssize(terms[i]); ++k)
       terms[i][k] +=
@@ -215,7 +215,7 @@ Vector Execution::apply(Operation *op) {
       .Case([&](rnn::BroadcastOp) { llvm::fill(result, operand(0)[0]); })
       .Case([&](rnn::WithGradientOp) { result = operand(0); })
       .Case([&](rnn::LookupOp lookup) {
-        Tensor &table = machine[lookup.getTable()];
+        ExactTensor &table = machine[lookup.getTable()];
         result = rowOf(table, toIndex(operand(1)[0], table.shape[0]));
       })
       .Case([&](rnn::TakeOp) {
@@ -257,9 +257,9 @@ Vector Execution::apply(Operation *op) {
   return result;
 }
 
-Tensor Execution::execute(Operation *op) {
+ExactTensor Execution::execute(Operation *op) {
   if (rnn::mixesChannels(op) && !isa<tensor::ConcatOp>(op)) {
-    Tensor result({rnn::widthOf(op->getResult(0))});
+    ExactTensor result({rnn::widthOf(op->getResult(0))});
     for (auto [element, real] : llvm::zip(result.elements, apply(op)))
       element.real = real;
     return result;
@@ -311,9 +311,10 @@ std::vector<Beam> interpreter::executeCell(Machine &machine, rnn::CellOp cell,
 
 void interpreter::executeMemoryGradients(Machine &machine,
                                          rnn::MemoryGradientsOp op) {
-  Tensor keys(machine[op.getKeys()].shape),
+  ExactTensor keys(machine[op.getKeys()].shape),
       values(machine[op.getValues()].shape);
-  auto add = [](Tensor &sums, int64_t place, double factor, const Vector &x) {
+  auto add = [](ExactTensor &sums, int64_t place, double factor,
+                const Vector &x) {
     for (auto [i, element] : llvm::enumerate(x))
       sums.elements[place * x.size() + i].real += factor * element;
   };

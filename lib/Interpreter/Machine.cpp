@@ -9,14 +9,14 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::interpreter;
 
-Tensor::Tensor(ArrayRef<int64_t> shape) : shape(shape) {
+ExactTensor::ExactTensor(ArrayRef<int64_t> shape) : shape(shape) {
   std::optional<int64_t> count = countElements(shape);
   if (!count)
     refuse("a tensor of shape {0} is too large", describeShape(shape));
   elements.resize(*count);
 }
 
-Tensor::Tensor(const Array &array) : Tensor(array.shape) {
+ExactTensor::ExactTensor(const Array &array) : ExactTensor(array.shape) {
   unsigned bits = array.type == boolean ? 1 : 8 * array.type->bytes;
   for (auto [i, element] : llvm::enumerate(elements)) {
     if (array.type->kind == ElementType::Float)
@@ -26,7 +26,7 @@ Tensor::Tensor(const Array &array) : Tensor(array.shape) {
   }
 }
 
-Array Tensor::toArray(const ElementType *type) const {
+Array ExactTensor::toArray(const ElementType *type) const {
   Array array(type, shape);
   for (auto [i, element] : llvm::enumerate(elements)) {
     if (type->kind == ElementType::Float)
@@ -37,7 +37,7 @@ Array Tensor::toArray(const ElementType *type) const {
   return array;
 }
 
-Scalar &Tensor::at(ArrayRef<int64_t> index) {
+Scalar &ExactTensor::at(ArrayRef<int64_t> index) {
   int64_t offset = 0;
   for (auto [position, extent] : llvm::zip_equal(index, shape)) {
     if (position < 0 || position >= extent)
@@ -68,7 +68,7 @@ void Machine::setInteger(Value value, int64_t integer) {
 void Machine::executeElementwise(Operation *op) {
   auto operands = llvm::map_to_vector(
       op->getOperands(), [&](Value value) { return &(*this)[value]; });
-  Tensor &result = (*this)[op->getResult(0)] = *operands.back();
+  ExactTensor &result = (*this)[op->getResult(0)] = *operands.back();
   SmallVector<Scalar> scalars(operands.size());
   for (auto [i, element] : llvm::enumerate(result.elements)) {
     for (auto [scalar, operand] : llvm::zip(scalars, operands))
@@ -79,7 +79,7 @@ void Machine::executeElementwise(Operation *op) {
 
 void Machine::executeGeneric(linalg::GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  SmallVector<Tensor *> operands;
+  SmallVector<ExactTensor *> operands;
   for (Value input : op.getInputs())
     operands.push_back(&(*this)[input]);
   for (auto [result, init] : llvm::zip(op.getResults(), op.getOutputs()))
@@ -110,7 +110,7 @@ void Machine::executeGeneric(linalg::GenericOp op) {
   loopIndices.pop_back();
 }
 
-Tensor Machine::take(Value value, Operation *user) {
+ExactTensor Machine::take(Value value, Operation *user) {
   bool isLastUse = value.getParentBlock() == user->getBlock() &&
                    isa<scf::ForOp>(user->getParentOp()) &&
                    llvm::none_of(value.getUsers(), [&](Operation *other) {
@@ -124,13 +124,13 @@ Tensor Machine::take(Value value, Operation *user) {
 
 void Machine::executeLoop(scf::ForOp loop) {
   auto takeAll = [&](ValueRange values, Operation *user) {
-    std::vector<Tensor> tensors;
+    std::vector<ExactTensor> tensors;
     for (Value value : values)
       tensors.push_back(llvm::count(values, value) == 1 ? take(value, user)
                                                         : (*this)[value]);
     return tensors;
   };
-  std::vector<Tensor> carried = takeAll(loop.getInitArgs(), loop);
+  std::vector<ExactTensor> carried = takeAll(loop.getInitArgs(), loop);
   SmallVector<int64_t> bounds = integers(loop.getOperands().take_front(3));
   for (int64_t index = bounds[0]; index < bounds[1]; index += bounds[2]) {
     setInteger(loop.getInductionVar(), index);
@@ -145,9 +145,9 @@ void Machine::executeLoop(scf::ForOp loop) {
 
 /// Calls `visit(element of whole, element of part)` over a strided window.
 template <typename Visit>
-static void forWindow(Tensor &whole, Tensor &part, ArrayRef<int64_t> offsets,
-                      ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides,
-                      Visit visit) {
+static void forWindow(ExactTensor &whole, ExactTensor &part,
+                      ArrayRef<int64_t> offsets, ArrayRef<int64_t> sizes,
+                      ArrayRef<int64_t> strides, Visit visit) {
   SmallVector<int64_t> index(sizes.size()), position(sizes.size());
   for (Scalar &element : part.elements) {
     for (size_t axis = 0; axis < sizes.size(); ++axis)
@@ -161,21 +161,21 @@ bool Machine::executeTensorOp(Operation *op) {
   Machine &self = *this;
   auto store = [](Scalar &whole, Scalar &part) { whole = part; };
   if (auto empty = dyn_cast<tensor::EmptyOp>(op)) {
-    self[empty] = Tensor(integers(empty.getMixedSizes()));
+    self[empty] = ExactTensor(integers(empty.getMixedSizes()));
   } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     setInteger(dim, self[dim.getSource()].shape[integers(dim.getIndex())[0]]);
   } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
     self[extract].elements.assign(
         {self[extract.getTensor()].at(integers(extract.getIndices()))});
   } else if (auto put = dyn_cast<tensor::InsertOp>(op)) {
-    Tensor &result = self[put] = take(put.getDest(), op);
+    ExactTensor &result = self[put] = take(put.getDest(), op);
     result.at(integers(put.getIndices())) = self[put.getScalar()].elements[0];
   } else if (auto fill = dyn_cast<linalg::FillOp>(op)) {
-    Tensor &result = self[fill.getResult(0)] = self[fill.output()];
+    ExactTensor &result = self[fill.getResult(0)] = self[fill.output()];
     llvm::fill(result.elements, self[fill.value()].elements[0]);
   } else if (isa<tensor::CastOp, tensor::CollapseShapeOp,
                  tensor::ExpandShapeOp>(op)) {
-    Tensor &result = self[op->getResult(0)] = self[op->getOperand(0)];
+    ExactTensor &result = self[op->getResult(0)] = self[op->getOperand(0)];
     if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
       result.shape = integers(expand.getMixedOutputShape());
     else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
@@ -185,13 +185,13 @@ bool Machine::executeTensorOp(Operation *op) {
                                       .slice(axes.front(), axes.size()));
           });
   } else if (auto fresh = dyn_cast<bufferization::AllocTensorOp>(op)) {
-    self[fresh] = Tensor(
+    self[fresh] = ExactTensor(
         integers(getMixedValues(fresh.getType().getShape(),
                                 fresh.getDynamicSizes(), op->getContext())));
   } else if (isa<bufferization::MaterializeInDestinationOp>(op)) {
     self[op->getResult(0)] = self[op->getOperand(0)];
   } else if (auto list = dyn_cast<tensor::FromElementsOp>(op)) {
-    Tensor &result = self[list] = Tensor(list.getType().getShape());
+    ExactTensor &result = self[list] = ExactTensor(list.getType().getShape());
     for (auto [element, value] : llvm::zip(result.elements, list.getElements()))
       element = self[value].elements[0];
   } else if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
@@ -199,7 +199,7 @@ bool Machine::executeTensorOp(Operation *op) {
     for (auto [axis, size] : llvm::enumerate(sizes))
       if (!slice.getDroppedDims().test(axis))
         shape.push_back(size);
-    forWindow(self[slice.getSource()], self[slice] = Tensor(shape),
+    forWindow(self[slice.getSource()], self[slice] = ExactTensor(shape),
               integers(slice.getMixedOffsets()), sizes,
               integers(slice.getMixedStrides()),
               [](Scalar &whole, Scalar &part) { part = whole; });
@@ -212,7 +212,7 @@ bool Machine::executeTensorOp(Operation *op) {
     SmallVector<int64_t> shape = self[concat.getInputs()[0]].shape;
     for (Value part : concat.getInputs().drop_front())
       shape[concat.getDim()] += self[part].shape[concat.getDim()];
-    Tensor &result = self[concat] = Tensor(shape);
+    ExactTensor &result = self[concat] = ExactTensor(shape);
     SmallVector<int64_t> offsets(shape.size(), 0), strides(shape.size(), 1);
     for (Value part : concat.getInputs()) {
       forWindow(result, self[part], offsets, self[part].shape, strides, store);
@@ -224,8 +224,8 @@ bool Machine::executeTensorOp(Operation *op) {
   return true;
 }
 
-static Tensor constantValue(arith::ConstantOp constant) {
-  Tensor scalar(ArrayRef<int64_t>{});
+static ExactTensor constantValue(arith::ConstantOp constant) {
+  ExactTensor scalar(ArrayRef<int64_t>{});
   if (auto real = dyn_cast<FloatAttr>(constant.getValue()))
     scalar.elements[0].real = real.getValueAsDouble();
   else if (auto integer = dyn_cast<IntegerAttr>(constant.getValue()))

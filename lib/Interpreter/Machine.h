@@ -18,10 +18,10 @@ union Scalar {
 };
 
 /// A scalar has an empty shape.
-struct Tensor {
-  Tensor() = default;
-  explicit Tensor(llvm::ArrayRef<int64_t> shape);
-  Tensor(const Array &array);
+struct ExactTensor {
+  ExactTensor() = default;
+  explicit ExactTensor(llvm::ArrayRef<int64_t> shape);
+  ExactTensor(const Array &array);
   Array toArray(const ElementType *type) const;
   /// Refuses an index that is out of bounds.
   Scalar &at(llvm::ArrayRef<int64_t> index);
@@ -36,7 +36,7 @@ Scalar applyScalar(mlir::Operation *op, llvm::ArrayRef<Scalar> operands);
 /// Holds the value of everything executed so far. Throws Refusal.
 class Machine {
 public:
-  Tensor &operator[](mlir::Value value) {
+  ExactTensor &operator[](mlir::Value value) {
     return values[value.getAsOpaquePointer()];
   }
   bool knows(mlir::Value value) const {
@@ -54,16 +54,16 @@ private:
   void executeGeneric(mlir::linalg::GenericOp op);
   void executeLoop(mlir::scf::ForOp loop);
   /// Moves the tensor out if `user` is the last in a loop's body to need it.
-  Tensor take(mlir::Value value, mlir::Operation *user);
+  ExactTensor take(mlir::Value value, mlir::Operation *user);
   bool executeTensorOp(mlir::Operation *op);
 
   // References into it stay valid as it grows.
-  std::unordered_map<void *, Tensor> values;
+  std::unordered_map<void *, ExactTensor> values;
   llvm::SmallVector<llvm::SmallVector<int64_t> *> loopIndices;
 };
 
 /// One vector for each hypothesis of a row.
-using Beam = llvm::SmallVector<Tensor, 1>;
+using Beam = llvm::SmallVector<ExactTensor, 1>;
 
 /// Gives a cell's results at one step of `row`.
 std::vector<Beam> executeCell(Machine &machine, rnn::CellOp cell, int64_t row,

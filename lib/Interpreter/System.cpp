@@ -15,8 +15,8 @@ using Step = std::array<int64_t, 2>;
 class Row {
 public:
   Row(Machine &machine, rnn::SystemOp system, int64_t row);
-  void store(rnn::CollectOp collect, Tensor &result);
-  void store(rnn::FinalOp final, Tensor &result);
+  void store(rnn::CollectOp collect, ExactTensor &result);
+  void store(rnn::FinalOp final, ExactTensor &result);
 
 private:
   bool contains(Step step) const {
@@ -27,7 +27,7 @@ private:
   void compute(rnn::CellOp cell, Step step);
   Beam valueAt(Value sequence, Step step);
   Beam initial(Value init, Step step, int64_t width) {
-    return init ? valueAt(init, step) : Beam(beams, Tensor({width}));
+    return init ? valueAt(init, step) : Beam(beams, ExactTensor({width}));
   }
   SmallVector<int64_t> indexOf(Step step, int64_t channel) const;
 
@@ -52,9 +52,9 @@ Row::Row(Machine &machine, rnn::SystemOp system, int64_t row)
   }
   Value condition = system.getStopCondition();
   for (int64_t step = 0; condition && step < lengths[0]; ++step)
-    if (llvm::all_of(valueAt(condition, {step, 0}), [](const Tensor &flag) {
-          return flag.elements[0].real != 0;
-        }))
+    if (llvm::all_of(
+            valueAt(condition, {step, 0}),
+            [](const ExactTensor &flag) { return flag.elements[0].real != 0; }))
       lengths[0] = step + 1;
 }
 
@@ -112,7 +112,7 @@ Beam Row::valueAt(Value sequence, Step step) {
   }
   auto input = sequence.getDefiningOp<rnn::InputOp>();
   SmallVector<int64_t> symbols = machine.integers(input.getSymbols());
-  Tensor vector({rnn::widthOf(sequence)});
+  ExactTensor vector({rnn::widthOf(sequence)});
   for (auto [channel, element] : llvm::enumerate(vector.elements)) {
     SmallVector<int64_t> index = indexOf(step, channel);
     element = machine[input.getSource()].at(
@@ -123,7 +123,7 @@ Beam Row::valueAt(Value sequence, Step step) {
   return Beam(beams, vector);
 }
 
-void Row::store(rnn::CollectOp collect, Tensor &result) {
+void Row::store(rnn::CollectOp collect, ExactTensor &result) {
   if (!contains({0, 0}))
     return;
   Step step = {0, 0};
@@ -139,15 +139,15 @@ void Row::store(rnn::CollectOp collect, Tensor &result) {
   } while (rnnc::advance(step, lengths));
 }
 
-void Row::store(rnn::FinalOp final, Tensor &result) {
+void Row::store(rnn::FinalOp final, ExactTensor &result) {
   Step step = {0, 0};
   if (final.getEnd() == rnn::End::Last)
     step = {lengths[0] - 1, lengths[1] - 1};
   Scalar *next = &result.at({row, 0});
-  for (const Tensor &vector : contains(step)
-                                  ? valueAt(final.getSource(), step)
-                                  : initial(final.getFallback(), {0, 0},
-                                            rnn::widthOf(final.getSource())))
+  for (const ExactTensor &vector :
+       contains(step) ? valueAt(final.getSource(), step)
+                      : initial(final.getFallback(), {0, 0},
+                                rnn::widthOf(final.getSource())))
     next = llvm::copy(vector.elements, next);
 }
 
@@ -159,7 +159,7 @@ void interpreter::executeSystem(Machine &machine, rnn::SystemOp system) {
     if (store.getDefiningOp<rnn::CollectOp>())
       shape = machine.integers(system.getSteps());
     shape.append({rows, cast<ShapedType>(result.getType()).getShape().back()});
-    machine[result] = Tensor(shape);
+    machine[result] = ExactTensor(shape);
   }
   for (int64_t index = 0; index < rows; ++index) {
     Row row(machine, system, index);
@@ -174,7 +174,7 @@ void interpreter::executeSystem(Machine &machine, rnn::SystemOp system) {
 }
 
 void interpreter::executeOuterSum(Machine &machine, rnn::OuterSumOp op) {
-  Tensor &result = machine[op] = Tensor(op.getType().getShape());
+  ExactTensor &result = machine[op] = ExactTensor(op.getType().getShape());
   ArrayRef<int64_t> extents =
       ArrayRef(machine[op.getLeft()[0]].shape).drop_back();
   SmallVector<int64_t> place(extents.size());

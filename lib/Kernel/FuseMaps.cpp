@@ -28,7 +28,7 @@ static Value buildScalar(OpBuilder &builder, Operation *op,
   return scalar;
 }
 
-static void fuse(kern::KernelOp kernel) {
+static LogicalResult fuse(kern::KernelOp kernel) {
   auto ops = llvm::filter_to_vector(llvm::make_pointer_range(*kernel.getBody()),
                                     isElementwise);
   auto isInside = [](Value value) {
@@ -39,8 +39,10 @@ static void fuse(kern::KernelOp kernel) {
     inputs.insert_range(
         llvm::make_filter_range(op->getOperands(), std::not_fn(isInside)));
   results.insert_range(llvm::make_filter_range(kernel.getYielded(), isInside));
-  if (results.empty() || !kernel.getOps<kern::MapOp>().empty())
-    return;
+  if (results.empty())
+    return success();
+  if (!kernel.getOps<kern::MapOp>().empty())
+    return ops[0]->emitOpError("stands beside a map; move it into that");
 
   Location loc = kernel.getLoc();
   auto builder = OpBuilder::atBlockTerminator(kernel.getBody());
@@ -61,12 +63,15 @@ static void fuse(kern::KernelOp kernel) {
     Value(result).replaceAllUsesWith(fused);
   for (Operation *op : llvm::reverse(ops))
     op->erase();
+  return success();
 }
 
 namespace {
 struct FuseMaps : rnnc::impl::FuseMapsPassBase<FuseMaps> {
   void runOnOperation() override {
-    llvm::for_each(getOperation().getOps<kern::KernelOp>(), fuse);
+    for (auto kernel : getOperation().getOps<kern::KernelOp>())
+      if (failed(fuse(kernel)))
+        return signalPassFailure();
   }
 };
 } // namespace

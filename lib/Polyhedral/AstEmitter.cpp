@@ -176,22 +176,18 @@ static isl::schedule buildTree(ArrayRef<isl::map> times, unsigned depth) {
       .schedule();
 }
 
-void AstEmitter::scan(ArrayRef<std::pair<unsigned, isl::map>> times,
-                      const isl::set &context, Leaf leaf) {
+isl::ast_node AstEmitter::build(ArrayRef<std::pair<unsigned, isl::map>> times,
+                                const isl::set &context) {
   SmallVector<isl::map> named;
   for (const auto &[index, time] : times)
     named.push_back(time.set_domain_tuple("S" + std::to_string(index)));
-  if (!named.empty())
-    emit(isl::ast_build::from_context(context).node_from(buildTree(named, 0)),
-         leaf);
+  return isl::ast_build::from_context(context).node_from(buildTree(named, 0));
 }
 
-void AstEmitter::scan(const isl::set &points, const isl::set &context,
-                      function_ref<void(ValueRange)> leaf) {
-  if (!points.is_empty())
-    emit(isl::ast_build::from_context(context).node_from_schedule_map(
-             points.identity().set_domain_tuple("S0")),
-         [&](unsigned, ValueRange point) { leaf(point); });
+void AstEmitter::scan(ArrayRef<std::pair<unsigned, isl::map>> times,
+                      const isl::set &context, Leaf leaf) {
+  if (!times.empty())
+    emit(build(times, context), leaf);
 }
 
 Value AstEmitter::evaluate(const isl::pw_aff &function,

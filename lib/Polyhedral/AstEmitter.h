@@ -27,14 +27,16 @@ public:
   /// their ranges. `context` is what is known of the parameters.
   void scan(llvm::ArrayRef<std::pair<unsigned, isl::map>> times,
             const isl::set &context, Leaf leaf);
-  void scan(const isl::set &points, const isl::set &context,
-            llvm::function_ref<void(mlir::ValueRange)> leaf);
+  /// The same in two steps: this, and `emit`.
+  static isl::ast_node
+  build(llvm::ArrayRef<std::pair<unsigned, isl::map>> times,
+        const isl::set &context);
   mlir::Value evaluate(const isl::pw_aff &function, const isl::set &context);
   mlir::Value test(const isl::set &condition, const isl::set &context);
-
-private:
   void emit(const isl::ast_node &node, Leaf leaf);
   mlir::Value emit(const isl::ast_expr &expr);
+
+private:
   mlir::Value emitOperation(const isl::ast_expr_op &op);
   mlir::Value emitCondition(const isl::ast_expr &expr);
   mlir::Value constant(int64_t value);

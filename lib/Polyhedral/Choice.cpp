@@ -35,13 +35,16 @@ Choice::Choice(const Problem &problem, const target::Description &cpu,
 
   CostModel model(cpu, options);
   std::vector<std::vector<double>> logCycles(strategies.size());
-  for (auto [strategy, row] : llvm::zip(strategies, logCycles))
-    for (Range steps : stepRanges)
+  for (auto [strategy, row] : llvm::zip(strategies, logCycles)) {
+    for (Range steps : stepRanges) {
+      std::vector<ChunkJob> jobs = listChunks(strategy.order, steps.sample);
       for (Range rows : rowRanges)
         row.push_back(
             std::log(1 + simulate(problem, strategy, model,
-                                  {steps.sample, minorSteps, rows.sample})
+                                  {steps.sample, minorSteps, rows.sample}, jobs)
                              .cycles));
+    }
+  }
   select(logCycles, options.kind == "auto");
 }
 

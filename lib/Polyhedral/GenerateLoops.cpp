@@ -1,5 +1,6 @@
 #include "AstEmitter.h"
 #include "Waits.h"
+#include "Waves.h"
 #include "rnnc/Passes.h"
 
 using namespace mlir;
@@ -74,36 +75,45 @@ void LoopGenerator::emitOwnedTile(const Waits &waits, unsigned statement,
   for (auto [index, value] : llvm::enumerate(tile))
     emitter.bind(names.at(static_cast<int>(index)).name(), value);
   const TiledStatement &tiled = tiling.statements[statement];
-  isl::set context = tiled.tiles.bind(names);
+  Memo &once = tiling.problem.once;
+  auto build = [&] {
+    return isl::ast_build::from_context(tiled.tiles.bind(names));
+  };
+  auto signal = [&]<typename Op>(Op, const Waits::Signals &signals) {
+    isl::ast_node scan = once(std::tuple(tiled.tiles, signals.points), [&] {
+      return build().node_from_schedule_map(
+          signals.points.bind_domain(names).identity().set_domain_tuple("S0"));
+    });
+    emitter.emit(scan, [&](unsigned, ValueRange point) {
+      Value first =
+          arith::ConstantIntOp::create(builder, loc, signals.firstCounter, 64);
+      Op::create(builder, loc,
+                 builder.createOrFold<arith::AddIOp>(loc, point[0], first),
+                 point.drop_front());
+    });
+  };
 
   OpBuilder::InsertionGuard guard(builder);
   if (tiling.schedule.getWorkers() > 1) {
-    Value worker = emitter.evaluate(
-        tiled.worker.bind_domain(names).as_pw_multi_aff().at(0), context);
+    Value worker =
+        emitter.emit(once(std::tuple(tiled.tiles, tiled.worker), [&] {
+          return build().expr_from(
+              tiled.worker.bind_domain(names).as_pw_multi_aff().at(0));
+        }));
     Value owned = sched::OwnsOp::create(builder, loc, worker);
     builder.setInsertionPointToStart(
         scf::IfOp::create(builder, loc, owned).thenBlock());
   }
-  emitter.scan(waits.before[statement].bind_domain(names), context,
-               [&](ValueRange point) {
-                 sched::WaitOp::create(builder, loc, point[0],
-                                       point.drop_front());
-               });
+  for (const Waits::Signals &signals : waits.before[statement])
+    signal(sched::WaitOp(), signals);
   emitRun(statement, tile);
-  emitter.scan(waits.after[statement].bind_domain(names), context,
-               [&](ValueRange point) {
-                 sched::PostOp::create(builder, loc, point[0],
-                                       point.drop_front());
-               });
+  for (const Waits::Signals &signals : waits.after[statement])
+    signal(sched::PostOp(), signals);
 }
 
 int64_t LoopGenerator::emitWorkers() {
   Waits waits(tiling);
-  SmallVector<std::pair<unsigned, isl::map>> times;
-  for (unsigned statement = 0; statement < tiling.statements.size();
-       ++statement)
-    times.emplace_back(statement, totalOrder(tiling, statement));
-  emitter.scan(times, anySizes, [&](unsigned statement, ValueRange tile) {
+  scanTiles(tiling, emitter, builder, [&](unsigned statement, ValueRange tile) {
     emitOwnedTile(waits, statement, tile);
   });
   return waits.numCounters;
@@ -114,7 +124,7 @@ std::vector<LoopGenerator::Chain> LoopGenerator::findChains() {
   std::map<std::pair<int64_t, int64_t>, unsigned> numbers;
   SmallVector<unsigned> chainOf;
   for (auto [statement, tiled] : llvm::enumerate(tiling.statements)) {
-    isl::set times = tiled.time.range();
+    isl::set times = tiled.time().range();
     if (times.tuple_dim() < 3 || !onlyValue(times, 0) || !onlyValue(times, 2))
       throw LocatedRefusal(tiled.op.getLoc(),
                            "tasks need a constant first and third time");
@@ -124,7 +134,7 @@ std::vector<LoopGenerator::Chain> LoopGenerator::findChains() {
     isl::map time =
         isl::map(ctx, llvm::formatv("{{ [w] -> [{0}, w, {1}] }",
                                     entry->first.first, entry->first.second))
-            .intersect_domain(keepRange(tiled.time, 1, 1).range());
+            .intersect_domain(keepRange(tiled.time(), 1, 1).range());
     if (isNew)
       chains.push_back({{}, time});
     Chain &chain = chains[entry->second];
@@ -137,9 +147,9 @@ std::vector<LoopGenerator::Chain> LoopGenerator::findChains() {
     isl::map waves =
         constraint.tiles.reverse()
             .apply_domain(
-                keepRange(tiling.statements[constraint.second].time, 1, 1))
+                keepRange(tiling.statements[constraint.second].time(), 1, 1))
             .apply_range(
-                keepRange(tiling.statements[constraint.first].time, 1, 1));
+                keepRange(tiling.statements[constraint.first].time(), 1, 1));
     isl::map &known =
         chains[chainOf[constraint.second]].needs[chainOf[constraint.first]];
     known = known.is_null() ? waves : known.unite(waves).coalesce();
@@ -177,11 +187,11 @@ void LoopGenerator::emitTask(const Chain &chain, unsigned index, Value wave) {
   isl::set thisWave(ctx, "[wave] -> { [wave] }");
   for (unsigned statement : chain.statements)
     times.emplace_back(
-        statement,
-        totalOrder(tiling, statement)
-            .intersect_domain(keepRange(tiling.statements[statement].time, 1, 1)
-                                  .intersect_range(thisWave)
-                                  .domain()));
+        statement, totalOrder(tiling, statement)
+                       .intersect_domain(
+                           keepRange(tiling.statements[statement].time(), 1, 1)
+                               .intersect_range(thisWave)
+                               .domain()));
   emitter.scan(times, context, [&](unsigned statement, ValueRange tile) {
     emitRun(statement, tile);
   });

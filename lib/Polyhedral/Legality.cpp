@@ -3,6 +3,8 @@
 #include "Tiling.h"
 #include "rnnc/Passes.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::polyhedral;
@@ -38,22 +40,61 @@ static std::string describeViolation(const Tiling &tiling,
               : ", which reuses its slot in the ring of " + constraint.ring);
 }
 
-static void checkLegality(Tiling &tiling) {
+static void checkLegality(const Tiling &tiling) {
   for (const Constraint &constraint : tiling.constraints()) {
-    const TiledStatement &second = tiling.statements[constraint.second];
-    isl::map violated = constraint.tiles.intersect(
-        call(isl_map_lex_ge_map, tiling.statements[constraint.first].time,
-             second.time));
+    const TiledStatement &first = tiling.statements[constraint.first],
+                         &second = tiling.statements[constraint.second];
+    Offsets offsets = first.offsetsFrom(second);
+    isl::map violated = tiling.problem.once(
+        std::tuple(constraint.tiles, first.pattern, offsets, second.pattern),
+        [&] {
+          return constraint.tiles.intersect(
+              call(isl_map_lex_ge_map, shifted(first.pattern, offsets),
+                   second.pattern));
+        });
     if (!violated.is_empty())
       throw LocatedRefusal(second.op->getLoc(),
                            describeViolation(tiling, constraint, violated));
   }
 }
 
+/// The schedules are legal only for the reads that the plan states.
+static void checkReads(const Problem &problem, kern::SystemOp system,
+                       SymbolTable &symbols) {
+  std::set<std::tuple<size_t, std::string, std::array<int64_t, 2>>> stated;
+  for (const Flow &flow : problem.flows)
+    for (const std::string &variable : flow.variables)
+      stated.emplace(flow.reader, variable, flow.offsets);
+  for (auto [index, statement] :
+       llvm::enumerate(system.getOps<kern::StatementOp>())) {
+    auto kernel = symbols.lookup<kern::KernelOp>(statement.getKernel());
+    for (auto [operand, argument] :
+         llvm::zip(statement.getReads(), kernel.getBody()->getArguments())) {
+      kern::ShiftedBuffer read(operand);
+      auto buffer = read.source.getDefiningOp<kern::BufferOp>();
+      if (buffer && !argument.use_empty() &&
+          !stated.contains({index, buffer.getName().str(), read.offsets}))
+        throw LocatedRefusal(statement.getLoc(),
+                             "the plan does not state this read of " +
+                                 buffer.getName());
+    }
+  }
+}
+
 namespace {
 struct VerifySchedule : rnnc::impl::VerifySchedulePassBase<VerifySchedule> {
   void runOnOperation() override {
-    if (failed(forEachTiling(getOperation(), checkLegality)))
+    SymbolTable symbols(getOperation());
+    DenseMap<Operation *, SmallVector<kern::SystemOp>> systems;
+    getOperation().walk([&](kern::SystemOp system) {
+      systems[symbols.lookup(system.getPlan())].push_back(system);
+    });
+    if (failed(forEachProblem(getOperation(), [&](Problem &problem) {
+          for (kern::SystemOp system : systems.lookup(problem.plan))
+            checkReads(problem, system, symbols);
+          for (auto schedule : problem.plan.getOps<sched::ScheduleOp>())
+            checkLegality(Tiling(problem, schedule));
+        })))
       signalPassFailure();
   }
 };

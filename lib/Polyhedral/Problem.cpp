@@ -12,39 +12,69 @@ namespace rnnc {
 #include "rnnc/Passes.h.inc"
 } // namespace rnnc
 
+static LocatedRefusal notARead(const Statement &reader, StringRef text) {
+  return {reader.op->getLoc(),
+          "\"" + text + "\" is not a read of a written variable"};
+}
+
 /// Each element is written once, by the instance with its coordinates, so a
 /// read's inverse is an exact flow dependence.
-static void addFlow(Problem &problem, unsigned reader, StringRef text,
-                    const llvm::StringMap<unsigned> &writers) {
-  Location loc = problem.statements[reader].op.getLoc();
-  auto access = parseGiven<isl::map>(problem.ctx, loc, text);
-  std::string variable =
-      access.has_range_tuple_id() ? access.range_tuple_id().name() : "";
+static Flow analyseRead(const Problem &problem, const Statement &writer,
+                        const Statement &reader, StringRef variable,
+                        StringRef text) {
+  auto access = parseGiven<isl::map>(problem.ctx, reader.op->getLoc(), text);
   unsigned rank = problem.numAxes + 2;
-  if (!writers.contains(variable) || access.domain_tuple_dim() != rank ||
-      access.range_tuple_dim() != rank)
-    throw LocatedRefusal(loc, "\"" + text +
-                                  "\" is not a read of a written variable");
-  Flow flow{writers.lookup(variable), reader, {0, 0}, {variable}};
-  access = call(isl_map_reset_tuple_id,
-                call(isl_map_reset_tuple_id, access, isl_dim_out), isl_dim_in);
-  flow.relation = access.reverse()
-                      .intersect_domain(problem.statements[flow.writer].domain)
-                      .intersect_range(problem.statements[reader].domain);
+  if (!access.has_range_tuple_id() ||
+      access.range_tuple_id().name() != variable ||
+      access.domain_tuple_dim() != rank || access.range_tuple_dim() != rank)
+    throw notARead(reader, text);
+  Flow flow{};
+  flow.relation =
+      call(isl_map_reset_tuple_id,
+           call(isl_map_reset_tuple_id, access, isl_dim_out), isl_dim_in)
+          .reverse()
+          .intersect_domain(writer.domain)
+          .intersect_range(reader.domain);
   isl::set distances = flow.relation.deltas().project_out_all_params();
   for (unsigned axis = 0; axis < problem.numAxes; ++axis) {
     std::optional<int64_t> distance = onlyValue(distances, axis);
     if (!distance)
-      throw LocatedRefusal(loc, "\"" + text + "\" has no constant offset");
+      throw LocatedRefusal(reader.op->getLoc(),
+                           "\"" + text + "\" has no constant offset");
     flow.offsets[axis] = -*distance;
   }
-  flow.keepsChannel = onlyValue(distances, rank - 1) == 0;
+  flow.keepsChannel = onlyValue(distances, problem.numAxes + 1) == 0;
+  return flow;
+}
+
+static void addFlow(Problem &problem, unsigned reader, StringRef text,
+                    const llvm::StringMap<unsigned> &writers) {
+  const Statement &own = problem.statements[reader];
+  // Reads that differ only in the variable's name are analysed once.
+  auto [head, range] = text.rsplit("->");
+  auto [name, tail] = range.split('[');
+  std::string variable = name.trim().str();
+  if (!writers.contains(variable)) {
+    parseGiven<isl::map>(problem.ctx, own.op->getLoc(), text);
+    throw notARead(own, text);
+  }
+  const Statement &writer = problem.statements[writers.lookup(variable)];
+  Flow flow =
+      problem.once(std::tuple(head, tail, writer.domain, own.domain), [&] {
+        return analyseRead(problem, writer, own, variable, text);
+      });
+  flow.writer = writers.lookup(variable);
+  flow.reader = reader;
+  flow.variables = {variable};
 
   for (Flow &known : llvm::reverse(problem.flows)) {
     if (known.reader != reader)
       break;
     if (known.writer == flow.writer && known.offsets == flow.offsets) {
-      known.relation = known.relation.unite(flow.relation).coalesce();
+      known.relation =
+          problem.once(std::tuple(known.relation, flow.relation), [&] {
+            return known.relation.unite(flow.relation).coalesce();
+          });
       known.keepsChannel &= flow.keepsChannel;
       if (!llvm::is_contained(known.variables, variable))
         known.variables.push_back(variable);
@@ -88,9 +118,12 @@ Problem::Problem(isl::ctx ctx, sched::PlanOp plan)
   for (auto op : plan.getOps<sched::StatementOp>()) {
     for (StringRef variable : op.getWrites().getAsValueRange<StringAttr>())
       writers[variable] = statements.size();
-    auto domain = parse<isl::set>(
-        ctx, "{{ [{0}, n, c] : 0 <= t < T{1} and 0 <= n < N and 0 <= c < {2} }",
-        steps(), numAxes == 2 ? " and 0 <= u < U" : "", op.getWidth());
+    auto domain = once(std::tuple(op.getWidth()), [&] {
+      return parse<isl::set>(
+          ctx,
+          "{{ [{0}, n, c] : 0 <= t < T{1} and 0 <= n < N and 0 <= c < {2} }",
+          steps(), numAxes == 2 ? " and 0 <= u < U" : "", op.getWidth());
+    });
     statements.push_back({op, op.getName().str(), int64_t(op.getWidth()),
                           int64_t(op.getMacs()), int64_t(op.getWork()),
                           int64_t(op.getWrites().size()), domain});

@@ -2,6 +2,7 @@
 #define RNNC_POLYHEDRAL_PROBLEM_H
 
 #include "Isl.h"
+#include "Memo.h"
 #include "sched/SchedOps.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -62,6 +63,7 @@ struct Problem {
   std::vector<Flow> flows;
   /// Each after those that it reads.
   std::vector<Group> groups;
+  mutable Memo once;
 };
 
 /// Runs `body` on every plan until one fails.

@@ -80,7 +80,7 @@ static Jobs listJobs(const Tiling &tiling, const CostModel &model, Sizes sizes,
       return std::min(steps[axis], size - tile[axis] * steps[axis]);
     };
     isl::set tiles = tiled.tileOf.intersect_params(parameters).range();
-    forEachPair(tiled.time.intersect_domain(tiles), parameters,
+    forEachPair(tiled.time().intersect_domain(tiles), parameters,
                 [&](Point tile, Point time) {
                   if (++numTiles > mostTiles)
                     refuse("the simulator takes at most {0} tiles; pass a "

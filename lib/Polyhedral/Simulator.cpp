@@ -184,8 +184,24 @@ double polyhedral::cyclesOfTile(const Problem &problem,
          static_cast<double>(steps);
 }
 
+std::vector<ChunkJob> polyhedral::listChunks(const Order &order,
+                                             int64_t steps) {
+  int64_t numChunks = llvm::divideCeilSigned(steps, order.chunk);
+  std::vector<ChunkJob> jobs;
+  for (auto [group, slot] : llvm::enumerate(order.slots))
+    for (int64_t k = 0; k < numChunks; ++k)
+      jobs.push_back({{slot.phase, slot.wave(k, numChunks), slot.position},
+                      static_cast<unsigned>(group),
+                      k});
+  llvm::sort(jobs, [](const ChunkJob &a, const ChunkJob &b) {
+    return a.time < b.time;
+  });
+  return jobs;
+}
+
 Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
                               const CostModel &model, Sizes sizes,
+                              ArrayRef<ChunkJob> jobs,
                               std::vector<BusySpan> *spans) {
   ChunkCosts costs(problem, strategy, model, sizes);
   int64_t chunk = strategy.order.chunk;
@@ -194,23 +210,13 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
     return std::min(chunk, sizes.steps - k * chunk);
   };
 
-  struct Job {
-    std::array<int64_t, 3> time;
-    unsigned group;
-    int64_t chunk;
-  };
   struct GroupState {
     std::array<SmallVector<int64_t>, 2> workers;
     std::array<double, 2> cycles; // of a whole chunk, and of the last
     std::vector<double> end, chain;
   };
-  std::vector<Job> jobs;
   std::vector<GroupState> states;
-  for (auto [group, slot] : llvm::enumerate(strategy.order.slots)) {
-    for (int64_t k = 0; k < numChunks; ++k)
-      jobs.push_back({{slot.phase, slot.wave(k, numChunks), slot.position},
-                      static_cast<unsigned>(group),
-                      k});
+  for (unsigned group = 0; group < problem.groups.size(); ++group) {
     auto cyclesOf = [&](int64_t steps) {
       double cycles = costs.ofChunk(group, steps);
       for (unsigned flow : problem.groups[group].incoming)
@@ -223,12 +229,14 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
          std::vector<double>(numChunks),
          std::vector<double>(numChunks)});
   }
-  llvm::sort(jobs, [](const Job &a, const Job &b) { return a.time < b.time; });
+  auto reaches = llvm::map_to_vector(problem.flows, [&](const Flow &flow) {
+    return chunkReach(problem, flow, chunk);
+  });
 
   Timeline timeline;
   std::vector<double> freeAt(
       strategy.workers, strategy.workers > 1 ? model.cpu.costs.forkAndJoin : 0);
-  for (const Job &job : jobs) {
+  for (const ChunkJob &job : jobs) {
     GroupState &state = states[job.group];
     double begin = 0, chain = 0;
     auto after = [&](const GroupState &earlier, int64_t k) {
@@ -239,7 +247,7 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
     };
     after(state, job.chunk - problem.groups[job.group].directions[0]);
     for (unsigned flow : problem.groups[job.group].incoming) {
-      auto [first, last] = chunkReach(problem, problem.flows[flow], chunk);
+      auto [first, last] = reaches[flow];
       after(states[problem.writerGroup(flow)], job.chunk + first);
       after(states[problem.writerGroup(flow)], job.chunk + last);
     }

@@ -44,9 +44,26 @@ struct Timeline {
 double cyclesOfTile(const Problem &problem, const Strategy &strategy,
                     const CostModel &model, unsigned statement, Sizes tile);
 
+/// One chunk of one group.
+struct ChunkJob {
+  std::array<int64_t, 3> time;
+  unsigned group;
+  int64_t chunk;
+};
+
+/// In order of time. They serve any number of rows.
+std::vector<ChunkJob> listChunks(const Order &order, int64_t steps);
+
 Timeline simulate(const Problem &problem, const Strategy &strategy,
                   const CostModel &model, Sizes sizes,
+                  llvm::ArrayRef<ChunkJob> jobs,
                   std::vector<BusySpan> *spans = nullptr);
+inline Timeline simulate(const Problem &problem, const Strategy &strategy,
+                         const CostModel &model, Sizes sizes,
+                         std::vector<BusySpan> *spans = nullptr) {
+  return simulate(problem, strategy, model, sizes,
+                  listChunks(strategy.order, sizes.steps), spans);
+}
 
 } // namespace rnnc::polyhedral
 

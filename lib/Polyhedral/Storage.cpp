@@ -13,19 +13,32 @@ namespace rnnc {
 } // namespace rnnc
 
 /// From a step on the first axis to the times at which it runs.
-static isl::map timesOfSteps(const TiledStatement &tiled) {
-  isl::map times = keepDomain(tiled.tileOf.apply_range(tiled.time), 0, 1);
-  return dropParameter(times, "N").coalesce();
+static isl::map timesOfSteps(const TiledStatement &tiled,
+                             ArrayRef<int64_t> offsets) {
+  isl::map times = tiled.tileOf.apply_range(shifted(tiled.pattern, offsets));
+  return dropParameter(keepDomain(times, 0, 1), "N").coalesce();
 }
 
-/// How many steps the writer may be ahead when a step is used.
-static std::optional<int64_t> lead(const isl::map &useTimes,
-                                   const isl::map &writeTimes, int direction) {
-  isl::map written = call(isl_map_lex_ge_map, useTimes, writeTimes);
-  isl::set distances = (direction > 0 ? written : written.reverse())
-                           .project_out_all_params()
-                           .deltas();
-  return distances.is_empty() ? 0 : largest(distances, 0);
+/// How many steps `writer` may be ahead when `user` takes the step at `offset`
+/// from its own.
+static std::optional<int64_t> lead(const Problem &problem,
+                                   const TiledStatement &user, int64_t offset,
+                                   const TiledStatement &writer,
+                                   int direction) {
+  Offsets offsets = user.offsetsFrom(writer);
+  std::tuple keys(user.tileOf, user.pattern, offsets, offset, writer.tileOf,
+                  writer.pattern, direction);
+  return problem.once(keys, [&] {
+    isl::map useTimes = timesOfSteps(user, offsets)
+                            .apply_domain(parse<isl::map>(
+                                problem.ctx, "{{ [t] -> [t + {0}] }", offset));
+    isl::map written =
+        call(isl_map_lex_ge_map, useTimes, timesOfSteps(writer, {}));
+    isl::set distances = (direction > 0 ? written : written.reverse())
+                             .project_out_all_params()
+                             .deltas();
+    return distances.is_empty() ? 0 : largest(distances, 0);
+  });
 }
 
 static void addRings(Tiling &tiling) {
@@ -35,13 +48,12 @@ static void addRings(Tiling &tiling) {
   if (problem.sizes[0] == 1)
     return;
   auto builder = OpBuilder::atBlockEnd(tiling.schedule.getBody());
-  auto times = llvm::map_to_vector(tiling.statements, timesOfSteps);
   for (auto [index, statement] : llvm::enumerate(problem.statements)) {
+    const TiledStatement &tiled = tiling.statements[index];
     int direction = 1;
-    std::optional<int64_t> ownLead =
-        lead(times[index], times[index], direction);
+    std::optional<int64_t> ownLead = lead(problem, tiled, 0, tiled, direction);
     if (!ownLead)
-      ownLead = lead(times[index], times[index], direction = -1);
+      ownLead = lead(problem, tiled, 0, tiled, direction = -1);
     if (!ownLead)
       continue;
 
@@ -50,10 +62,10 @@ static void addRings(Tiling &tiling) {
     for (const Flow &flow : problem.flows) {
       if (flow.writer != index)
         continue;
-      isl::map readTimes = times[flow.reader].apply_domain(parse<isl::map>(
-          problem.ctx, "{{ [t] -> [t + {0}] }", flow.offsets[0]));
-      int64_t needed =
-          lead(readTimes, times[index], direction).value_or(whole) + 1;
+      int64_t needed = lead(problem, tiling.statements[flow.reader],
+                            flow.offsets[0], tiled, direction)
+                           .value_or(whole) +
+                       1;
       // Room for a writer on another thread to run ahead of its reader.
       if (tiling.schedule.getTasks() ||
           !tiling

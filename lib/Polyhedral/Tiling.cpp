@@ -1,10 +1,55 @@
 #include "Tiling.h"
 
+#include "llvm/Support/Regex.h"
+
 #include <set>
 
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::polyhedral;
+
+isl::map polyhedral::shifted(const isl::map &times, ArrayRef<int64_t> offsets) {
+  auto translation = isl::multi_aff::identity_on_domain(times.space().range());
+  for (auto [index, offset] : llvm::enumerate(offsets))
+    translation = translation.set_at(
+        int(index), translation.at(int(index)).add_constant(-offset));
+  return times.preimage_range(translation);
+}
+
+Offsets TiledStatement::offsetsFrom(const TiledStatement &other) const {
+  Offsets own = offsets;
+  for (auto [offset, base] : llvm::zip(own, other.offsets))
+    offset -= base;
+  return own;
+}
+
+/// Moves the numbers that end the coordinates of a plain list of times to
+/// `offsets`. Any other time stays as it is.
+static std::string takeOffsets(StringRef time, Offsets &offsets) {
+  static const llvm::Regex plain(
+      R"(^(\{ \[[a-z, ]*\] -> \[)([^]:;=[]*)\] \}$)"),
+      endsInNumber(R"(^( ?|.*[a-zA-Z)] [-+] )([0-9]{1,9})$)");
+  SmallVector<StringRef> parts;
+  if (!plain.match(time, &parts))
+    return time.str();
+  SmallVector<std::string> coordinates;
+  std::string open;
+  for (StringRef piece : llvm::split(parts[2], ',')) {
+    StringRef coordinate = open += piece;
+    if (coordinate.count('(') != coordinate.count(')')) {
+      open += ",";
+      continue;
+    }
+    SmallVector<StringRef> found;
+    int64_t &offset = offsets.emplace_back();
+    if (endsInNumber.match(coordinate, &found)) {
+      offset = std::stoi(found[2].str()) * (found[1].ends_with("- ") ? -1 : 1);
+      open = found[1].str() + "0";
+    }
+    coordinates.push_back(std::exchange(open, ""));
+  }
+  return (parts[1] + llvm::join(coordinates, ",") + open + "] }").str();
+}
 
 static isl::map parseFunction(const TiledStatement &tiled, StringRef what,
                               StringRef text) {
@@ -37,18 +82,28 @@ static TiledStatement readTile(const Problem &problem,
       tiled.channelParts == 1
           ? "0"
           : llvm::formatv("floor(c/{0})", op.getChannels()).str();
-  tiled.tileOf = parse<isl::map>(
-                     problem.ctx,
-                     "{{ [{0}, n, c] -> [{1}, {2} * (t mod {3}) + (n mod {2}), "
-                     "{4}] }",
-                     problem.steps(), steps, rows, residues, channels)
-                     .intersect_domain(statement.domain);
-  tiled.tiles = dropParameter(dropParameter(tiled.tileOf, "N"), "P")
-                    .range()
-                    .detect_equalities()
-                    .coalesce();
-  tiled.time = parseFunction(tiled, "time", op.getTime());
-  tiled.worker = parseFunction(tiled, "worker", op.getWorker());
+  std::string tileOf = llvm::formatv(
+      "{{ [{0}, n, c] -> [{1}, {2} * (t mod {3}) + (n mod {2}), {4}] }",
+      problem.steps(), steps, rows, residues, channels);
+  tiled.tileOf = problem.once(std::tuple(tileOf, statement.domain), [&] {
+    return parse<isl::map>(problem.ctx, "{0}", tileOf)
+        .intersect_domain(statement.domain);
+  });
+  tiled.tiles = problem.once(std::tuple(tiled.tileOf), [&] {
+    return dropParameter(dropParameter(tiled.tileOf, "N"), "P")
+        .range()
+        .detect_equalities()
+        .coalesce();
+  });
+  tiled.pattern = problem.once(
+      std::tuple(tiled.tiles, takeOffsets(op.getTime(), tiled.offsets)), [&] {
+        Offsets back = llvm::map_to_vector(tiled.offsets, std::negate());
+        return shifted(parseFunction(tiled, "time", op.getTime()), back);
+      });
+  tiled.offsets.resize(tiled.pattern.range_tuple_dim());
+  tiled.worker = problem.once(std::tuple(tiled.tiles, op.getWorker()), [&] {
+    return parseFunction(tiled, "worker", op.getWorker());
+  });
   return tiled;
 }
 
@@ -62,11 +117,12 @@ Tiling::Tiling(const Problem &problem, sched::ScheduleOp schedule)
   for (const Statement &statement : problem.statements) {
     const TiledStatement &tiled = statements.emplace_back(
         readTile(problem, statement, ops[statement.name]));
-    if (tiled.time.range_tuple_dim() != statements[0].time.range_tuple_dim())
+    if (tiled.offsets.size() != statements[0].offsets.size())
       throw LocatedRefusal(tiled.op->getLoc(),
                            "all times need the same number of coordinates");
     if (tiled.worker.range_tuple_dim() != 1 ||
-        !tiled.worker.range().is_subset(team))
+        !problem.once(std::tuple(tiled.worker, team),
+                      [&] { return tiled.worker.range().is_subset(team); }))
       throw LocatedRefusal(tiled.op->getLoc(),
                            "workers are numbered from 0 to " +
                                Twine(schedule.getWorkers() - 1));
@@ -75,18 +131,25 @@ Tiling::Tiling(const Problem &problem, sched::ScheduleOp schedule)
 
 Constraint Tiling::constrain(unsigned first, unsigned second,
                              const isl::map &instances) const {
-  isl::map tiles = instances.apply_domain(statements[first].tileOf)
-                       .apply_range(statements[second].tileOf);
-  tiles = dropParameter(dropParameter(tiles, "N"), "P");
-  return {first, second, instances, tiles.detect_equalities().coalesce()};
+  const isl::map &from = statements[first].tileOf,
+                 &to = statements[second].tileOf;
+  isl::map tiles = problem.once(std::tuple(instances, from, to), [&] {
+    isl::map pairs = instances.apply_domain(from).apply_range(to);
+    return dropParameter(dropParameter(pairs, "N"), "P")
+        .detect_equalities()
+        .coalesce();
+  });
+  return {first, second, instances, tiles};
 }
 
 isl::map Tiling::acrossWorkers(const Constraint &constraint) const {
   const isl::map &first = statements[constraint.first].worker;
   const isl::map &second = statements[constraint.second].worker;
-  return constraint.tiles.intersect(call(isl_map_lex_lt_map, first, second))
-      .unite(
-          constraint.tiles.intersect(call(isl_map_lex_gt_map, first, second)));
+  return problem.once(std::tuple(constraint.tiles, first, second), [&] {
+    return constraint.tiles.intersect(call(isl_map_lex_lt_map, first, second))
+        .unite(constraint.tiles.intersect(
+            call(isl_map_lex_gt_map, first, second)));
+  });
 }
 
 std::vector<Constraint> Tiling::constraints() const {
@@ -100,26 +163,30 @@ std::vector<Constraint> Tiling::constraints() const {
     turns[ring.getVariable()] =
         (ring.getDescending() ? -1 : 1) * int64_t(ring.getSteps());
   // A slot is written again one turn later, after its readers and its writer.
-  auto addReuse = [&](unsigned user, unsigned writer, const isl::map &wrote,
+  auto addReuse = [&](unsigned user, unsigned writer, const isl::map &read,
                       auto variables) {
     std::set<int64_t> seen;
     for (StringRef variable : variables) {
       int64_t turn = turns.lookup(variable);
       if (turn == 0 || !seen.insert(turn).second)
         continue;
-      auto later = parse<isl::map>(
-          problem.ctx, "{{ [{0}, n, c] -> [t + {1}, {2}n, c] }",
-          problem.steps(), turn, problem.numAxes == 2 ? "u, " : "");
-      all.push_back(constrain(user, writer,
-                              wrote.apply_range(later).intersect_range(
-                                  problem.statements[writer].domain)));
+      const isl::set &domain = problem.statements[writer].domain;
+      isl::map reuse = problem.once(std::tuple(read, turn, domain), [&] {
+        auto later = parse<isl::map>(
+            problem.ctx, "{{ [{0}, n, c] -> [t + {1}, {2}n, c] }",
+            problem.steps(), turn, problem.numAxes == 2 ? "u, " : "");
+        return read.reverse().apply_range(later).intersect_range(domain);
+      });
+      all.push_back(constrain(user, writer, reuse));
       all.back().ring = variable;
     }
   };
   for (const Flow &flow : problem.flows)
-    addReuse(flow.reader, flow.writer, flow.relation.reverse(), flow.variables);
+    addReuse(flow.reader, flow.writer, flow.relation, flow.variables);
   for (auto [index, statement] : llvm::enumerate(problem.statements))
-    addReuse(index, index, statement.domain.identity(),
+    addReuse(index, index,
+             problem.once(std::tuple(statement.domain),
+                          [&] { return statement.domain.identity(); }),
              sched::StatementOp(statement.op)
                  .getWrites()
                  .getAsValueRange<StringAttr>());

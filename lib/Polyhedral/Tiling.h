@@ -5,13 +5,25 @@
 
 namespace rnnc::polyhedral {
 
+using Offsets = llvm::SmallVector<int64_t>;
+
+/// Adds `offsets` to the range.
+isl::map shifted(const isl::map &times, llvm::ArrayRef<int64_t> offsets);
+
 /// A sched.tile. Its tiles do not depend on N: one without rows is empty.
 struct TiledStatement {
   sched::TileOp op;
   int64_t rowParts, channelParts;
   isl::map tileOf;
   isl::set tiles;
-  isl::map time, worker;
+  isl::map worker;
+  /// The time is `pattern` plus `offsets`. Equal layers share the pattern.
+  isl::map pattern;
+  Offsets offsets;
+
+  isl::map time() const { return shifted(pattern, offsets); }
+  /// The offsets of this statement, were those of `other` zero.
+  Offsets offsetsFrom(const TiledStatement &other) const;
 };
 
 /// Instances that must run in order.

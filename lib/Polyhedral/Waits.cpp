@@ -4,39 +4,41 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::polyhedral;
 
+isl::map polyhedral::breakTies(const Problem &problem, const isl::map &time,
+                               unsigned statement) {
+  isl::map ties = problem.once(std::tuple(), [&] {
+    auto all = parse<isl::map>(
+        problem.ctx, "{{ [{0}, r, p] -> [0, {0}, r, p] }", problem.steps());
+    return dropParameter(dropParameter(all, "N"), "P");
+  });
+  return call(isl_map_flat_range_product, time, shifted(ties, statement));
+}
+
 isl::map polyhedral::totalOrder(const Tiling &tiling, unsigned statement) {
-  auto ties = parse<isl::map>(tiling.problem.ctx,
-                              "{{ [{0}, r, p] -> [{1}, {0}, r, p] }",
-                              tiling.problem.steps(), statement);
-  return call(isl_map_flat_range_product, tiling.statements[statement].time,
-              dropParameter(dropParameter(ties, "N"), "P"));
+  return breakTies(tiling.problem, tiling.statements[statement].time(),
+                   statement);
 }
 
 /// From a tile to [counter, progress...]. Progress is the tile's position on
-/// each axis, negated where its stream descends.
-static isl::map progressOf(const Tiling &tiling, unsigned statement,
-                           int64_t &numCounters) {
-  const TiledStatement &tiled = tiling.statements[statement];
-  const Problem &problem = tiling.problem;
+/// each axis, negated where its stream descends. With it comes the number of
+/// counters.
+static std::pair<isl::map, int64_t> progressOf(const Problem &problem,
+                                               const TiledStatement &tiled,
+                                               int64_t teamSize) {
   isl::ctx ctx = problem.ctx;
   unsigned numAxes = problem.numAxes;
   bool hasOneWorker = keepDomain(tiled.worker, numAxes, 2)
                           .project_out_all_params()
                           .is_single_valued();
-  int64_t workers =
-      hasOneWorker ? 1
-                   : int64_t(sched::ScheduleOp(tiling.schedule).getWorkers());
+  int64_t workers = hasOneWorker ? 1 : teamSize;
   isl::map counter =
       call(isl_map_flat_range_product, tiled.tiles.identity(), tiled.worker)
           .apply_range(isl::map(
-              ctx,
-              llvm::formatv("{{ [{0}, r, p, w] -> [{1} + {2}r + {3}p + {4}w] }",
-                            problem.steps(), numCounters,
-                            tiled.channelParts * workers, workers,
-                            hasOneWorker ? 0 : 1)));
-  numCounters += tiled.rowParts * tiled.channelParts * workers;
+              ctx, llvm::formatv("{{ [{0}, r, p, w] -> [{1}r + {2}p + {3}w] }",
+                                 problem.steps(), tiled.channelParts * workers,
+                                 workers, hasOneWorker ? 0 : 1)));
 
-  isl::map order = totalOrder(tiling, statement);
+  isl::map order = breakTies(problem, tiled.pattern, 0);
   isl::map inOrder = counter.apply_range(counter.reverse())
                          .intersect(call(isl_map_lex_lt_map, order, order));
   isl::map progress = counter;
@@ -61,7 +63,7 @@ static isl::map progressOf(const Tiling &tiling, unsigned statement,
     inOrder =
         call(isl_map_equate, inOrder, isl_dim_in, axis, isl_dim_out, axis);
   }
-  return progress.coalesce();
+  return {progress.coalesce(), tiled.rowParts * tiled.channelParts * workers};
 }
 
 /// Keeps, for each tile and counter, only the furthest progress.
@@ -74,35 +76,39 @@ static isl::map furthest(const isl::map &waits) {
       .coalesce();
 }
 
-Waits::Waits(const Tiling &tiling) {
-  const Problem &problem = tiling.problem;
-  size_t size = tiling.statements.size();
-  isl::map none(
-      problem.ctx,
-      llvm::formatv("{{ [{0}, r, p] -> [i, {0}] : false }", problem.steps()));
-  before.assign(size, none);
-  after.assign(size, none);
-  if (sched::ScheduleOp(tiling.schedule).getWorkers() == 1)
+Waits::Waits(const Tiling &tiling)
+    : before(tiling.statements.size()), after(tiling.statements.size()) {
+  Memo &once = tiling.problem.once;
+  int64_t workers = int64_t(sched::ScheduleOp(tiling.schedule).getWorkers());
+  if (workers == 1)
     return;
+  auto addTo = [&](isl::map &known, const isl::map &more) {
+    known = known.is_null() ? more : once(std::tuple(known, more), [&] {
+      return known.unite(more).coalesce();
+    });
+  };
 
-  std::map<std::pair<unsigned, unsigned>, isl::map> sources;
-  for (const Constraint &constraint : tiling.constraints()) {
-    isl::map crossing = tiling.acrossWorkers(constraint).reverse();
-    if (crossing.is_empty())
-      continue;
-    isl::map &known = sources[{constraint.first, constraint.second}];
-    known = known.is_null() ? crossing : known.unite(crossing);
-  }
-  std::vector<isl::map> progress(size);
-  for (auto &[pair, tiles] : sources) {
-    auto [first, second] = pair;
-    if (progress[first].is_null())
-      progress[first] = progressOf(tiling, first, numCounters);
-    isl::map waits = furthest(tiles.apply_range(progress[first]));
-    before[second] = before[second].unite(waits);
-    // A post that nobody waits for would only take the line from a spinner.
-    after[first] = after[first]
-                       .unite(progress[first].intersect_range(waits.range()))
-                       .coalesce();
+  std::map<unsigned, std::map<unsigned, isl::map>> crossings;
+  for (const Constraint &constraint : tiling.constraints())
+    if (isl::map pairs = tiling.acrossWorkers(constraint); !pairs.is_empty())
+      addTo(crossings[constraint.first][constraint.second], pairs);
+  for (const auto &[first, followers] : crossings) {
+    const TiledStatement &tiled = tiling.statements[first];
+    auto [progress, count] =
+        once(std::tuple(tiled.tiles, tiled.pattern, tiled.worker, workers),
+             [&] { return progressOf(tiling.problem, tiled, workers); });
+    isl::map posts;
+    for (const auto &[second, pairs] : followers) {
+      isl::map waits = once(std::tuple(pairs, progress), [&] {
+        return furthest(pairs.reverse().apply_range(progress));
+      });
+      before[second].push_back({numCounters, waits});
+      // A post that nobody waits for would only take the line from a spinner.
+      addTo(posts, once(std::tuple(progress, waits), [&] {
+              return progress.intersect_range(waits.range()).coalesce();
+            }));
+    }
+    after[first].push_back({numCounters, posts});
+    numCounters += count;
   }
 }

@@ -10,12 +10,20 @@ namespace rnnc::polyhedral {
 struct Waits {
   explicit Waits(const Tiling &tiling);
 
-  /// For each statement, from a tile to [counter, progress...].
-  std::vector<isl::map> before, after;
+  /// From a tile to [counter, progress...], in counters from `firstCounter` on.
+  struct Signals {
+    int64_t firstCounter;
+    isl::map points;
+  };
+
+  /// For each statement.
+  std::vector<llvm::SmallVector<Signals, 1>> before, after;
   int64_t numCounters = 0;
 };
 
-/// A statement's time, extended so that no two tiles tie.
+/// A time, extended so that no two tiles tie.
+isl::map breakTies(const Problem &problem, const isl::map &time,
+                   unsigned statement);
 isl::map totalOrder(const Tiling &tiling, unsigned statement);
 
 } // namespace rnnc::polyhedral

@@ -17,6 +17,7 @@ extern "C" void rnnc_main(void *context, const int64_t *sizes,
 
 namespace {
 /// A call reads one copy and writes the other, so a failed call loses nothing.
+/// A state that is updated in place has only the first.
 struct State {
   Pages current, next;
   int64_t shape[maxRank];
@@ -132,7 +133,8 @@ static bool grow(Pages &pages, int64_t bytes, bool keepContents) {
   return true;
 }
 
-extern "C" rnnc_status rnnc_reserve(void *opaque, const int64_t *maxSizes) {
+extern "C" [[gnu::cold]] rnnc_status rnnc_reserve(void *opaque,
+                                                  const int64_t *maxSizes) {
   auto *context = static_cast<Context *>(opaque);
   if (!context)
     return RNNC_INVALID_ARGUMENT;
@@ -143,7 +145,8 @@ extern "C" rnnc_status rnnc_reserve(void *opaque, const int64_t *maxSizes) {
   for (int i = 0; allocated && i < rnnc_program.numStates; ++i) {
     bytes = tensorBytes(maxSizes, numPublicTensors() + i);
     allocated = grow(context->states[i].current, bytes, true) &&
-                grow(context->states[i].next, bytes, false);
+                (rnnc_program.isInPlace[i] ||
+                 grow(context->states[i].next, bytes, false));
   }
   if (!allocated)
     return fail(context, RNNC_OUT_OF_MEMORY, "cannot allocate %ld bytes",
@@ -153,7 +156,7 @@ extern "C" rnnc_status rnnc_reserve(void *opaque, const int64_t *maxSizes) {
   return RNNC_OK;
 }
 
-extern "C" rnnc_status rnnc_share(void *opaque, void *owner) {
+extern "C" [[gnu::cold]] rnnc_status rnnc_share(void *opaque, void *owner) {
   auto *context = static_cast<Context *>(opaque);
   if (!context || !owner || owner == opaque)
     return RNNC_INVALID_ARGUMENT;
@@ -162,7 +165,7 @@ extern "C" rnnc_status rnnc_share(void *opaque, void *owner) {
   return rnnc_reserve(context, context->maxSizes);
 }
 
-extern "C" void rnnc_destroy(void *opaque) {
+extern "C" [[gnu::cold]] void rnnc_destroy(void *opaque) {
   auto *context = static_cast<Context *>(opaque);
   if (!context)
     return;
@@ -176,8 +179,8 @@ extern "C" void rnnc_destroy(void *opaque) {
   free(context->allocation);
 }
 
-extern "C" rnnc_status rnnc_create(void **result, int threads,
-                                   const int64_t *maxSizes) {
+extern "C" [[gnu::cold]] rnnc_status rnnc_create(void **result, int threads,
+                                                 const int64_t *maxSizes) {
   if (!result)
     return RNNC_INVALID_ARGUMENT;
   *result = nullptr;
@@ -246,7 +249,8 @@ static rnnc_status bindStates(Context *context, const int64_t *sizes) {
     if (!context->hasState)
       __builtin_memset(state.current.data, 0, bytes);
     context->tensors[input] = state.current.data;
-    context->tensors[input + rnnc_program.numStates] = state.next.data;
+    context->tensors[input + rnnc_program.numStates] =
+        rnnc_program.isInPlace[i] ? state.current.data : state.next.data;
   }
   return RNNC_OK;
 }
@@ -291,6 +295,8 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
     return context->status;
 
   for (int i = 0; i < rnnc_program.numStates; ++i) {
+    if (rnnc_program.isInPlace[i])
+      continue;
     State &state = context->states[i];
     Pages old = state.current;
     state.current = state.next;
@@ -300,7 +306,8 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
   return RNNC_OK;
 }
 
-extern "C" const char *rnnc_message(const void *opaque, rnnc_status status) {
+extern "C" [[gnu::cold]] const char *rnnc_message(const void *opaque,
+                                                  rnnc_status status) {
   const auto *context = static_cast<const Context *>(opaque);
   if (status != RNNC_OK && context && context->message[0])
     return context->message;
@@ -324,7 +331,7 @@ extern "C" const char *rnnc_message(const void *opaque, rnnc_status status) {
   }
 }
 
-extern "C" int64_t rnnc_workspace_bytes(const int64_t *sizes) {
+extern "C" [[gnu::cold]] int64_t rnnc_workspace_bytes(const int64_t *sizes) {
   if (!cpuSupports(rnnc_program.cpuFeatures) || refuseSizes(sizes))
     return -1;
   return rnnc_arena_bytes(sizes, model.max_threads);

@@ -14,14 +14,14 @@ void CoreSet::bindThisThread() const {
   sched_setaffinity(0, sizeof *this, this);
 }
 
-int64_t CoreSet::count() const {
+[[gnu::cold]] int64_t CoreSet::count() const {
   int64_t sum = 0;
   for (uint64_t word : bits)
     sum += __builtin_popcountll(word);
   return sum;
 }
 
-int64_t CoreSet::availableTime() const {
+[[gnu::cold]] int64_t CoreSet::availableTime() const {
   int64_t ticks = 0;
   forEachLine("/proc/stat", [&](const char *line) {
     unsigned core = 0;
@@ -42,8 +42,8 @@ int64_t CoreSet::availableTime() const {
 }
 
 /// Reads up to two numbers. What is no number, as "max" is, gives 0.
-static void readNumbers(const char *root, const char *group, const char *name,
-                        long *numbers) {
+[[gnu::cold]] static void readNumbers(const char *root, const char *group,
+                                      const char *name, long *numbers) {
   char path[640];
   snprintf(path, sizeof path, "/sys/fs/cgroup%s%s/%s", root, group, name);
   forEachLine(path, [&](char *line) {
@@ -55,7 +55,8 @@ static void readNumbers(const char *root, const char *group, const char *name,
 
 /// A quota may stand on the group or on any above it. In a container, the mount
 /// has only the top of that path.
-static int64_t coresOfGroup(char *group, bool isUnified, int64_t cores) {
+[[gnu::cold]] static int64_t coresOfGroup(char *group, bool isUnified,
+                                          int64_t cores) {
   for (char *end = strchr(group, '\n'); end; end = strrchr(group, '/')) {
     *end = 0;
     long quotaAndPeriod[3] = {};
@@ -72,7 +73,7 @@ static int64_t coresOfGroup(char *group, bool isUnified, int64_t cores) {
   return cores;
 }
 
-int64_t rnnc::coresInQuota(int64_t unlimited) {
+[[gnu::cold]] int64_t rnnc::coresInQuota(int64_t unlimited) {
   int64_t cores = unlimited;
   // Each line is NUMBER:CONTROLLERS:GROUP, without controllers in version 2.
   forEachLine("/proc/self/cgroup", [&](char *line) {

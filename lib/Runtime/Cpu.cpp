@@ -49,7 +49,7 @@ extern "C" int64_t rnnc_flush_denormals() {
   return mode;
 }
 
-bool rnnc::cpuSupports(const uint32_t *features) {
+[[gnu::cold]] bool rnnc::cpuSupports(const uint32_t *features) {
   uint32_t present[NumCpuWords] = {};
   readFeatures(present);
   for (int word = 0; word < NumCpuWords; ++word)

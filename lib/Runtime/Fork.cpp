@@ -4,7 +4,7 @@
 extern "C" const rnnc::Program rnnc_program;
 
 /// Whether this process came from `fork`, and has not called `exec`.
-static bool isForked() {
+[[gnu::cold]] static bool isForked() {
   constexpr unsigned forkedWithoutExec = 0x40;
   unsigned flags = 0;
   rnnc::forEachLine("/proc/self/stat", [&](const char *line) {
@@ -18,7 +18,7 @@ static bool isForked() {
 
 // libgomp would wait for the parent's threads. So would libomp with this
 // variable, which importing scikit-learn sets.
-bool rnnc::survivesFork() {
+[[gnu::cold]] bool rnnc::survivesFork() {
   return strcasecmp(rnnc_program.openMpLibrary, "libomp.so.5") == 0 &&
          !getenv("KMP_INIT_AT_FORK");
 }

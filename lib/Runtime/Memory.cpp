@@ -13,7 +13,7 @@ static int64_t roundUp(int64_t value, int64_t unit) {
   return (value + unit - 1) / unit * unit;
 }
 
-bool Pages::allocate(int64_t size) {
+[[gnu::cold]] bool Pages::allocate(int64_t size) {
   bool huge = size >= hugePage / 4;
   int64_t alignment = huge ? hugePage : page;
   // A short tail takes small pages, and wastes none.
@@ -43,7 +43,7 @@ bool Pages::allocate(int64_t size) {
   return true;
 }
 
-void Pages::release() {
+[[gnu::cold]] void Pages::release() {
   if (data)
     munmap(data, bytes);
   *this = {};
@@ -72,7 +72,7 @@ static bool areWorthCopying() {
   return rnnc_program.weightBytes >= hugePage / 4;
 }
 
-const char *rnnc::acquireWeights() {
+[[gnu::cold]] const char *rnnc::acquireWeights() {
   const char *weights = rnnc_program.weights;
   int64_t bytes = rnnc_program.weightBytes;
   if (!areWorthCopying())
@@ -99,7 +99,7 @@ const char *rnnc::acquireWeights() {
   return weightCopy.data;
 }
 
-void rnnc::releaseWeights() {
+[[gnu::cold]] void rnnc::releaseWeights() {
   if (!areWorthCopying())
     return;
   WeightLock lock;

@@ -16,7 +16,7 @@ constexpr int numControls = 3;
 
 static ThreadControl controls[numControls];
 
-void rnnc::findOneDnnThreadControls() {
+[[gnu::cold]] void rnnc::findOneDnnThreadControls() {
   const char *names[numControls] = {nullptr, "libgomp.so.1", "libomp.so.5"};
   for (int i = 0; i < numControls; ++i) {
     void *library = dlopen(names[i], openLazy | openNoLoad);

@@ -21,7 +21,7 @@ static bool asksOpenMpToPlaceThreads() {
          getenv("GOMP_CPU_AFFINITY");
 }
 
-void Team::plan(int64_t asked, int64_t compiledFor) {
+[[gnu::cold]] void Team::plan(int64_t asked, int64_t compiledFor) {
   if (const char *setting = getenv("OMP_NUM_THREADS"); setting && asked == 0)
     asked = strtol(setting, nullptr, 10);
   most = asked > 0 ? smaller(asked, compiledFor) : compiledFor;
@@ -61,7 +61,7 @@ static CoreSet coresOf(const Team &team) {
   return cores;
 }
 
-void Team::shrink() {
+[[gnu::cold]] void Team::shrink() {
   size = smaller(size, granted) / 2;
   debt = 0;
   sampledAt = now();
@@ -73,7 +73,7 @@ void Team::shrink() {
   reviewAt = sampledAt + hold;
 }
 
-void Team::review() {
+[[gnu::cold]] void Team::review() {
   int64_t start = now(), available = coresOf(*this).availableTime();
   // The system counts idle time in coarse ticks, so nearly a core is a core.
   int64_t interval = start - sampledAt;

@@ -125,9 +125,17 @@ void Array::setInt(int64_t index, int64_t value) {
 }
 
 Value rnnc::buildConstant(OpBuilder &builder, Location loc,
-                          const Array &array) {
-  auto type = RankedTensorType::get(array.shape,
-                                    array.type->toMlir(builder.getContext()));
+                          std::shared_ptr<const Array> array) {
+  ArrayRef<int64_t> shape = array->shape;
+  return buildConstant(builder, loc, std::move(array), shape);
+}
+
+Value rnnc::buildConstant(OpBuilder &builder, Location loc,
+                          std::shared_ptr<const Array> shared,
+                          ArrayRef<int64_t> shape) {
+  const Array &array = *shared;
+  auto type =
+      RankedTensorType::get(shape, array.type->toMlir(builder.getContext()));
   constexpr int64_t largestInline = 16;
   TypedAttr contents;
   if (array.type == boolean)
@@ -139,7 +147,9 @@ Value rnnc::buildConstant(OpBuilder &builder, Location loc,
   else
     contents = DenseResourceElementsAttr::get(
         type, "constant",
-        HeapAsmResourceBlob::allocateAndCopyWithAlign(array.data, 8));
+        UnmanagedAsmResourceBlob::allocateWithAlign(
+            array.data, 8,
+            [owner = std::move(shared)](void *, size_t, size_t) {}));
   return arith::ConstantOp::create(builder, loc, contents);
 }
 

@@ -36,7 +36,8 @@ Value rnnc::buildVector(OpBuilder &builder, int64_t width,
   Array array(float32, width);
   for (int64_t i = 0; i < width; ++i)
     array.setFloat(i, element(i));
-  return buildConstant(builder, builder.getUnknownLoc(), array);
+  return buildConstant(builder, builder.getUnknownLoc(),
+                       std::make_shared<Array>(std::move(array)));
 }
 
 static Value convertScalar(rnnc::Builder &builder, Value x, Type type,

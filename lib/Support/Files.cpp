@@ -6,14 +6,15 @@
 
 using namespace llvm;
 
-Expected<std::unique_ptr<MemoryBuffer>> rnnc::readFile(const Twine &path) {
+Expected<std::unique_ptr<MemoryBuffer>> rnnc::readFile(const Twine &path,
+                                                       bool endsInNull) {
   // A device or a pipe could go on for ever.
   if (sys::fs::exists(path) && !sys::fs::is_regular_file(path))
     return makeError("cannot read '{0}': not a regular file", path.str());
   constexpr uint64_t mostBytes = uint64_t(8) << 30;
   if (uint64_t size = 0; !sys::fs::file_size(path, size) && size > mostBytes)
     return makeError("'{0}' is larger than the limit of 8 GiB", path.str());
-  auto buffer = MemoryBuffer::getFile(path);
+  auto buffer = MemoryBuffer::getFile(path, /*IsText=*/false, endsInNull);
   if (!buffer)
     return makeError("cannot read '{0}': {1}", path.str(),
                      buffer.getError().message());
@@ -40,7 +41,7 @@ Expected<std::unique_ptr<MemoryBuffer>> rnnc::readBeside(StringRef model,
       (sys::fs::exists(path) && !liesIn(realPath(folder)) &&
        !liesIn(sys::path::parent_path(realPath(model)))))
     return makeError("'{0}' must lie in the model's folder", name);
-  return readFile(path);
+  return mapFile(path);
 }
 
 Error rnnc::writeFiles(ArrayRef<OutputFile> files) {

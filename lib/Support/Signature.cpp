@@ -169,6 +169,8 @@ void Signature::write(func::FuncOp function) const {
       if (tensor.carriedFrom)
         list.append("rnn.state",
                     builder.getI64IntegerAttr(*tensor.carriedFrom));
+      if (tensor.isInPlace)
+        list.append("rnn.in_place", builder.getUnitAttr());
       types[side].push_back(type);
       attributes[side].push_back(list.getDictionary(builder.getContext()));
     }
@@ -208,6 +210,7 @@ readTensor(Type mlirType, const NamedAttrList &attributes, size_t numSizes) {
     tensor.shape = getAffineConstantExprs(type.getShape(), type.getContext());
   if (auto state = dyn_cast_or_null<IntegerAttr>(attributes.get("rnn.state")))
     tensor.carriedFrom = state.getInt();
+  tensor.isInPlace = tensor.carriedFrom && attributes.get("rnn.in_place");
   if (!tensor.type || tensor.type == float64 ||
       tensor.toMlir(type.getContext()) != type)
     return std::nullopt;

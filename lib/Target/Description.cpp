@@ -48,7 +48,8 @@ static constexpr Blocking zen4Blocking = {.chunks = zen4Chunks,
                                           .outerSumPiece = 256,
                                           .outerSumSteps = 256,
                                           .sharedMacs = 1 << 18,
-                                          .sharedPackingBytes = 128 * kib};
+                                          .sharedPackingBytes = 128 * kib,
+                                          .longStepMacs = 1 << 17};
 
 static constexpr Description row(StringLiteral names, VectorUnit unit,
                                  int64_t macsPerCycle, int64_t coreCacheBytes,

@@ -66,8 +66,50 @@ rangeOf(AffineExpr expr, ArrayRef<AffineExpr> loops) {
   return low && high ? std::optional(std::pair(*low, *high)) : std::nullopt;
 }
 
+void Causality::addTaps(Value tensor, AffineExpr offset,
+                        ArrayRef<AffineExpr> loops) {
+  AffineMap map = simplifyAffineMap(AffineMap::get(
+      loops.size(),
+      AffineMap::inferFromExprList(ArrayRef(offset), offset.getContext())[0]
+          .getNumSymbols(),
+      offset));
+  offset = map.getResult(0);
+  SmallVector<int64_t> extents;
+  for (auto [dim, extent] : llvm::enumerate(loops))
+    extents.push_back(
+        offset.isFunctionOfDim(dim) ? constantOf(extent).value_or(-1) : 1);
+  constexpr int64_t mostPoints = 1 << 16;
+  if (countElements(extents).value_or(maxElements) > mostPoints ||
+      !getUnusedSymbolsBitVector(map).all())
+    return;
+  auto &[uses, offsets] = taps[tensor];
+  ++uses;
+  SmallVector<int64_t> point(loops.size());
+  do
+    offsets.insert(evaluate(offset, point, {}));
+  while (advance(point, extents));
+}
+
+SmallVector<int64_t>
+Causality::sparseTapsOf(tensor::InsertSliceOp padding) const {
+  auto [uses, offsets] = taps.lookup(padding);
+  Shape covered = expressionsOf(padding.getContext(), padding.getMixedSizes());
+  unsigned axis = *timeAxisOf(shapeOf(padding));
+  int64_t lag = padding.getStaticOffset(axis);
+  bool isChunk = covered[axis] == time;
+  covered[axis] = covered[axis] + lag;
+  offsets.insert(lag);
+  constexpr int64_t leastSpacing = 16;
+  if (uses != padding.getResult().getNumUses() || !isChunk ||
+      covered != shapeOf(padding) ||
+      !padding.getDest().getDefiningOp<linalg::FillOp>() ||
+      leastSpacing * (std::ssize(offsets) - 1) > lag)
+    return {};
+  return llvm::to_vector(offsets);
+}
+
 void Causality::addRead(Fact &fact, Operation *op, ArrayRef<AffineExpr> loops,
-                        Value tensor, ArrayRef<AffineExpr> index) const {
+                        Value tensor, ArrayRef<AffineExpr> index) {
   const Fact &source = facts.at(tensor);
   fact.include(source);
   if (source.awaitedOffset)
@@ -96,11 +138,15 @@ void Causality::addRead(Fact &fact, Operation *op, ArrayRef<AffineExpr> loops,
                   "make it causal");
   if (loop)
     fact.lead = std::min(fact.lead, source.lead - range->second);
+  if (loop && loops[*loop] == time &&
+      tensor.getDefiningOp<tensor::InsertSliceOp>())
+    addTaps(tensor, index[*axis] - getAffineDimExpr(*loop, op->getContext()),
+            loops);
   fact.isSummary |= !loop;
 }
 
 void Causality::addReadsWithin(Fact &fact, Operation *op,
-                               ArrayRef<AffineExpr> loops) const {
+                               ArrayRef<AffineExpr> loops) {
   std::optional<unsigned> loop = timeAxisOf(loops);
   op->walk([&](Operation *inner) {
     if (auto extract = dyn_cast<tensor::ExtractOp>(inner);

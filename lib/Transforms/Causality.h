@@ -7,6 +7,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include <set>
+
 namespace rnnc {
 
 /// Finds what a model computes alike whether a sequence comes whole or in
@@ -26,6 +28,11 @@ public:
   /// The axis whose extent depends on time.
   std::optional<unsigned>
   timeAxisOf(llvm::ArrayRef<mlir::AffineExpr> shape) const;
+
+  /// The offsets at which each step reads a padded sequence, and last the
+  /// padding's length. Empty unless the reads are known, and miss most of it.
+  llvm::SmallVector<int64_t>
+  sparseTapsOf(mlir::tensor::InsertSliceOp padding) const;
 
   /// The ops that need history: recurrences over time, and padding in front.
   llvm::SmallVector<rnn::SystemOp> recurrences;
@@ -52,9 +59,11 @@ private:
   bool hasTime(mlir::AffineExpr expr) const;
   void addRead(Fact &fact, mlir::Operation *op,
                llvm::ArrayRef<mlir::AffineExpr> loops, mlir::Value tensor,
-               llvm::ArrayRef<mlir::AffineExpr> index) const;
+               llvm::ArrayRef<mlir::AffineExpr> index);
+  void addTaps(mlir::Value tensor, mlir::AffineExpr offset,
+               llvm::ArrayRef<mlir::AffineExpr> loops);
   void addReadsWithin(Fact &fact, mlir::Operation *op,
-                      llvm::ArrayRef<mlir::AffineExpr> loops) const;
+                      llvm::ArrayRef<mlir::AffineExpr> loops);
   void visitUpdates(mlir::scf::ForOp outer);
   void visitLoops(mlir::Operation *op);
   void visitSystem(rnn::SystemOp system);
@@ -64,6 +73,9 @@ private:
 
   mlir::AffineExpr time;
   llvm::DenseMap<mlir::Value, Fact> facts;
+  /// For each tensor: how many of its uses read it at known offsets from their
+  /// own step, and those offsets.
+  llvm::DenseMap<mlir::Value, std::pair<unsigned, std::set<int64_t>>> taps;
 };
 
 } // namespace rnnc

@@ -16,7 +16,14 @@ namespace rnnc {
 /// Fusing must not compute an element more than once.
 static bool isWorthFusing(OpOperand *use) {
   auto consumer = cast<linalg::LinalgOp>(use->getOwner());
-  return use->get().hasOneUse() &&
+  // Each fusion copies both bodies, so a chain without a bound is quadratic.
+  constexpr size_t mostOps = 64;
+  auto opsOf = [](Operation *op) {
+    return op->getRegion(0).front().getOperations().size();
+  };
+  auto producer = use->get().getDefiningOp<linalg::LinalgOp>();
+  return producer && opsOf(producer) + opsOf(consumer) <= mostOps &&
+         use->get().hasOneUse() &&
          use->get().getParentBlock() == consumer->getBlock() &&
          consumer.getMatchingIndexingMap(use).isPermutation();
 }

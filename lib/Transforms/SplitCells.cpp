@@ -24,13 +24,13 @@ namespace {
 /// are lifted apart, so that each can start when its own operand arrives.
 enum class Source { Inputs, Forward, Backward, Recurrence };
 
-struct Stage {
+struct Readiness {
   Source source = Source::Inputs;
   /// How many kernels with this source have to run before it.
   int level = 0;
 };
 
-struct Kernel {
+struct SplitCell {
   std::unique_ptr<Block> body = std::make_unique<Block>();
   IRMapping clones;
   /// Values of the original cell.
@@ -46,23 +46,23 @@ public:
   SmallVector<Value> split();
 
 private:
-  Stage stageOf(Operation *op);
+  Readiness stageOf(Operation *op);
   bool isInMemory(Value value);
   bool followsFromReads(Operation *op);
-  Kernel &kernelOf(Value value);
+  SplitCell &kernelOf(Value value);
   void require(Value value);
-  Value read(Kernel &kernel, Value value);
-  Value compute(Kernel &kernel, Value value);
+  Value read(SplitCell &kernel, Value value);
+  Value compute(SplitCell &kernel, Value value);
   Value sequenceOf(Value value);
 
   rnn::CellOp cell;
   rnnc::Builder builder;
-  DenseMap<Value, Stage> stages;
+  DenseMap<Value, Readiness> stages;
   DenseMap<Value, int> concatNumbers;
   /// Values that take only elementwise work on reads, which no kernel need
   /// store.
   DenseSet<Value> nearReads;
-  std::map<std::tuple<Source, int, int64_t, int>, Kernel> kernels;
+  std::map<std::tuple<Source, int, int64_t, int>, SplitCell> kernels;
   SmallVector<Value> pending;
 };
 } // namespace
@@ -87,7 +87,7 @@ Splitter::Splitter(rnn::CellOp cell, const rnn::CellGraph &graph, bool lift)
                                                             : Source::Forward;
   }
   for (Operation &op : cell.getBody()->without_terminator()) {
-    Stage stage = stageOf(&op);
+    Readiness stage = stageOf(&op);
     stages[op.getResult(0)] = stage;
     if (stage.source != Source::Recurrence && followsFromReads(&op))
       nearReads.insert(op.getResult(0));
@@ -113,8 +113,8 @@ bool Splitter::followsFromReads(Operation *op) {
          });
 }
 
-Stage Splitter::stageOf(Operation *op) {
-  Stage stage;
+Readiness Splitter::stageOf(Operation *op) {
+  Readiness stage;
   for (Value operand : op->getOperands()) {
     Source source = stages.lookup(operand).source;
     if (source != Source::Inputs)
@@ -124,7 +124,7 @@ Stage Splitter::stageOf(Operation *op) {
   }
   bool takesWhole = rnn::mixesChannels(op) || isa<tensor::ExtractSliceOp>(op);
   for (Value operand : op->getOperands()) {
-    Stage given = stages.lookup(operand);
+    Readiness given = stages.lookup(operand);
     bool needsStoring =
         !isInMemory(operand) && (takesWhole || concatNumbers.contains(operand));
     if (given.source == stage.source)
@@ -133,8 +133,8 @@ Stage Splitter::stageOf(Operation *op) {
   return stage;
 }
 
-Kernel &Splitter::kernelOf(Value value) {
-  Stage stage = stages.lookup(value);
+SplitCell &Splitter::kernelOf(Value value) {
+  Readiness stage = stages.lookup(value);
   return kernels[{stage.source, stage.level, rnn::widthOf(value),
                   concatNumbers.lookup(value)}];
 }
@@ -144,7 +144,7 @@ void Splitter::require(Value value) {
     pending.push_back(value);
 }
 
-Value Splitter::read(Kernel &kernel, Value value) {
+Value Splitter::read(SplitCell &kernel, Value value) {
   rnn::Window window(value);
   Value &argument = kernel.arguments[window.base];
   if (!argument)
@@ -161,7 +161,7 @@ Value Splitter::read(Kernel &kernel, Value value) {
   return kernel.clones.lookup(value);
 }
 
-Value Splitter::compute(Kernel &kernel, Value value) {
+Value Splitter::compute(SplitCell &kernel, Value value) {
   if (Value known = kernel.clones.lookupOrNull(value))
     return known;
   if (isInMemory(value))
@@ -185,7 +185,7 @@ Value Splitter::compute(Kernel &kernel, Value value) {
 }
 
 Value Splitter::sequenceOf(Value value) {
-  Kernel &kernel = kernelOf(value);
+  SplitCell &kernel = kernelOf(value);
   return kernel.op.getResult(llvm::find(kernel.results, value) -
                              kernel.results.begin());
 }

@@ -1,6 +1,7 @@
 // Makes the history that a causal model needs into carried state.
 
 #include "Causality.h"
+#include "StepRing.h"
 #include "rnnc/Passes.h"
 #include "rnnc/Support/Cells.h"
 
@@ -15,208 +16,109 @@ namespace rnnc {
 } // namespace rnnc
 
 namespace {
-class Streamer {
+/// Gives a recurrence the steps that its shifts and finals miss in a chunk.
+class RecurrenceHistory {
 public:
-  Streamer(func::FuncOp function, Signature &signature);
-  void addHistory(rnn::SystemOp system);
-  void addHistory(tensor::InsertSliceOp padding, ArrayRef<AffineExpr> shape,
-                  unsigned axis, AffineExpr time);
-  void finish();
+  RecurrenceHistory(StreamStates &states, rnn::SystemOp system)
+      : states(states), builder(states.builder), system(system),
+        yielded(system.getYielded()) {}
+  void add();
 
 private:
-  /// The index of a state among the new ones, and its value in this call.
-  struct State {
-    size_t index;
-    Value value;
-  };
+  SmallVector<AffineExpr> shapeOfStep(Value sequence);
+  Value elementOf(Value init, Value step, ValueRange indices);
+  Value readAsInput(Value history, bool byStep);
+  /// Returns the input that replaces `init`.
+  Value carryLastStep(Value sequence, Value init, size_t result);
+  void carrySteps(rnn::ShiftOp shift);
 
-  Value apply(AffineExpr expr, ValueRange dims = {});
-  Value generate(ArrayRef<AffineExpr> shape, Type element,
-                 function_ref<Value(ValueRange)> body);
-  /// `first` gives its elements in the first call after a reset.
-  State addState(ArrayRef<AffineExpr> shape, Type element,
-                 function_ref<Value(ValueRange)> first);
-  State addState(rnn::SystemOp system, int64_t steps, Value init,
-                 int64_t width);
-  Value readHistory(rnn::SystemOp system, Value history, bool byStep);
-  Value lastSteps(rnn::SystemOp system, Value history, Value whole,
-                  int64_t count);
-
-  func::FuncOp function;
-  Signature &signature;
-  rnnc::Builder builder;
-  Value hasStarted;
-  SmallVector<Value> nextStates;
+  StreamStates &states;
+  rnnc::Builder &builder;
+  rnn::SystemOp system;
+  SmallVector<Value> yielded;
+  /// With the result of the system that each takes up.
+  SmallVector<std::pair<StreamStates::Carried, size_t>> lastSteps;
+  std::vector<std::pair<StepRing, size_t>> rings;
 };
 } // namespace
 
-Streamer::Streamer(func::FuncOp function, Signature &signature)
-    : function(function), signature(signature),
-      builder(function.getLoc(), function.getBody()) {
-  hasStarted = addState({}, builder.getI1Type(), nullptr).value;
-  nextStates[0] = generate({}, builder.getI1Type(), [&](ValueRange) -> Value {
-    return arith::ConstantIntOp::create(builder, 1, 1);
-  });
+SmallVector<AffineExpr> RecurrenceHistory::shapeOfStep(Value sequence) {
+  return {expressionOf(system.getRows()),
+          builder.getAffineConstantExpr(rnn::widthOf(sequence))};
 }
 
-Value Streamer::apply(AffineExpr expr, ValueRange dims) {
-  SmallVector<Value> operands(dims);
-  llvm::append_range(
-      operands, function.getArguments().take_front(signature.sizes.size()));
-  return builder.createOrFold<affine::AffineApplyOp>(
-      AffineMap::get(dims.size(), signature.sizes.size(), expr), operands);
+Value RecurrenceHistory::elementOf(Value init, Value step, ValueRange indices) {
+  auto input = init.getDefiningOp<rnn::InputOp>();
+  auto symbols = llvm::map_to_vector(input.getSymbols(), expressionOf);
+  return tensor::ExtractOp::create(
+      builder, input.getSource(),
+      llvm::map_to_vector(input.getMap().getResults(), [&](AffineExpr index) {
+        return states.apply(index.replaceSymbols(symbols),
+                            {step, indices[0], indices[1]});
+      }));
 }
 
-Value Streamer::generate(ArrayRef<AffineExpr> shape, Type element,
-                         function_ref<Value(ValueRange)> body) {
-  auto sizes = llvm::map_to_vector(shape, [&](AffineExpr extent) {
-    return getAsOpFoldResult(apply(extent));
-  });
-  Value empty = tensor::EmptyOp::create(builder, sizes, element);
-  auto generic = linalg::GenericOp::create(
-      builder, empty.getType(), ValueRange(), empty,
-      builder.getMultiDimIdentityMap(shape.size()),
-      SmallVector<utils::IteratorType>(shape.size(),
-                                       utils::IteratorType::parallel));
-  OpBuilder::InsertionGuard guard(builder);
-  builder.createBlock(&generic.getRegion(), {}, element, builder.getLoc());
-  SmallVector<Value> indices;
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    indices.push_back(linalg::IndexOp::create(builder, axis));
-  linalg::YieldOp::create(builder, body(indices));
-  return generic.getResult(0);
+Value RecurrenceHistory::readAsInput(Value history, bool byStep) {
+  builder.setInsertionPointToStart(system.getBody());
+  return rnn::InputOp::create(
+      builder, builder.getType<rnn::SequenceType>(rnn::shapeOf(history).back()),
+      history, ValueRange(),
+      AffineMap::getMinorIdentityMap(3, byStep ? 3 : 2, builder.getContext()));
 }
 
-Streamer::State Streamer::addState(ArrayRef<AffineExpr> shape, Type element,
-                                   function_ref<Value(ValueRange)> first) {
-  Signature::Tensor tensor{
-      "stream history " + std::to_string(nextStates.size()),
-      ElementType::fromMlir(element), llvm::to_vector(shape)};
-  signature.outputs.push_back(tensor);
-  tensor.carriedFrom = signature.outputs.size() - 1;
-  signature.inputs.push_back(tensor);
-  Value value = function.front().addArgument(
-      tensor.toMlir(builder.getContext()), builder.getLoc());
-  if (first)
-    value = generate(shape, element, [&](ValueRange indices) -> Value {
-      Value started = tensor::ExtractOp::create(builder, hasStarted);
-      Value carried = tensor::ExtractOp::create(builder, value, indices);
-      return arith::SelectOp::create(builder, started, carried, first(indices));
-    });
-  nextStates.emplace_back();
-  return {nextStates.size() - 1, value};
-}
-
-/// As [steps, rows, channels].
-Streamer::State Streamer::addState(rnn::SystemOp system, int64_t steps,
-                                   Value init, int64_t width) {
-  auto first = [&](ValueRange indices) -> Value {
-    auto input = init.getDefiningOp<rnn::InputOp>();
-    auto symbols = llvm::map_to_vector(input.getSymbols(), expressionOf);
-    return tensor::ExtractOp::create(
-        builder, input.getSource(),
-        llvm::map_to_vector(input.getMap().getResults(), [&](AffineExpr index) {
-          return apply(index.replaceSymbols(symbols), indices);
-        }));
+Value RecurrenceHistory::carryLastStep(Value sequence, Value init,
+                                       size_t result) {
+  auto first = [&](ValueRange indices) {
+    return elementOf(init, arith::ConstantIndexOp::create(builder, 0), indices);
   };
   builder.setInsertionPoint(system);
-  return addState({builder.getAffineConstantExpr(steps),
-                   expressionOf(system.getRows()),
-                   builder.getAffineConstantExpr(width)},
-                  builder.getF32Type(),
-                  init ? function_ref<Value(ValueRange)>(first) : nullptr);
+  StreamStates::Carried state =
+      states.add(shapeOfStep(sequence), builder.getF32Type(),
+                 init ? StreamStates::Element(first) : nullptr);
+  lastSteps.emplace_back(state, result);
+  return readAsInput(state.value, false);
 }
 
-Value Streamer::readHistory(rnn::SystemOp system, Value history, bool byStep) {
-  builder.setInsertionPointToStart(system.getBody());
-  AffineExpr step =
-      byStep ? builder.getAffineDimExpr(0) : builder.getAffineConstantExpr(0);
-  return rnn::InputOp::create(
-      builder,
-      builder.getType<rnn::SequenceType>(
-          cast<ShapedType>(history.getType()).getDimSize(2)),
-      history, ValueRange(),
-      AffineMap::get(
-          3, 0,
-          {step, builder.getAffineDimExpr(1), builder.getAffineDimExpr(2)},
-          builder.getContext()));
-}
-
-/// The last `count` steps of each row of `history` followed by `whole`.
-Value Streamer::lastSteps(rnn::SystemOp system, Value history, Value whole,
-                          int64_t count) {
-  int64_t width = cast<ShapedType>(history.getType()).getDimSize(2);
-  return generate(
-      {builder.getAffineConstantExpr(count), expressionOf(system.getRows()),
-       builder.getAffineConstantExpr(width)},
-      builder.getF32Type(), [&](ValueRange at) -> Value {
-        if (cast<ShapedType>(whole.getType()).getRank() == 2)
-          return tensor::ExtractOp::create(builder, whole, at.drop_front());
-        Value length = system.getSteps()[0],
-              limit = arith::ConstantIndexOp::create(builder, count);
-        if (!system.getLengths().empty()) {
-          Value given =
-              tensor::ExtractOp::create(builder, system.getLengths()[0], at[1]);
-          // A bad length fails the call, but must not lead outside the tensors.
-          length = arith::MinUIOp::create(
-              builder, length,
-              arith::IndexCastOp::create(builder, length.getType(), given));
-        }
-        Value step = arith::AddIOp::create(builder, at[0], length);
-        auto readAt = [&](Value tensor, Value place) {
-          scf::YieldOp::create(
-              builder,
-              tensor::ExtractOp::create(builder, tensor, {place, at[1], at[2]})
-                  .getResult());
-        };
-        return scf::IfOp::create(
-                   builder,
-                   arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
-                                         step, limit),
-                   [&](OpBuilder &, Location) { readAt(history, step); },
-                   [&](OpBuilder &, Location) {
-                     readAt(whole, arith::SubIOp::create(builder, step, limit));
-                   })
-            .getResult(0);
-      });
-}
-
-void Streamer::addHistory(rnn::SystemOp system) {
-  struct Kept {
-    State state;
-    int64_t steps;
-    size_t result;
+void RecurrenceHistory::carrySteps(rnn::ShiftOp shift) {
+  int64_t lag = -shift.getOffsets()[0];
+  SmallVector<AffineExpr> shape = shapeOfStep(shift);
+  auto type = RankedTensorType::get(
+      {constantOf(shape[0]).value_or(ShapedType::kDynamic),
+       rnn::widthOf(shift)},
+      builder.getF32Type());
+  if (lag == 1) {
+    shift.getInitMutable().assign(
+        carryLastStep(shift, shift.getInit(), yielded.size()));
+    yielded.push_back(rnn::FinalOp::create(builder, type, rnn::End::Last,
+                                           shift.getSource(), shift.getInit()));
+    return;
+  }
+  builder.setInsertionPoint(system);
+  StepRing ring(states, lag, shape, builder.getF32Type(), system.getSteps()[0],
+                system.getLengths().empty() ? Value() : system.getLengths()[0]);
+  auto first = [&](Value step, ValueRange indices) {
+    return elementOf(shift.getInit(), step, indices);
   };
-  SmallVector<Kept> kept;
-  SmallVector<Value> yielded(system.getYielded());
-  for (auto [result, store] : llvm::enumerate(system.getYielded())) {
-    if (auto final = store.getDefiningOp<rnn::FinalOp>()) {
-      State state = addState(system, 1, final.getFallback(),
-                             rnn::widthOf(final.getSource()));
+  SmallVector<OpFoldResult> sizes = states.sizesOf(shape);
+  sizes.insert(sizes.begin(), ring.reach());
+  Value head = states.generate(sizes, builder.getF32Type(), [&](ValueRange at) {
+    return ring.read(at[0], at.drop_front(),
+                     shift.getInit() ? StepRing::Step(first) : nullptr);
+  });
+  shift.getInitMutable().assign(readAsInput(head, true));
+  rings.emplace_back(ring, yielded.size());
+  yielded.push_back(
+      rnn::CollectOp::create(builder, head.getType(), shift.getSource()));
+}
+
+void RecurrenceHistory::add() {
+  for (auto [result, store] : llvm::enumerate(system.getYielded()))
+    if (auto final = store.getDefiningOp<rnn::FinalOp>())
       final.getFallbackMutable().assign(
-          readHistory(system, state.value, false));
-      kept.push_back({state, 1, result});
-    }
-  }
-  for (auto shift : system.getOps<rnn::ShiftOp>()) {
-    int64_t steps = -shift.getOffsets()[0], width = rnn::widthOf(shift);
-    if (steps == 0)
-      continue;
-    State state = addState(system, steps, shift.getInit(), width);
-    shift.getInitMutable().assign(readHistory(system, state.value, steps > 1));
-    kept.push_back({state, steps, yielded.size()});
-    auto type = RankedTensorType::get(
-        {ShapedType::kDynamic,
-         cast<ShapedType>(state.value.getType()).getDimSize(1), width},
-        builder.getF32Type());
-    if (steps == 1)
-      yielded.push_back(rnn::FinalOp::create(
-          builder, type.clone(type.getShape().drop_front()), rnn::End::Last,
-          shift.getSource(), shift.getInit()));
-    else
-      yielded.push_back(
-          rnn::CollectOp::create(builder, type, shift.getSource()));
-  }
+          carryLastStep(final.getSource(), final.getFallback(), result));
+  for (auto shift : system.getOps<rnn::ShiftOp>())
+    if (shift.getOffsets()[0] != 0)
+      carrySteps(shift);
 
   std::unique_ptr<Block> body(
       system.getRegion().getBlocks().remove(system.getBody()));
@@ -228,43 +130,97 @@ void Streamer::addHistory(rnn::SystemOp system) {
                   system.getLengths(), std::move(body), yielded);
   system->replaceAllUsesWith(
       wider.getResults().take_front(system.getNumResults()));
-  for (const Kept &one : kept)
-    nextStates[one.state.index] = lastSteps(
-        wider, one.state.value, wider.getResult(one.result), one.steps);
+  // A copy, since the result may be an output as well.
+  for (const auto &[state, result] : lastSteps) {
+    Value last = wider.getResult(result);
+    SmallVector<AffineExpr> shape = {
+        expressionOf(system.getRows()),
+        builder.getAffineConstantExpr(rnn::shapeOf(last)[1])};
+    states.setNext(state,
+                   states.generate(states.sizesOf(shape), builder.getF32Type(),
+                                   [&](ValueRange at) -> Value {
+                                     return tensor::ExtractOp::create(builder,
+                                                                      last, at);
+                                   }));
+  }
+  for (auto &[ring, result] : rings)
+    ring.append([&](Value step, ValueRange at) -> Value {
+      return tensor::ExtractOp::create(builder, wider.getResult(result),
+                                       {step, at[0], at[1]});
+    });
   system.erase();
 }
 
-void Streamer::addHistory(tensor::InsertSliceOp padding,
-                          ArrayRef<AffineExpr> whole, unsigned axis,
-                          AffineExpr time) {
+/// The padding in front becomes the steps before the chunk.
+static void carryPadding(StreamStates &states, tensor::InsertSliceOp padding,
+                         ArrayRef<AffineExpr> whole, unsigned axis,
+                         AffineExpr time) {
+  rnnc::Builder &builder = states.builder;
   builder.setInsertionPoint(padding);
   SmallVector<AffineExpr> shape(whole);
   shape[axis] = builder.getAffineConstantExpr(padding.getStaticOffset(axis));
   Type element = padding.getType().getElementType();
-  State state = addState(shape, element, [&](ValueRange indices) -> Value {
-    return tensor::ExtractOp::create(builder, padding.getDest(), indices);
-  });
-  auto sizes = llvm::map_to_vector(shape, [&](AffineExpr extent) {
-    return getAsOpFoldResult(apply(extent));
-  });
+  StreamStates::Carried state =
+      states.add(shape, element, [&](ValueRange indices) -> Value {
+        return tensor::ExtractOp::create(builder, padding.getDest(), indices);
+      });
+  SmallVector<OpFoldResult> sizes = states.sizesOf(shape);
   padding.getDestMutable().assign(tensor::InsertSliceOp::create(
       builder, state.value, padding.getDest(),
       SmallVector<OpFoldResult>(shape.size(), builder.getIndexAttr(0)), sizes,
       SmallVector<OpFoldResult>(shape.size(), builder.getIndexAttr(1))));
   builder.setInsertionPointAfter(padding);
-  nextStates[state.index] =
-      generate(shape, element, [&](ValueRange indices) -> Value {
+  states.setNext(
+      state, states.generate(sizes, element, [&](ValueRange indices) -> Value {
         SmallVector<Value> later(indices);
-        later[axis] = apply(builder.getAffineDimExpr(0) + time, indices[axis]);
+        later[axis] =
+            states.apply(builder.getAffineDimExpr(0) + time, indices[axis]);
         return tensor::ExtractOp::create(builder, padding, later);
-      });
+      }));
 }
 
-void Streamer::finish() {
-  cast<func::ReturnOp>(function.front().back())
-      .getOperandsMutable()
-      .append(nextStates);
-  signature.write(function);
+/// The same for a convolution whose few taps lie far apart. Only the steps that
+/// they reach are filled in.
+static void carryTaps(StreamStates &states, tensor::InsertSliceOp padding,
+                      ArrayRef<AffineExpr> whole, unsigned axis,
+                      AffineExpr time, ArrayRef<int64_t> taps) {
+  rnnc::Builder &builder = states.builder;
+  builder.setInsertionPoint(padding);
+  int64_t lag = padding.getStaticOffset(axis);
+  Type element = padding.getType().getElementType();
+  SmallVector<AffineExpr> shape(whole);
+  shape.erase(shape.begin() + axis);
+  StepRing ring(states, lag, shape, element, states.apply(time), nullptr);
+  auto fill = padding.getDest().getDefiningOp<linalg::FillOp>();
+  auto first = [&](Value, ValueRange) { return fill.value(); };
+  SmallVector<OpFoldResult> sizes = states.sizesOf(whole);
+  Value front = tensor::EmptyOp::create(builder, sizes, element);
+  SmallVector<OpFoldResult> offsets(sizes.size(), builder.getIndexAttr(0)),
+      strides(sizes.size(), builder.getIndexAttr(1));
+  for (auto [tap, next] : llvm::zip(taps, taps.drop_front())) {
+    offsets[axis] = builder.getIndexAttr(tap);
+    sizes[axis] = builder.createOrFold<arith::MinUIOp>(
+        ring.reach(), arith::ConstantIndexOp::create(builder, next - tap));
+    Value steps = states.generate(sizes, element, [&](ValueRange at) {
+      SmallVector<Value> indices(at);
+      indices.erase(indices.begin() + axis);
+      return ring.read(
+          states.apply(builder.getAffineDimExpr(0) + tap, at[axis]), indices,
+          first);
+    });
+    front = tensor::InsertSliceOp::create(builder, steps, front, offsets, sizes,
+                                          strides);
+  }
+  padding.getDestMutable().assign(front);
+  builder.setInsertionPointAfter(padding);
+  ring.append([&](Value step, ValueRange indices) -> Value {
+    SmallVector<Value> at(indices);
+    at.insert(at.begin() + axis,
+              states.apply(builder.getAffineDimExpr(0) + lag, step));
+    return tensor::ExtractOp::create(builder, padding, at);
+  });
+  if (fill->use_empty())
+    fill.erase();
 }
 
 namespace {
@@ -277,15 +233,15 @@ struct Stream : rnnc::impl::StreamPassBase<Stream> {
          llvm::make_early_inc_range(llvm::reverse(function.front())))
       if (isOpTriviallyDead(&op))
         op.erase();
+    if (!getOperation().getOps<sched::PlanOp>().empty())
+      return emitError(
+          loc, "--stream comes before scheduling; use the form of --emit rnn");
     AffineExpr time = findTime(function);
     if (!time)
       return emitError(
           loc, "--stream needs a recurrence or a causal convolution whose "
                "number of steps is open; "
                "for a model that takes its state as an input, use --state");
-    if (!getOperation().getOps<sched::PlanOp>().empty())
-      return emitError(
-          loc, "--stream comes before scheduling; use the form of --emit rnn");
     Causality causality(function, signature, time);
     for (auto [value, output] :
          llvm::zip(function.front().back().getOperands(), signature.outputs))
@@ -298,14 +254,21 @@ struct Stream : rnnc::impl::StreamPassBase<Stream> {
       return emitError(loc, "--stream cannot carry a convolution's history for "
                             "rows of different lengths");
 
-    Streamer streamer(function, signature);
-    for (tensor::InsertSliceOp padding : causality.paddings) {
+    StreamStates states(function, signature);
+    auto taps = llvm::map_to_vector(causality.paddings, [&](auto padding) {
+      return causality.sparseTapsOf(padding);
+    });
+    for (auto [padding, own] : llvm::zip(causality.paddings, taps)) {
       ArrayRef<AffineExpr> shape = causality.shapeOf(padding);
-      streamer.addHistory(padding, shape, *causality.timeAxisOf(shape), time);
+      unsigned axis = *causality.timeAxisOf(shape);
+      if (own.empty())
+        carryPadding(states, padding, shape, axis, time);
+      else
+        carryTaps(states, padding, shape, axis, time, own);
     }
     for (rnn::SystemOp system : causality.recurrences)
-      streamer.addHistory(system);
-    streamer.finish();
+      RecurrenceHistory(states, system).add();
+    states.finish();
     return Signature::read(getOperation());
   }
 

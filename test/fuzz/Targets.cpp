@@ -39,7 +39,10 @@ static std::string readModel(StringRef contents, const Options &options) {
       refusal += diagnostic.str();
   });
   bool isImported(
-      Import(&context, llvm::MemoryBufferRef(contents, fileName), options));
+      Import(&context,
+             *llvm::MemoryBuffer::getMemBuffer(
+                 contents, fileName, /*RequiresNullTerminator=*/false),
+             options));
   if (isImported != refusal.empty())
     llvm::report_fatal_error("an importer gives either a model or a message");
   return refusal;

@@ -4,6 +4,7 @@
 #define RNNC_BACKEND_BACKEND_H
 
 #include "rnnc/Backend/Processor.h"
+#include "rnnc/Support/Files.h"
 #include "rnnc/Support/Signature.h"
 
 #include "llvm/IR/Module.h"
@@ -24,7 +25,8 @@ struct Interface {
       {"idle", ""}, {"waiting", ""}};
 };
 
-/// Links in the runtime, adds the C API, and optimises.
+/// Links in the runtime and adds the C API. What needs the whole module, such
+/// as inlining, is done by then.
 std::unique_ptr<llvm::Module> buildLlvmModule(mlir::ModuleOp module,
                                               llvm::LLVMContext &context,
                                               const Interface &interface,
@@ -32,10 +34,18 @@ std::unique_ptr<llvm::Module> buildLlvmModule(mlir::ModuleOp module,
 /// Defines `rnnc_program` and the exported functions.
 void defineApi(llvm::Module &module, const Interface &interface,
                const Processor &processor);
-std::string generateCode(llvm::Module &module, const Processor &processor,
-                         llvm::CodeGenFileType type);
-std::string linkLibrary(llvm::StringRef object, llvm::StringRef soName,
-                        const Processor &processor);
+
+/// Both take a module from `buildLlvmModule`, or a part of one.
+void optimize(llvm::Module &module, const Processor &processor);
+void generateCode(llvm::Module &module, const Processor &processor,
+                  llvm::CodeGenFileType type, const std::string &path);
+/// Does both, on several threads. Returns the object files, which are in
+/// `folder` and do not depend on the number of cores.
+std::vector<std::string> compileInParts(llvm::Module &module,
+                                        const Processor &processor,
+                                        const ScratchFolder &folder);
+void linkLibrary(llvm::ArrayRef<std::string> objects, llvm::StringRef soName,
+                 const Processor &processor, const std::string &path);
 
 std::string generateHeader(const Interface &interface);
 

@@ -21,10 +21,12 @@ public:
   /// baseline, so that they can run far enough to say that a CPU is too old.
   void specialize(llvm::Function &function) const;
   std::array<uint32_t, NumCpuWords> requiredFeatures() const;
-  bool isX86() const { return machine->getTargetTriple().isX86(); }
+  bool isX86() const { return triple.isX86(); }
+  /// One for each thread that compiles.
+  std::unique_ptr<llvm::TargetMachine> createMachine() const;
 
   std::string cpu;
-  std::unique_ptr<llvm::TargetMachine> machine;
+  llvm::Triple triple;
 
 private:
   bool has(llvm::StringRef feature) const;

@@ -45,7 +45,7 @@ struct InputChoices {
 };
 
 mlir::OwningOpRef<mlir::ModuleOp> importOnnx(mlir::MLIRContext *context,
-                                             llvm::MemoryBufferRef file,
+                                             llvm::MemoryBuffer &file,
                                              const InputChoices &choices);
 
 /// Each family's name, and its operators.

@@ -30,6 +30,8 @@ struct Program {
   rnnc_model model;
   const char *weights;
   int64_t weightBytes;
+  /// For each state, whether a call updates it in place.
+  const bool *isInPlace;
   int32_t numStates;
   int32_t usesOneDnn;
   const char *openMpLibrary;

@@ -56,9 +56,14 @@ struct Array {
   std::vector<char> data;
 };
 
-/// An `arith.constant`. Large ones are resources, which print at a file's end.
+/// An `arith.constant`. Large ones are resources, which print at a file's end
+/// and share the array's memory.
 mlir::Value buildConstant(mlir::OpBuilder &builder, mlir::Location loc,
-                          const Array &array);
+                          std::shared_ptr<const Array> array);
+/// The same, with another shape for the same elements.
+mlir::Value buildConstant(mlir::OpBuilder &builder, mlir::Location loc,
+                          std::shared_ptr<const Array> array,
+                          llvm::ArrayRef<int64_t> shape);
 /// The contents of a constant tensor, if `value` is one.
 std::optional<Array> readConstant(mlir::Value value);
 

@@ -13,9 +13,14 @@ namespace rnnc {
 using NamedArrays = std::map<std::string, Array>;
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-readFile(const llvm::Twine &path);
+readFile(const llvm::Twine &path, bool endsInNull = true);
+/// For binary data: it reads only the pages that are used.
+inline llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+mapFile(const llvm::Twine &path) {
+  return readFile(path, /*endsInNull=*/false);
+}
 
-/// Reads a file that `model` names. It must lie in the model's folder.
+/// Maps a file that `model` names. It must lie in the model's folder.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readBeside(llvm::StringRef model, llvm::StringRef name);
 

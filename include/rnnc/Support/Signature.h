@@ -18,6 +18,9 @@ struct Signature {
     llvm::SmallVector<mlir::AffineExpr> shape;
     /// For an input that is carried state, the output that it takes up.
     std::optional<unsigned> carriedFrom;
+    /// Whether that output may share this input's memory. The model then writes
+    /// only where it does not read, so a failed call still loses nothing.
+    bool isInPlace = false;
     /// For an input that holds lengths, the steps that they count. `read` sets
     /// it.
     mlir::AffineExpr maxLength;

@@ -63,6 +63,9 @@ struct Blocking {
   int64_t outerSumPiece, outerSumSteps;
   /// The least work that pays for another thread.
   int64_t sharedMacs, sharedPackingBytes;
+  /// From this many multiply-adds in a statement's mean step, the loops around
+  /// the tiles are not worth optimising.
+  int64_t longStepMacs;
 };
 
 struct Description {

@@ -222,7 +222,7 @@ Terms Evaluator::callCell(const Expression &call, const Scope &caller) {
   auto found = network.cells.find(call.text);
   if (found == network.cells.end())
     refuseAt(call.text, "there is no cell or function '{0}'", call.text);
-  const Statement &cell = *found->second;
+  const SourceStatement &cell = *found->second;
   if (caller.cell && cell.start.data() >= caller.cell->start.data())
     refuseAt(call.text,
              "a cell can only call earlier cells, and '{0}' is not one",
@@ -243,9 +243,9 @@ Terms Evaluator::callCell(const Expression &call, const Scope &caller) {
         ".";
   bindArguments(call, caller, scope);
 
-  for (const Statement &statement : ArrayRef(cell.body).drop_back()) {
+  for (const SourceStatement &statement : ArrayRef(cell.body).drop_back()) {
     Terms terms;
-    if (statement.kind == Statement::Equation)
+    if (statement.kind == SourceStatement::Equation)
       terms = evaluateFor(statement.declared.size(), statement.start,
                           statement.values, scope);
     else

@@ -41,7 +41,7 @@ private:
     Constants constants;
     std::map<llvm::StringRef, Term> locals;
     /// Of a call: the cell, and how its parameters' names start.
-    const Statement *cell = nullptr;
+    const SourceStatement *cell = nullptr;
     std::string prefix;
     int depth = 0;
     /// Within a gradient that `with_gradient` gives.

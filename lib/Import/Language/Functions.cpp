@@ -7,7 +7,7 @@ using namespace rnnc::language;
 
 namespace {
 /// A call whose arguments are known to be of the right number and kinds.
-struct Call {
+struct BuiltinCall {
   /// An op on vectors. `leading` are its attributes and other operands.
   template <typename Op, typename... Leading>
   Term build(int64_t width, ArrayRef<Term> vectors, Leading... leading) const {
@@ -39,8 +39,8 @@ struct Call {
 };
 } // namespace
 
-Term Call::where(const Term &condition, const Term &then,
-                 const Term &otherwise) const {
+Term BuiltinCall::where(const Term &condition, const Term &then,
+                        const Term &otherwise) const {
   int64_t width = std::max({condition.width, then.width, otherwise.width});
   if (!algebra.builder) {
     bool isUnknown = !condition.width || !then.width || !otherwise.width;
@@ -60,7 +60,7 @@ Term Call::where(const Term &condition, const Term &then,
           arith::SelectOp::create(*algebra.builder, holds, first, second)};
 }
 
-Term Call::multiply(rnn::Semiring semiring, const Term &vector) const {
+Term BuiltinCall::multiply(rnn::Semiring semiring, const Term &vector) const {
   const Term &matrix = arguments[0];
   if (!algebra.builder)
     return {matrix.width};
@@ -76,7 +76,7 @@ Term Call::multiply(rnn::Semiring semiring, const Term &vector) const {
                             operand, matrix.isTransposed)};
 }
 
-static Term transpose(const Call &call) {
+static Term transpose(const BuiltinCall &call) {
   Term matrix = call.arguments[0];
   std::swap(matrix.width, matrix.columns);
   matrix.isTransposed = !matrix.isTransposed;
@@ -85,7 +85,7 @@ static Term transpose(const Call &call) {
   return matrix;
 }
 
-static Term lookUp(const Call &call) {
+static Term lookUp(const BuiltinCall &call) {
   const Term &matrix = call.arguments[0], &index = call.arguments[1];
   call.requireWidth(1, 1);
   if (!call.algebra.builder || (!matrix.entries && !matrix.isTransposed))
@@ -93,27 +93,28 @@ static Term lookUp(const Call &call) {
   // A row that is not adjacent in memory is what a product picks out.
   Term numbers = call.algebra.range(matrix.width), transposed = transpose(call);
   Term checked = call.build<rnn::TakeOp>(1, {numbers, index});
-  return Call{call.algebra, call.name, transposed}.multiply(
+  return BuiltinCall{call.algebra, call.name, transposed}.multiply(
       rnn::Semiring::Max,
       call.where(call.combine("==", numbers, checked), Term::ofNumber(0),
                  Term::ofNumber(-INFINITY)));
 }
 
-template <rnn::Semiring Semiring> static Term multiply(const Call &call) {
+template <rnn::Semiring Semiring>
+static Term multiply(const BuiltinCall &call) {
   call.requireWidth(1, call.arguments[0].columns);
   return call.multiply(Semiring, call.arguments[1]);
 }
 
-static Term take(const Call &call) {
+static Term take(const BuiltinCall &call) {
   return call.build<rnn::TakeOp>(call.arguments[1].width, call.arguments);
 }
 
-static Term where(const Call &call) {
+static Term where(const BuiltinCall &call) {
   return call.where(call.arguments[0], call.arguments[1], call.arguments[2]);
 }
 
 /// The log-probability of `chosen`, some of the call's logits.
-static Term normalize(const Call &call, const Term &chosen) {
+static Term normalize(const BuiltinCall &call, const Term &chosen) {
   auto partOfTotal = [&](StringRef name) {
     return call.algebra.applyFunction(name, call.arguments[0]);
   };
@@ -121,24 +122,24 @@ static Term normalize(const Call &call, const Term &chosen) {
   return call.combine("-", centred, partOfTotal("excess"));
 }
 
-static Term logSoftmax(const Call &call) {
+static Term logSoftmax(const BuiltinCall &call) {
   return normalize(call, call.arguments[0]);
 }
 
-static Term softmax(const Call &call) {
+static Term softmax(const BuiltinCall &call) {
   return call.algebra.applyFunction("exp", logSoftmax(call));
 }
 
-static Term crossEntropy(const Call &call) {
+static Term crossEntropy(const BuiltinCall &call) {
   call.requireWidth(1, 1);
   return call.combine("-", Term::ofNumber(0), normalize(call, take(call)));
 }
 
-static Term detach(const Call &call) {
+static Term detach(const BuiltinCall &call) {
   return withGradient(call.algebra, call.name, call.arguments[0], {}, {});
 }
 
-static Term follow(const Call &call) {
+static Term follow(const BuiltinCall &call) {
   call.requireWidth(1, 1);
   return call.build<rnn::FollowOp>(call.arguments[0].width, call.arguments);
 }
@@ -147,7 +148,7 @@ namespace {
 struct Function {
   /// For each argument, 'm' for a matrix or 'v' for a vector.
   StringRef name, takes;
-  Term (*apply)(const Call &);
+  Term (*apply)(const BuiltinCall &);
 };
 } // namespace
 
@@ -190,7 +191,7 @@ Term language::applyLibraryFunction(Algebra &algebra, StringRef name,
 }
 
 Term language::incomingGradient(Algebra &algebra, const Term &value) {
-  return Call{algebra}.build<rnn::GradientOp>(value.width, {});
+  return BuiltinCall{algebra}.build<rnn::GradientOp>(value.width, {});
 }
 
 Term language::withGradient(Algebra &algebra, StringRef place,
@@ -219,7 +220,7 @@ Terms language::search(Algebra &algebra, StringRef place, int64_t beams,
   checkArguments(place, "vvvv", arguments);
   if (!algebra.builder)
     return Terms(3, {1});
-  Call call{algebra, place, arguments};
+  BuiltinCall call{algebra, place, arguments};
   for (size_t argument : {1, 2, 3})
     call.requireWidth(argument, 1);
   const Term &logits = arguments[0], &score = arguments[1],

@@ -112,7 +112,7 @@ OwningOpRef<ModuleOp> rnnc::importLanguage(MLIRContext *context,
   };
   OwningOpRef module = ModuleOp::create(UnknownLoc::get(context));
   try {
-    std::vector<Statement> statements = parse(source);
+    std::vector<SourceStatement> statements = parse(source);
     Network network(file, statements);
     auto builder = OpBuilder::atBlockEnd(module->getBody());
     auto function =

@@ -52,7 +52,7 @@ namespace {
 class Unroller {
 public:
   Unroller(Network &network, StringRef path) : network(network), path(path) {}
-  void add(const Statement &statement, const Constants &loops);
+  void add(const SourceStatement &statement, const Constants &loops);
   /// Resolves what may refer to later equations.
   void finish();
 
@@ -64,12 +64,12 @@ private:
                            const Expression &value, const Constants &constants);
   void addFst(const Declaration &declaration);
   std::string define(const Expression &target, const Constants &constants);
-  void addAxes(const Statement &statement);
+  void addAxes(const SourceStatement &statement);
   void addInput(const Declaration &input, const Constants &constants);
   void addOutput(const Declaration &output, const Constants &constants);
-  void addLoop(const Statement &loop, const Constants &loops,
+  void addLoop(const SourceStatement &loop, const Constants &loops,
                const Constants &all);
-  void declare(const Statement &statement, const Declaration &declaration,
+  void declare(const SourceStatement &statement, const Declaration &declaration,
                const Constants &constants);
   std::string refer(const Expression &name, const Constants &constants);
 
@@ -120,7 +120,7 @@ std::string Unroller::defineHidden(StringRef place, const std::string &name,
   return name;
 }
 
-void Unroller::addAxes(const Statement &statement) {
+void Unroller::addAxes(const SourceStatement &statement) {
   constexpr size_t mostStages = 64;
   if (statement.declared.size() > 2 || network.stages.size() == mostStages)
     refuseAt(statement.start,
@@ -214,7 +214,7 @@ void Unroller::addOutput(const Declaration &output,
        isInteger});
 }
 
-void Unroller::addLoop(const Statement &loop, const Constants &loops,
+void Unroller::addLoop(const SourceStatement &loop, const Constants &loops,
                        const Constants &all) {
   StringRef index = loop.declared[0].name.text;
   if (all.contains(index) || names.contains(index))
@@ -228,8 +228,9 @@ void Unroller::addLoop(const Statement &loop, const Constants &loops,
   Constants inner = loops;
   for (int64_t value = first; value <= last; ++value) {
     inner[index] = value;
-    for (const Statement &statement : loop.body) {
-      if (!is_contained({Statement::Equation, Statement::Init, Statement::For},
+    for (const SourceStatement &statement : loop.body) {
+      if (!is_contained({SourceStatement::Equation, SourceStatement::Init,
+                         SourceStatement::For},
                         statement.kind))
         refuseAt(statement.start, "a loop holds equations, 'init' and loops");
       add(statement, inner);
@@ -237,15 +238,15 @@ void Unroller::addLoop(const Statement &loop, const Constants &loops,
   }
 }
 
-void Unroller::declare(const Statement &statement,
+void Unroller::declare(const SourceStatement &statement,
                        const Declaration &declaration,
                        const Constants &constants) {
   StringRef name = declaration.name.text;
-  if (statement.kind == Statement::Input)
+  if (statement.kind == SourceStatement::Input)
     return addInput(declaration, constants);
-  if (statement.kind == Statement::Output)
+  if (statement.kind == SourceStatement::Output)
     return addOutput(declaration, constants);
-  if (statement.kind == Statement::Init) {
+  if (statement.kind == SourceStatement::Init) {
     std::string variable = refer(declaration.name, constants);
     if (!stage()
              .inits.try_emplace(variable, Bound{&*declaration.value, constants})
@@ -254,11 +255,11 @@ void Unroller::declare(const Statement &statement,
     return;
   }
   declareName(name);
-  if (statement.kind == Statement::Size)
+  if (statement.kind == SourceStatement::Size)
     network.sizes[name] = evaluateConstant(*declaration.value, network.sizes);
-  else if (statement.kind == Statement::Param)
+  else if (statement.kind == SourceStatement::Param)
     network.parameters.push_back(&declaration);
-  else if (statement.kind == Statement::Fst)
+  else if (statement.kind == SourceStatement::Fst)
     addFst(declaration);
   else
     network.inputs.push_back({Input::Lengths,
@@ -266,23 +267,23 @@ void Unroller::declare(const Statement &statement,
                               &stage()});
 }
 
-void Unroller::add(const Statement &statement, const Constants &loops) {
+void Unroller::add(const SourceStatement &statement, const Constants &loops) {
   Constants constants = network.sizes;
   constants.insert(loops.begin(), loops.end());
   switch (statement.kind) {
-  case Statement::Axis:
+  case SourceStatement::Axis:
     return addAxes(statement);
-  case Statement::For:
+  case SourceStatement::For:
     return addLoop(statement, loops, constants);
-  case Statement::Return:
+  case SourceStatement::Return:
     refuseAt(statement.start, "'return' belongs in a cell");
-  case Statement::Cell: {
+  case SourceStatement::Cell: {
     StringRef name = statement.declared[0].name.text;
     if (isReserved(name) || !network.cells.try_emplace(name, &statement).second)
       refuseAt(name, "there is already a function '{0}'", name);
     return;
   }
-  case Statement::Equation: {
+  case SourceStatement::Equation: {
     Equation equation{
         statement.start, {}, statement.values, constants, &stage()};
     for (const Declaration &target : statement.declared)
@@ -290,14 +291,14 @@ void Unroller::add(const Statement &statement, const Constants &loops) {
     network.equations.push_back(equation);
     return;
   }
-  case Statement::Beams:
+  case SourceStatement::Beams:
     if (stage().axes.empty() || stage().beams > 1)
       refuseAt(statement.start, "one 'beams' line follows 'axis'");
     stage().beams = *evaluateConstant(statement.values[0], constants);
     if (stage().beams < 1 || stage().beams > rnn::maxBeams)
       refuseAt(statement.start, "a stage has 1 to {0} beams", rnn::maxBeams);
     return;
-  case Statement::Stop:
+  case SourceStatement::Stop:
     if (stage().axes.size() != 1 || !stage().stop.empty())
       refuseAt(statement.start,
                "one 'stop' line follows an 'axis' of one axis");
@@ -305,7 +306,7 @@ void Unroller::add(const Statement &statement, const Constants &loops) {
         defineHidden(statement.start, "stop " + stage().axes[0].str(),
                      statement.values[0], constants);
     return;
-  case Statement::Lengths:
+  case SourceStatement::Lengths:
     if (stage().predecessor)
       refuseAt(statement.start,
                "this stage has the lengths of the earlier one of its size");
@@ -326,10 +327,10 @@ void Unroller::finish() {
       refuseAt(place, "'{0}' is not defined", variable);
 }
 
-Network::Network(MemoryBufferRef file, ArrayRef<Statement> statements) {
+Network::Network(MemoryBufferRef file, ArrayRef<SourceStatement> statements) {
   StringRef source = textOf(file);
   Unroller unroller(*this, file.getBufferIdentifier());
-  for (const Statement &statement : statements)
+  for (const SourceStatement &statement : statements)
     unroller.add(statement, {});
   unroller.finish();
   // A stage that stops may start from per-row inputs alone.

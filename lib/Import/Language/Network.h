@@ -72,7 +72,8 @@ struct Output {
 };
 
 struct Network {
-  Network(llvm::MemoryBufferRef file, llvm::ArrayRef<Statement> statements);
+  Network(llvm::MemoryBufferRef file,
+          llvm::ArrayRef<SourceStatement> statements);
 
   /// The variable that `name` stands for, given how many of its indices are
   /// steps.
@@ -87,7 +88,7 @@ struct Network {
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   std::vector<const Declaration *> parameters;
-  std::map<llvm::StringRef, const Statement *> cells;
+  std::map<llvm::StringRef, const SourceStatement *> cells;
   std::map<llvm::StringRef, Fst> fsts;
   std::map<std::string, Variable> variables;
   std::vector<Equation> equations;

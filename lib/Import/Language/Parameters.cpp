@@ -13,7 +13,7 @@ using namespace rnnc::language;
 Parameters::Parameters(const WeightSource &source, Block *block)
     : source(source), builder(OpBuilder::atBlockBegin(block)) {
   if (!source.file.empty())
-    unused = orRefuse(decodeSafetensors(*orRefuse(readFile(source.file))));
+    unused = orRefuse(decodeSafetensors(*orRefuse(mapFile(source.file))));
 }
 
 /// Uniform within 1/sqrt(columns). Each name has a stream of its own, so that a
@@ -69,7 +69,8 @@ Value Parameters::get(const std::string &name, ArrayRef<int64_t> shape,
   };
   builder.setInsertionPointToStart(builder.getBlock());
   if (!source.areInputs)
-    return value = buildConstant(builder, builder.getUnknownLoc(), contents());
+    return value = buildConstant(builder, builder.getUnknownLoc(),
+                                 std::make_shared<Array>(contents()));
   if (source.values)
     (*source.values)[name] = contents();
   inputs.push_back(

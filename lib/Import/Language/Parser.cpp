@@ -10,7 +10,7 @@ namespace {
 class Parser {
 public:
   explicit Parser(StringRef source) : tokens(tokenize(source)) {}
-  std::vector<Statement> parseFile();
+  std::vector<SourceStatement> parseFile();
 
 private:
   const Token &peek(size_t ahead = 0) const {
@@ -32,12 +32,12 @@ private:
   Expression parseUnary();
   Expression parseBinary(int level = 0);
 
-  Statement::Kind takeKeyword();
-  Declaration parseDeclaration(Statement::Kind kind);
-  void parseCell(Statement &cell);
-  void parseLoop(Statement &loop);
-  Statement parseStatement();
-  std::vector<Statement> parseStatements();
+  SourceStatement::Kind takeKeyword();
+  Declaration parseDeclaration(SourceStatement::Kind kind);
+  void parseCell(SourceStatement &cell);
+  void parseLoop(SourceStatement &loop);
+  SourceStatement parseStatement();
+  std::vector<SourceStatement> parseStatements();
 
   std::vector<Token> tokens;
   size_t position = 0;
@@ -161,80 +161,83 @@ Expression Parser::parseBinary(int level) {
 }
 
 /// No word is reserved: `cell[t] = ...` is an equation.
-Statement::Kind Parser::takeKeyword() {
-  auto kind = StringSwitch<Statement::Kind>(peek().text)
-                  .Case("size", Statement::Size)
-                  .Case("axis", Statement::Axis)
-                  .Case("input", Statement::Input)
-                  .Case("lengths", Statement::Lengths)
-                  .Case("param", Statement::Param)
-                  .Case("cell", Statement::Cell)
-                  .Case("for", Statement::For)
-                  .Case("init", Statement::Init)
-                  .Case("output", Statement::Output)
-                  .Case("return", Statement::Return)
-                  .Case("beams", Statement::Beams)
-                  .Case("stop", Statement::Stop)
-                  .Case("fst", Statement::Fst)
-                  .Default(Statement::Equation);
-  if (kind == Statement::Equation ||
+SourceStatement::Kind Parser::takeKeyword() {
+  auto kind = StringSwitch<SourceStatement::Kind>(peek().text)
+                  .Case("size", SourceStatement::Size)
+                  .Case("axis", SourceStatement::Axis)
+                  .Case("input", SourceStatement::Input)
+                  .Case("lengths", SourceStatement::Lengths)
+                  .Case("param", SourceStatement::Param)
+                  .Case("cell", SourceStatement::Cell)
+                  .Case("for", SourceStatement::For)
+                  .Case("init", SourceStatement::Init)
+                  .Case("output", SourceStatement::Output)
+                  .Case("return", SourceStatement::Return)
+                  .Case("beams", SourceStatement::Beams)
+                  .Case("stop", SourceStatement::Stop)
+                  .Case("fst", SourceStatement::Fst)
+                  .Default(SourceStatement::Equation);
+  if (kind == SourceStatement::Equation ||
       is_contained({"[", "=", ","}, peek(1).text))
-    return Statement::Equation;
+    return SourceStatement::Equation;
   take();
   return kind;
 }
 
-Declaration Parser::parseDeclaration(Statement::Kind kind) {
+Declaration Parser::parseDeclaration(SourceStatement::Kind kind) {
   auto isOneOf = [&](auto... kinds) { return ((kind == kinds) || ...); };
-  Declaration declaration{
-      isOneOf(Statement::Input, Statement::Init, Statement::Equation)
-          ? parseIndexedName()
-          : parseName()};
+  Declaration declaration{isOneOf(SourceStatement::Input, SourceStatement::Init,
+                                  SourceStatement::Equation)
+                              ? parseIndexedName()
+                              : parseName()};
   if (declaration.name.text.contains('.'))
     refuseAt(declaration.name.text,
              "only an FST's members have a dot in their name");
-  if (kind == Statement::Fst) {
+  if (kind == SourceStatement::Fst) {
     expect(":");
     if (peek().kind != Token::String)
       expected("a file's name in double quotes");
     declaration.value = {Expression::Name, take().drop_front().drop_back()};
-  } else if (kind == Statement::Axis) {
+  } else if (kind == SourceStatement::Axis) {
     expect(":");
     declaration.value = parseName();
-  } else if (isOneOf(Statement::Input, Statement::Param, Statement::Cell)) {
+  } else if (isOneOf(SourceStatement::Input, SourceStatement::Param,
+                     SourceStatement::Cell)) {
     expect(":");
-    if (kind != Statement::Input || !accept("int"))
+    if (kind != SourceStatement::Input || !accept("int"))
       declaration.shape = parseBracketed();
   }
-  if (isOneOf(Statement::Size, Statement::Init, Statement::Output) ||
-      (kind == Statement::Param && peek().text == "=")) {
+  if (isOneOf(SourceStatement::Size, SourceStatement::Init,
+              SourceStatement::Output) ||
+      (kind == SourceStatement::Param && peek().text == "=")) {
     expect("=");
     declaration.value = parseBinary();
   }
   return declaration;
 }
 
-void Parser::parseCell(Statement &cell) {
+void Parser::parseCell(SourceStatement &cell) {
   cell.declared.push_back({parseName()});
   expect("(");
   if (peek().text != ")")
-    append_range(cell.declared,
-                 parseList([&] { return parseDeclaration(Statement::Cell); }));
+    append_range(cell.declared, parseList([&] {
+                   return parseDeclaration(SourceStatement::Cell);
+                 }));
   expect(")");
   skipLineEnds();
   expect("{");
   cell.body = parseStatements();
-  if (cell.body.empty() || cell.body.back().kind != Statement::Return)
+  if (cell.body.empty() || cell.body.back().kind != SourceStatement::Return)
     expected("'return' as the cell's last statement");
-  for (const Statement &statement : ArrayRef(cell.body).drop_back())
-    if (statement.kind != Statement::Param &&
-        statement.kind != Statement::Equation)
+  for (const SourceStatement &statement : ArrayRef(cell.body).drop_back())
+    if (statement.kind != SourceStatement::Param &&
+        statement.kind != SourceStatement::Equation)
       refuseAt(statement.start,
                "a cell holds parameters and assignments, then one 'return'");
   expect("}");
 }
 
-void Parser::parseLoop(Statement &loop) {
+void Parser::parseLoop(SourceStatement &loop) {
   loop.declared.push_back({parseName()});
   expect("in");
   loop.values.push_back(parseBinary());
@@ -250,37 +253,37 @@ void Parser::parseLoop(Statement &loop) {
   expect("}");
 }
 
-Statement Parser::parseStatement() {
+SourceStatement Parser::parseStatement() {
   SaveAndRestore restore(depth);
   deepen();
   StringRef start = peek().text;
-  Statement statement{takeKeyword(), start};
-  if (statement.kind == Statement::Stop)
+  SourceStatement statement{takeKeyword(), start};
+  if (statement.kind == SourceStatement::Stop)
     expect("when");
-  if (statement.kind == Statement::Cell)
+  if (statement.kind == SourceStatement::Cell)
     parseCell(statement);
-  else if (statement.kind == Statement::For)
+  else if (statement.kind == SourceStatement::For)
     parseLoop(statement);
-  else if (statement.kind == Statement::Return)
+  else if (statement.kind == SourceStatement::Return)
     statement.values = parseExpressions();
-  else if (statement.kind == Statement::Beams ||
-           statement.kind == Statement::Stop)
+  else if (statement.kind == SourceStatement::Beams ||
+           statement.kind == SourceStatement::Stop)
     statement.values = {parseBinary()};
   else
     statement.declared =
         parseList([&] { return parseDeclaration(statement.kind); });
-  if (statement.kind == Statement::Equation) {
+  if (statement.kind == SourceStatement::Equation) {
     expect("=");
     statement.values = parseExpressions();
   }
   return statement;
 }
 
-std::vector<Statement> Parser::parseStatements() {
+std::vector<SourceStatement> Parser::parseStatements() {
   auto atEnd = [&] {
     return peek().kind == Token::FileEnd || peek().text == "}";
   };
-  std::vector<Statement> statements;
+  std::vector<SourceStatement> statements;
   for (skipLineEnds(); !atEnd(); skipLineEnds()) {
     statements.push_back(parseStatement());
     if (peek().kind != Token::LineEnd && !atEnd())
@@ -289,7 +292,7 @@ std::vector<Statement> Parser::parseStatements() {
   return statements;
 }
 
-std::vector<Statement> Parser::parseFile() {
+std::vector<SourceStatement> Parser::parseFile() {
   skipLineEnds();
   if (peek().text == "rnn" && peek(1).kind == Token::Number) {
     take();
@@ -298,12 +301,12 @@ std::vector<Statement> Parser::parseFile() {
       refuseAt(given, "this rnnc reads version {0} of the language, not {1}",
                version, given);
   }
-  std::vector<Statement> statements = parseStatements();
+  std::vector<SourceStatement> statements = parseStatements();
   if (peek().kind != Token::FileEnd)
     expected("a statement");
   return statements;
 }
 
-std::vector<Statement> rnnc::language::parse(StringRef source) {
+std::vector<SourceStatement> rnnc::language::parse(StringRef source) {
   return Parser(source).parseFile();
 }

@@ -52,7 +52,7 @@ struct Declaration {
   std::optional<Expression> value;
 };
 
-struct Statement {
+struct SourceStatement {
   enum Kind {
     Size,
     Axis,
@@ -76,10 +76,10 @@ struct Statement {
   std::vector<Declaration> declared;
   /// An equation's right side, a loop's bounds, or what a cell returns.
   std::vector<Expression> values;
-  std::vector<Statement> body;
+  std::vector<SourceStatement> body;
 };
 
-std::vector<Statement> parse(llvm::StringRef source);
+std::vector<SourceStatement> parse(llvm::StringRef source);
 
 } // namespace rnnc::language
 

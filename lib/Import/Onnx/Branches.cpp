@@ -37,6 +37,8 @@ private:
   /// At least 0 where that side is taken.
   AffineExpr testFor(int side) const { return side ? -onSizes : onSizes - 1; }
   void importBranch(int side, const onnx::GraphProto &graph);
+  Tensors importWithOwnSizes(Branch &branch, const onnx::GraphProto &graph,
+                             Net::Mark &start);
   Shape shapeOfResult(size_t index);
   std::optional<Tensor> chooseExtents(size_t index);
   void requireIfTaken(int side);
@@ -59,6 +61,36 @@ RunTimeIf::RunTimeIf(Node &node, const Tensor &condition)
     onSizes = known->front();
 }
 
+/// A branch may compile only once a size that it needs is a number, as a
+/// product's depth must be. That binds only the calls which take the branch.
+Tensors RunTimeIf::importWithOwnSizes(Branch &branch,
+                                      const onnx::GraphProto &graph,
+                                      Net::Mark &start) {
+  DenseMap<AffineExpr, AffineExpr> fixed;
+  while (true) {
+    Graph body(node.graph, graph, {});
+    body.fixedSizes = fixed;
+    try {
+      return body.import();
+    } catch (const Refusal &) {
+      net.undo(start);
+      start = net.mark();
+      for (const auto &[name, value, warning] : std::vector(branch.found)) {
+        const int64_t *number = std::get_if<int64_t>(&value);
+        if (!number)
+          continue;
+        AffineExpr size = getAffineSymbolExpr(
+            llvm::find(net.signature.sizes, name) - net.signature.sizes.begin(),
+            net.context());
+        fixed.try_emplace(size, net.number(*number));
+        net.requireEqual(size, net.number(*number), "the size '" + name + "'");
+      }
+      if (fixed.size() == body.fixedSizes.size())
+        throw;
+    }
+  }
+}
+
 void RunTimeIf::importBranch(int side, const onnx::GraphProto &graph) {
   Branch &branch = branches[side];
   Tensor outer = net.branchTaken ? net.branchTaken : net.scalar(boolean, 1);
@@ -75,7 +107,7 @@ void RunTimeIf::importBranch(int side, const onnx::GraphProto &graph) {
   llvm::SaveAndRestore finding(net.foundInBranch, &branch.found);
   if (onSizes)
     net.facts.known.push_back(testFor(side));
-  branch.results = Graph(node.graph, graph, {}).import();
+  branch.results = importWithOwnSizes(branch, graph, start);
   for (const Tensor &result : branch.results)
     branch.values.push_back(materialize(net, result));
   for (Operation *op = start.lastOp->getNextNode(); op; op = op->getNextNode())
@@ -209,10 +241,17 @@ Tensors importer::importIf(Node &node) {
   try {
     return choice.import(graphs);
   } catch (const Refusal &refusal) {
-    // A branch may compile only with a size that it fixes.
-    for (const Branch &branch : choice.branches)
-      if (!branch.found.empty())
-        throw SizeFound(branch.found.front());
+    // With the size that one branch needs, the other may be ruled out.
+    for (const Branch &branch : choice.branches) {
+      if (branch.found.empty())
+        continue;
+      SizeFound found = branch.found.front();
+      found.warning = llvm::formatv("{0}: {1}, so the library takes only the "
+                                    "'{2}' that one of them needs; "
+                                    "choose it with --shape",
+                                    net.place, refusal.what(), found.size);
+      throw found;
+    }
     if (net.cell && net.cell->varies(condition))
       throw;
     refuse(

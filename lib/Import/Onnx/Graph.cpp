@@ -84,7 +84,10 @@ Tensor Graph::lookUp(const std::string &name) {
   if (!outer)
     refuse("'{0}' is no input, no initializer and no output of an earlier node",
            name);
-  return outer->lookUp(name);
+  Tensor tensor = outer->lookUp(name);
+  for (AffineExpr &part : llvm::concat<AffineExpr>(tensor.shape, tensor.index))
+    part = part.replace(fixedSizes);
+  return tensor;
 }
 
 void Graph::importNode(const onnx::NodeProto &proto) {

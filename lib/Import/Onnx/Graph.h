@@ -25,6 +25,8 @@ public:
 
   Net &net;
   const ModelFile &file;
+  /// Open sizes of the outer graphs that are numbers within this one.
+  llvm::DenseMap<AffineExpr, AffineExpr> fixedSizes;
 
 private:
   void importNode(const onnx::NodeProto &node);

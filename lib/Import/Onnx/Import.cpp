@@ -14,7 +14,7 @@ using namespace rnnc;
 using namespace rnnc::importer;
 
 namespace {
-struct Input {
+struct DeclaredInput {
   std::string name;
   const ElementType *type;
   std::vector<AxisSize> shape;
@@ -22,18 +22,20 @@ struct Input {
 };
 } // namespace
 
-static void substitute(std::vector<Input> &inputs, const SizeFound &found) {
-  for (Input &input : inputs)
+static void substitute(std::vector<DeclaredInput> &inputs,
+                       const SizeFound &found) {
+  for (DeclaredInput &input : inputs)
     llvm::replace(input.shape, AxisSize(found.size), found.value);
 }
 
-static Input readInput(const onnx::ValueInfoProto &info,
-                       const InputChoices &choices) {
+static DeclaredInput readInput(const onnx::ValueInfoProto &info,
+                               const InputChoices &choices) {
   const std::string &name = info.name();
   if (!info.type().has_tensor_type())
     refuse("input '{0}' is not a tensor", name);
   const onnx::TypeProto::Tensor &tensor = info.type().tensor_type();
-  Input input{name, supportedType(tensor.elem_type(), "input '" + name + "'")};
+  DeclaredInput input{
+      name, supportedType(tensor.elem_type(), "input '" + name + "'")};
   if (tensor.shape().dim_size() > maxRank)
     refuse("input '{0}' has {1} axes, above the limit of {2}", name,
            tensor.shape().dim_size(), maxRank);
@@ -60,7 +62,7 @@ static Input readInput(const onnx::ValueInfoProto &info,
 /// renames.
 static constexpr char usersMark = '\0';
 
-static void setShape(std::vector<Input> &inputs, Input &input,
+static void setShape(std::vector<DeclaredInput> &inputs, DeclaredInput &input,
                      ArrayRef<AxisSize> shape) {
   if (shape.size() != input.shape.size())
     refuse("input '{0}' has {1} axes, not {2}", input.name, input.shape.size(),
@@ -99,7 +101,8 @@ static bool parseElement(StringRef text, Array &array, int64_t index) {
   return array.getInt(index) == integer;
 }
 
-static void fixValue(std::vector<Input> &inputs, Input &input, StringRef text) {
+static void fixValue(std::vector<DeclaredInput> &inputs, DeclaredInput &input,
+                     StringRef text) {
   SmallVector<StringRef> elements;
   if (!text.empty())
     text.split(elements, ',');
@@ -123,32 +126,33 @@ static void fixValue(std::vector<Input> &inputs, Input &input, StringRef text) {
              element, input.type->name);
 }
 
-static std::vector<Input> readInputs(const onnx::GraphProto &graph,
-                                     const InputChoices &choices) {
+static std::vector<DeclaredInput> readInputs(const onnx::GraphProto &graph,
+                                             const InputChoices &choices) {
   StringSet<> initialized;
   for (const onnx::TensorProto &tensor : graph.initializer())
     initialized.insert(tensor.name());
-  std::vector<Input> inputs;
+  std::vector<DeclaredInput> inputs;
   for (const onnx::ValueInfoProto &info : graph.input())
     if (!initialized.contains(info.name()))
       inputs.push_back(readInput(info, choices));
   constexpr int64_t mostTensors = 4096;
   if (std::ssize(inputs) + graph.output_size() > mostTensors)
     refuse("the inputs and outputs are above the limit of {0}", mostTensors);
-  auto find = [&](const std::string &name, StringRef flag) -> Input & {
+  auto find = [&](const std::string &name, StringRef flag) -> DeclaredInput & {
     auto found = llvm::find_if(
-        inputs, [&](const Input &input) { return input.name == name; });
+        inputs, [&](const DeclaredInput &input) { return input.name == name; });
     if (found == inputs.end())
-      refuse(
-          "{0} names '{1}', but the inputs are: {2}", flag, name,
-          llvm::join(llvm::map_range(
-                         inputs, [](const Input &input) { return input.name; }),
-                     ", "));
+      refuse("{0} names '{1}', but the inputs are: {2}", flag, name,
+             llvm::join(llvm::map_range(inputs,
+                                        [](const DeclaredInput &input) {
+                                          return input.name;
+                                        }),
+                        ", "));
     return *found;
   };
   for (const auto &[name, shape] : choices.shapes)
     setShape(inputs, find(name, "--shape"), shape);
-  for (Input &input : inputs)
+  for (DeclaredInput &input : inputs)
     for (AxisSize &extent : input.shape)
       if (auto *name = std::get_if<std::string>(&extent))
         llvm::erase(*name, usersMark);
@@ -160,7 +164,7 @@ static std::vector<Input> readInputs(const onnx::GraphProto &graph,
   return inputs;
 }
 
-static void defineInputs(Net &net, Graph &graph, ArrayRef<Input> inputs,
+static void defineInputs(Net &net, Graph &graph, ArrayRef<DeclaredInput> inputs,
                          const InputChoices &choices) {
   Block &body = *net.builder.getBlock();
   std::vector<std::string> &sizes = net.signature.sizes;
@@ -176,7 +180,7 @@ static void defineInputs(Net &net, Graph &graph, ArrayRef<Input> inputs,
     }
     return getAffineSymbolExpr(position, net.context());
   };
-  for (const Input &input : inputs) {
+  for (const DeclaredInput &input : inputs) {
     if (input.constant) {
       graph.define(input.name, Tensor::ofArray(net.context(), *input.constant));
       continue;
@@ -227,7 +231,7 @@ static void linkStates(Net &net, ArrayRef<Tensor> results,
 }
 
 static void buildFunction(func::FuncOp function, Net &net,
-                          const ModelFile &file, ArrayRef<Input> inputs,
+                          const ModelFile &file, ArrayRef<DeclaredInput> inputs,
                           const InputChoices &choices) {
   Graph graph(net, file, file.model.graph());
   defineInputs(net, graph, inputs, choices);
@@ -256,9 +260,11 @@ static void buildFunction(func::FuncOp function, Net &net,
 }
 
 /// Nothing if it should be built again, with what `clamps` has learned.
-static OwningOpRef<ModuleOp>
-buildModule(MLIRContext *context, const ModelFile &file, ArrayRef<Input> inputs,
-            const InputChoices &choices, Clamps &clamps) {
+static OwningOpRef<ModuleOp> buildModule(MLIRContext *context,
+                                         const ModelFile &file,
+                                         ArrayRef<DeclaredInput> inputs,
+                                         const InputChoices &choices,
+                                         Clamps &clamps) {
   OwningOpRef module = ModuleOp::create(UnknownLoc::get(context));
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   auto function =
@@ -290,10 +296,11 @@ static void checkOpset(MLIRContext *context, int64_t opset) {
 }
 
 OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
-                                       llvm::MemoryBufferRef buffer,
+                                       llvm::MemoryBuffer &buffer,
                                        const InputChoices &choices) try {
   ModelFile file(buffer);
-  std::vector<Input> inputs = readInputs(file.model.graph(), choices);
+  buffer.dontNeedIfMmap();
+  std::vector<DeclaredInput> inputs = readInputs(file.model.graph(), choices);
   checkOpset(context, file.opset);
   Budget &budget = Budget::current() = Budget();
   Clamps clamps;
@@ -306,6 +313,8 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
               buildModule(context, file, inputs, choices, clamps))
         return succeeded(verify(*module)) ? std::move(module) : nullptr;
     } catch (const SizeFound &found) {
+      if (!found.warning.empty())
+        emitWarning(UnknownLoc::get(context), found.warning);
       substitute(inputs, found);
       clamps.time = nullptr;
     }

@@ -52,11 +52,12 @@ static AffineExpr asLinear(const Tensor &indices) {
 static Tensor gatherOne(Net &net, const Tensor &x, int64_t axis,
                         AffineExpr index) {
   checkMagnitude(index);
-  if (!net.dependsOnStep(index) || net.facts.disproves(index))
-    index = net.facts.choose(index, index, index + x.shape[axis]);
-  net.requireAtLeast(index, net.number(0), "the index");
-  net.requireAtLeast(x.shape[axis], index + 1, "the indexed axis");
-  return x.at(axis, index);
+  // Both bounds are linear in a loop's step, which the wrapped index is not.
+  if (!net.facts.proves(index))
+    net.requireAtLeast(index, -x.shape[axis], "the index");
+  if (!net.facts.disproves(index))
+    net.requireAtLeast(x.shape[axis], index + 1, "the indexed axis");
+  return x.at(axis, net.facts.choose(index, index, index + x.shape[axis]));
 }
 
 static Tensors importGather(Node &node) {

@@ -388,9 +388,11 @@ static Value buildReshape(Net &net, Value value, ArrayRef<AffineExpr> shape) {
 Value importer::materialize(Net &net, const Tensor &tensor) {
   if (llvm::is_contained(tensor.shape, 0))
     return net.empty(tensor.type, tensor.shape);
-  if (tensor.isConstant() &&
-      !(tensor.isDense() && tensor.storage->shape == tensor.shape))
+  if (tensor.isConstant() && !tensor.isDense())
     return net.storageOf(Tensor::ofArray(net.context(), tensor.toArray()));
+  if (tensor.isConstant() && tensor.storage->shape != tensor.shape)
+    return net.storageOf(Tensor(
+        tensor.type, {net.context(), tensor.shape, tensor.storage->constant}));
   Tensor dense = compact(net, tensor);
   Value value = net.storageOf(dense);
   return dense.storage->shape == tensor.shape

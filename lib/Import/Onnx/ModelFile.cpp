@@ -37,8 +37,8 @@ ModelFile::ModelFile(MemoryBufferRef file) : path(file.getBufferIdentifier()) {
     refuse("the model names no ONNX opset; it may be truncated");
 }
 
-std::string ModelFile::readExternal(const onnx::TensorProto &tensor,
-                                    size_t bytes) const {
+Array ModelFile::readExternal(const onnx::TensorProto &tensor, size_t bytes,
+                              function_ref<Array(StringRef)> fromBytes) const {
   std::map<std::string, std::string> keys = {{"offset", "0"},
                                              {"length", std::to_string(bytes)}};
   for (const onnx::StringStringEntryProto &entry : tensor.external_data())
@@ -60,10 +60,10 @@ std::string ModelFile::readExternal(const onnx::TensorProto &tensor,
   orRefuse(errorCodeToError(
       sys::fs::real_path((*file)->getBufferIdentifier(), real)));
   Budget::current().allowFor(real, (*file)->getBufferSize());
-  return (*file)->getBuffer().substr(offset, length).str();
+  return fromBytes((*file)->getBuffer().substr(offset, length));
 }
 
-Array ModelFile::read(const onnx::TensorProto &tensor) const {
+Array ModelFile::decode(const onnx::TensorProto &tensor) const {
   // A float64 constant is of use to a Cast.
   const ElementType *type =
       tensor.data_type() == float64->code
@@ -97,7 +97,7 @@ Array ModelFile::read(const onnx::TensorProto &tensor) const {
     return array;
   };
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL)
-    return fromBytes(readExternal(tensor, *count * type->bytes));
+    return readExternal(tensor, *count * type->bytes, fromBytes);
   if (tensor.has_raw_data())
     return fromBytes(tensor.raw_data());
   if (type->kind == ElementType::Float)
@@ -107,4 +107,13 @@ Array ModelFile::read(const onnx::TensorProto &tensor) const {
     return fromList(tensor.uint64_data());
   return type == int64 ? fromList(tensor.int64_data())
                        : fromList(tensor.int32_data());
+}
+
+std::shared_ptr<const Array>
+ModelFile::read(const onnx::TensorProto &tensor) const {
+  if (std::shared_ptr<const Array> known = decoded.lookup(&tensor))
+    return known;
+  auto array = std::make_shared<Array>(decode(tensor));
+  delete const_cast<onnx::TensorProto &>(tensor).release_raw_data();
+  return decoded[&tensor] = array;
 }

@@ -11,15 +11,22 @@ namespace rnnc::importer {
 class ModelFile {
 public:
   explicit ModelFile(llvm::MemoryBufferRef file);
-  Array read(const onnx::TensorProto &tensor) const;
+  std::shared_ptr<const Array> read(const onnx::TensorProto &tensor) const;
 
   onnx::ModelProto model;
   int64_t opset = 0;
 
 private:
-  std::string readExternal(const onnx::TensorProto &tensor, size_t bytes) const;
+  Array decode(const onnx::TensorProto &tensor) const;
+  Array
+  readExternal(const onnx::TensorProto &tensor, size_t bytes,
+               llvm::function_ref<Array(llvm::StringRef)> fromBytes) const;
 
   std::string path;
+  /// These take the place of the data in `model`.
+  mutable llvm::DenseMap<const onnx::TensorProto *,
+                         std::shared_ptr<const Array>>
+      decoded;
 };
 
 /// Refuses a type that compiled code cannot hold.

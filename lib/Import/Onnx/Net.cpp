@@ -123,9 +123,11 @@ Value Net::storageOf(const Tensor &tensor) {
   if (!storage.value) {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(&body);
-    storage.value = storage.constant ? buildConstant(builder, builder.getLoc(),
-                                                     *storage.constant)
-                                     : buildExtents(tensor);
+    storage.value =
+        storage.constant
+            ? buildConstant(builder, builder.getLoc(), storage.constant,
+                            *staticShape(storage.shape))
+            : buildExtents(tensor);
   }
   if (storage.value.getParentBlock() != &body)
     refuse("this operator cannot stand in a cell");

@@ -12,6 +12,8 @@ namespace rnnc::importer {
 struct SizeFound {
   std::string size;
   std::variant<std::string, int64_t> value;
+  /// Why, if the model itself would take other values.
+  std::string warning;
   bool operator==(const SizeFound &) const = default;
 };
 

@@ -29,9 +29,10 @@ Tensor::Tensor(const ElementType *type, Storage given)
     index.push_back(simplify(axis, shape));
 }
 
-Tensor Tensor::ofArray(MLIRContext *context, Array array) {
-  const ElementType *type = array.type;
-  Shape shape = getAffineConstantExprs(array.shape, context);
+Tensor Tensor::ofArray(MLIRContext *context,
+                       std::shared_ptr<const Array> array) {
+  const ElementType *type = array->type;
+  Shape shape = getAffineConstantExprs(array->shape, context);
   return {type, {context, shape, std::move(array)}};
 }
 
@@ -47,7 +48,7 @@ Tensor Tensor::ofExtents(MLIRContext *context, const ElementType *type,
   std::optional<Integers> numbers = staticShape(extents);
   if (!numbers)
     return {type,
-            {context, getAffineConstantExprs(shape, context), std::nullopt,
+            {context, getAffineConstantExprs(shape, context), nullptr,
              std::move(extents)}};
   Array array(type, shape);
   for (auto [i, number] : llvm::enumerate(*numbers))
@@ -57,8 +58,7 @@ Tensor Tensor::ofExtents(MLIRContext *context, const ElementType *type,
 
 Tensor Tensor::ofValue(const ElementType *type, Value value, Shape shape) {
   return {type,
-          {value.getContext(), std::move(shape), std::nullopt, std::nullopt,
-           value}};
+          {value.getContext(), std::move(shape), nullptr, std::nullopt, value}};
 }
 
 Shape Tensor::dims() const {

@@ -13,7 +13,7 @@ namespace rnnc::importer {
 struct Storage {
   mlir::MLIRContext *context;
   Shape shape;
-  std::optional<Array> constant;
+  std::shared_ptr<const Array> constant;
   std::optional<Shape> extents;
   /// For the first two kinds, this is made when it is needed.
   mlir::Value value;
@@ -23,7 +23,11 @@ class Tensor {
 public:
   Tensor() = default;
   Tensor(const ElementType *type, Storage storage);
-  static Tensor ofArray(mlir::MLIRContext *context, Array array);
+  static Tensor ofArray(mlir::MLIRContext *context,
+                        std::shared_ptr<const Array> array);
+  static Tensor ofArray(mlir::MLIRContext *context, Array array) {
+    return ofArray(context, std::make_shared<Array>(std::move(array)));
+  }
   static Tensor ofNumber(mlir::MLIRContext *context, const ElementType *type,
                          double number);
   static Tensor ofExtents(mlir::MLIRContext *context, const ElementType *type,

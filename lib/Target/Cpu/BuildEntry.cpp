@@ -117,11 +117,15 @@ static void defineMain(Emitter &e, const Signature &signature, Block &model) {
           pointers[index],
           MemRefType::get(type.getShape(), type.getElementType()), open);
     }
-    for (auto [argument, buffer] :
-         llvm::zip(model.getArguments().drop_front(sizes.size()), buffers))
+    for (auto [argument, input, buffer] :
+         llvm::zip(model.getArguments().drop_front(sizes.size()),
+                   signature.inputs, buffers)) {
       argument.replaceAllUsesWith(bufferization::ToTensorOp::create(
           e, argument.getType(), buffer, /*restrict=*/true,
-          /*writable=*/false));
+          /*writable=*/input.isInPlace));
+      if (input.isInPlace)
+        buffers[signature.inputs.size() + *input.carriedFrom] = buffer;
+    }
 
     Block *body = e.getInsertionBlock();
     body->getOperations().splice(body->end(), model.getOperations(),

@@ -63,6 +63,12 @@ static WalkResult checkReady(SymbolTable &symbols, Operation *op) {
   if (!llvm::all_of(steps, isFloatVector))
     return op->emitOpError("has steps that are not vectors of f32, which the "
                            "CPU target needs");
+  if (isa_and_present<kern::MapOp>(op->getParentOp()) &&
+      llvm::any_of(op->getResultTypes(), [](Type type) {
+        return isa<FloatType>(type) && !type.isF32();
+      }))
+    return op->emitOpError("gives a float that is not f32, which the CPU "
+                           "target needs");
   return WalkResult::advance();
 }
 

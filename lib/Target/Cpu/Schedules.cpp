@@ -144,9 +144,20 @@ void ScheduleLowering::emitLoops() {
     lower(op);
 }
 
+static bool hasLongSteps(sched::ScheduleOp schedule,
+                         const target::Description &cpu) {
+  int64_t surplus = 0;
+  for (auto statement : schedule.getParentOp().getOps<sched::StatementOp>())
+    surplus += int64_t(statement.getMacs()) - cpu.blocking.longStepMacs;
+  return surplus > 0;
+}
+
 void ScheduleLowering::emit() {
   auto emitFunction = [&] {
-    e.outline(schedule.getKind(), [&] { emitLoops(); });
+    func::CallOp call = e.outline(schedule.getKind(), [&] { emitLoops(); });
+    if (hasLongSteps(schedule, lowering.cpu))
+      e.symbols.lookup(call.getCallee())
+          ->setAttr("passthrough", e.getStrArrayAttr({"noinline", "optnone"}));
   };
   if (schedule.getTasks()) {
     // Not the calling thread, which may end: libomp's other threads would go on

@@ -73,6 +73,21 @@ AT_ANY_LENGTH = {
     "count_and_condition": of_length(
         "float[4] y", loop("four", "yes", "j = Add(i, one) more = Less(j, T) h2 = Add(h, h)")
     ),
+    "index_that_wraps_in_a_loop": of_length(
+        "float[4] y",
+        loop("T", "yes", "more = Identity(on) j = Sub(i, one) e = Gather(x, j) h2 = Sub(e, h)"),
+    ),
+    "product_in_the_other_branch": of_length(
+        "float[4] y",
+        branches("c = Equal(T, six)", "p = MatMul(W, x)", "q = ReduceMax<keepdims = 0>(x, first)"),
+        W=(6,),
+    ),
+    "weights_in_the_other_branch": of_length(
+        "float[4, ?] y",
+        "rows = Transpose(x)"
+        + branches("c = Equal(T, six)", "p = MatMul(rows, W)", "q = Neg(rows)", "float[4, ?]"),
+        W=(6, 3),
+    ),
     "index_in_the_other_branch": of_length(
         "float[4] y", branches("c = Less(two, T)", "p = Gather(x, two)", "q = Gather(x, zero)")
     ),
@@ -116,6 +131,14 @@ def test_only_the_branch_taken_restricts_a_call(build):
     assert_close(compiled.run({"x": x, "c": np.array(False)}), {"y": x[0]})
     with pytest.raises(rnnc.Error, match="Gather"):
         compiled.run({"x": x, "c": np.array(True)})
+
+
+def test_size_that_branches_of_two_ranks_fix_is_reported(build):
+    body = branches("c = Equal(T, one)", "p = Squeeze(x, first)", "q = Identity(x)", "float[]")
+    with pytest.warns(UserWarning, match=r"\(If\).* only the 'T'"):
+        compiled = build(of_length("float[] y", body))
+    x = noise(1, 4)
+    assert_close(compiled.run({"x": x}), {"y": x[0]})
 
 
 def test_failed_recurrence_leaves_the_batch_open(build):

@@ -95,7 +95,7 @@ import os, signal, sys, threading
 import numpy as np
 import rnnc
 
-model, inputs = rnnc.load(sys.argv[1], threads=1), dict(np.load(sys.argv[2]))
+model, inputs = rnnc.load(sys.argv[1], int(sys.argv[3])), dict(np.load(sys.argv[2]))
 expected = model.run(inputs)["y"]
 
 def serve():
@@ -103,7 +103,7 @@ def serve():
         model.run(inputs)
 
 threading.Thread(target=serve, daemon=True).start()
-for _ in range(5):
+for _ in range(20):
     if os.fork() == 0:
         signal.alarm(20)
         os._exit(not np.array_equal(model.run(inputs)["y"], expected))
@@ -112,9 +112,10 @@ os._exit(0)
 """
 
 
-def test_child_uses_a_model_that_another_thread_was_calling(library, tmp_path):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_child_uses_a_model_that_another_thread_was_calling(threads, library, tmp_path):
     np.savez(tmp_path / "inputs.npz", **NETWORK.inputs(2000, 2))
-    run_process(sys.executable, "-c", FORKS_BESIDE_CALLS, library, tmp_path / "inputs.npz")
+    run_process(sys.executable, "-c", FORKS_BESIDE_CALLS, library, tmp_path / "inputs.npz", threads)
 
 
 def test_shapes_fix_open_sizes(build):

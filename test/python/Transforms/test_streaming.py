@@ -10,6 +10,7 @@ from torch.nn import functional
 
 import rnnc
 from language.harness import EXAMPLES, write_model
+from support.cli import run_rnnc
 from support.compare import OnnxRuntime, assert_close
 from support.exports import export, noise
 
@@ -26,6 +27,7 @@ class Network(nn.Module):
         self.apply_layers = forward
         self.conv = nn.Conv1d(5, 6, 3, dilation=2)
         self.padded = nn.Conv1d(5, 6, 3, padding=2)
+        self.dilated = nn.Conv1d(5, 6, 3, dilation=17)
         self.depthwise = nn.Conv1d(6, 6, 4, groups=6)
         self.strided = nn.Conv1d(5, 6, 2, stride=2)
         self.gru = nn.GRU(6, 7, 2, batch_first=True)
@@ -51,6 +53,9 @@ CAUSAL = {
     "sorted_channels": lambda m, x: m.causal(x.topk(5, 1)[0]),
     "picked_channels": lambda m, x: m.causal(x[:, [3, 0, 0, 4, 1]]),
     "scattered_channels": lambda m, x: m.causal(x.scatter(1, x.argmax(1, True), -x[:, :1])),
+    "dilated": lambda m, x: m.dilated(functional.pad(x, (34, 0), value=0.5)),
+    "dilated_within": lambda m, x: m.dilated(functional.pad(m.causal(x)[:, :5].tanh(), (34, 0))),
+    "delayed": lambda m, x: m.causal(functional.pad(x, (19, 0))[:, :, :-19]),
     "first_rows": lambda m, x: m.causal(x[:100]),
     "everything": lambda m, x: m.dense(m.norm(m.recur(m.causal(x)))).softmax(2).transpose(1, 2),
 }
@@ -66,6 +71,7 @@ NOT_CAUSAL = {
     "last_step_everywhere": lambda m, x: m.recur(m.causal(x * x[:, :, -1:])),
     "sorted_steps": lambda m, x: m.causal(x.sort(2)[0]),
     "scattered_steps": lambda m, x: m.causal(x.scatter(2, (x > 0).long(), x)),
+    "sliced_before_padding": lambda m, x: m.causal(functional.pad(x[:, :, :-1], (1, 0))),
     "first_step": lambda m, x: m.recur(m.causal(x))[:, 0],
 }
 
@@ -83,6 +89,36 @@ def test_causal_onnx_model(name, tmp_path):
         chunks = [model.run({"x": x[:, :, a:b]})[output] for a, b in itertools.pairwise(CUTS)]
         assert_close({output: np.concatenate(chunks, 2)}, {output: whole})
         model.reset()
+
+
+@pytest.mark.parametrize("cuts", [range(0, 121, 3), [0, 20, 20, 75, 76, 120]])
+def test_far_taps_come_from_a_ring(cuts, tmp_path):
+    path, x = export_network(CAUSAL["dilated_within"], tmp_path), noise(BATCH, 5, 120)
+    assert "rnn.in_place" in run_rnnc("compile", path, "--stream", "--emit=rnn", "-o", "-").stdout
+    [(output, whole)] = OnnxRuntime(path).run({"x": x}).items()
+    model = rnnc.compile(path, stream=True)
+    chunks = [model.run({"x": x[:, :, a:b]})[output] for a, b in itertools.pairwise(cuts)]
+    assert_close({output: np.concatenate(chunks, 2)}, {output: whole})
+
+
+LOOKS_UP = """\
+axis t: T
+input k[t]: int
+param E: [9, 4]
+h[t] = lookup(E, k[t]) + 0.5 * h[t-6]
+output y = h[t]
+"""
+
+
+def test_failed_call_leaves_a_long_history_whole(tmp_path):
+    path = write_model(tmp_path, LOOKS_UP)
+    k = np.random.default_rng(0).integers(0, 9, (STEPS, BATCH), np.int32)
+    model, chunks = rnnc.compile(path, seed=0, stream=True), []
+    for a, b in itertools.pairwise(CUTS):
+        with pytest.raises(rnnc.Error, match="index"):
+            model.run({"k": k[:11] + 1})
+        chunks.append(model.run({"k": k[a:b]})["y"])
+    assert_close({"y": np.concatenate(chunks)}, rnnc.compile(path, seed=0).run({"k": k}))
 
 
 def test_last_step_follows_the_stream(tmp_path):

@@ -1,0 +1,48 @@
+#ifndef RNNC_TRANSFORMS_STREAMSTATES_H
+#define RNNC_TRANSFORMS_STREAMSTATES_H
+
+#include "rnnc/Support/Cells.h"
+#include "rnnc/Support/Signature.h"
+
+namespace rnnc {
+
+/// Adds carried states to a model, and builds the ops around them.
+class StreamStates {
+public:
+  using Element = llvm::function_ref<mlir::Value(mlir::ValueRange indices)>;
+  /// The index of a state among the new ones, and its value in this call.
+  struct Carried {
+    size_t index;
+    mlir::Value value;
+  };
+
+  StreamStates(mlir::func::FuncOp function, Signature &signature);
+  /// `first` gives its elements in the first call after a reset, or else they
+  /// are zero.
+  Carried add(llvm::ArrayRef<mlir::AffineExpr> shape, mlir::Type element,
+              Element first = nullptr);
+  Carried addInPlace(llvm::ArrayRef<mlir::AffineExpr> shape,
+                     mlir::Type element);
+  void setNext(const Carried &state, mlir::Value next) {
+    nextStates[state.index] = next;
+  }
+  void finish();
+
+  mlir::Value apply(mlir::AffineExpr expr, mlir::ValueRange dims = {});
+  llvm::SmallVector<mlir::OpFoldResult>
+  sizesOf(llvm::ArrayRef<mlir::AffineExpr> shape);
+  mlir::Value generate(llvm::ArrayRef<mlir::OpFoldResult> sizes,
+                       mlir::Type element, Element body);
+
+  Builder builder;
+
+private:
+  mlir::func::FuncOp function;
+  Signature &signature;
+  mlir::Value hasStarted;
+  llvm::SmallVector<mlir::Value> nextStates;
+};
+
+} // namespace rnnc
+
+#endif
