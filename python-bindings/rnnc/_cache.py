@@ -37,7 +37,7 @@ def _machine_and_compiler() -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def load_cached(source: bytes, flags: tuple[str, ...], threads: int = 1) -> Model:
+def load_cached(source: bytes, flags: tuple[str, ...], threads: int) -> Model:
     flags = (*flags, f"--threads={threads}")
     key = hashlib.sha256(repr((source, flags, _machine_and_compiler())).encode()).hexdigest()
     library = _folder() / f"{key}.so"

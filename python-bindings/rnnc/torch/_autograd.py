@@ -143,15 +143,11 @@ def check_tensor(name: str, tensor: Tensor) -> None:
         raise Error(f"'{name}' has type {tensor.dtype}, and rnnc computes in float32")
 
 
-def _flags(inputs: Mapping[str, Tensor], schedule: str) -> tuple[str, ...]:
+def _flags(inputs: Mapping[str, Tensor], schedule: str, threads: int) -> tuple[str, ...]:
     """Only those that have an effect, since the compiler warns of any other."""
-    threads, is_recorded = torch.get_num_threads(), torch.is_grad_enabled()
-    if threads == 1 or schedule == "sequential":
-        flags = ["--threads=1"]
-    else:
-        flags = [f"--threads={threads}"]
-        # PyTorch's own threads do the work, so that no second pool competes with them.
-        flags += [] if schedule == "tasks" else ["--openmp=gnu"]
+    is_recorded = torch.is_grad_enabled()
+    # PyTorch's own threads do the work, so that no second pool competes with them.
+    flags = [] if threads == 1 or schedule == "tasks" else ["--openmp=gnu"]
     for name, tensor in inputs.items():
         if not (is_recorded and tensor.requires_grad) and tensor.is_floating_point():
             flags.append(f"--freeze={name}")
@@ -170,7 +166,8 @@ def run_compiled(
     `reference` computes the same in PyTorch's operators. It serves each backward pass that is
     itself differentiated, batched or traced; without it, those are refused.
     """
-    model = load_cached(source, _flags(inputs, schedule))
+    threads = 1 if schedule == "sequential" else torch.get_num_threads()
+    model = load_cached(source, _flags(inputs, schedule, threads), threads)
     names = [name for name in model.outputs if not name.startswith(SAVED)]
     program = _Program(model, list(inputs), names, sparse, reference)
     results = _Network.apply(program, *(tensor.contiguous() for tensor in inputs.values()))

@@ -1,7 +1,7 @@
 """torch.nn's recurrent layers, written out in the .rnn language."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from torch import nn
 
@@ -60,12 +60,6 @@ class Stack:
     @property
     def output_size(self) -> int:
         return self.state_widths["h"] * (1 + self.bidirectional)
-
-    @functools.cached_property
-    def layers(self) -> list["Stack"]:
-        """Each layer alone, under the first layer's names, so that equal ones share a library."""
-        above = replace(self, input_size=self.output_size, num_layers=1)
-        return [replace(self, num_layers=1), *[above] * (self.num_layers - 1)]
 
     def directions(self, layer: int) -> list[str]:
         return [f"l{layer}", f"l{layer}_reverse"][: 1 + self.bidirectional]

@@ -12,9 +12,6 @@ from ._autograd import run_compiled
 from ._equations import Stack, source_of
 from ._reference import evaluate
 
-# From here on, dealing out rows keeps the threads as busy as a wavefront would.
-ROWS_FOR_A_THREAD = 4
-
 
 class _Packing:
     """Moves between a PackedSequence's data and [T, N, C] with the longest rows first."""
@@ -36,15 +33,6 @@ class _Packing:
 
 def _reorder(states: Sequence[Tensor], rows: Tensor | None) -> list[Tensor]:
     return [state if rows is None else state.index_select(1, rows) for state in states]
-
-
-def _parts(stack: Stack, schedule: str, rows: int) -> list[Stack]:
-    """The whole stack, or each layer alone where a wavefront has nothing to add.
-
-    Only one layer's gate gradients and packed weights then exist at a time.
-    """
-    is_parallel = stack.bidirectional or rows >= ROWS_FOR_A_THREAD * torch.get_num_threads()
-    return stack.layers if is_parallel and schedule == "auto" else [stack]
 
 
 def _dropout(rate: float, packing: _Packing | None) -> Callable[[Tensor], Tensor]:
@@ -87,22 +75,20 @@ class Call:
         self, x: Tensor, packing: _Packing | None, states: Sequence[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         """Takes [T, N, I], and states of [cells, N, H] or none."""
-        stack, weights, drop = self.stack, iter(self.weights), _dropout(self.dropout, packing)
-        starts = dict(zip(stack.state_widths, map(iter, states), strict=False))
-        finals: dict[str, list[Tensor]] = {kind: [] for kind in stack.state_widths}
-        for index, part in enumerate(_parts(stack, self.schedule, x.shape[1])):
-            inputs = {name: next(weights) for name, _ in part.shapes}
-            inputs["x"] = drop(x) if index and self.dropout else x
-            inputs |= {} if packing is None else {"lengths": packing.lengths}
-            inputs |= {
-                f"{kind}0_{name}": next(starts[kind]) for kind in starts for name in part.cells
-            }
-            has_masks = self.dropout > 0 and part.num_layers > 1
-            for above in range(1, part.num_layers if has_masks else 0):
-                inputs[f"mask{above}"] = drop(x.new_ones(*x.shape[:2], stack.output_size))
-            source = source_of(part, bool(starts), packing is not None, has_masks)
-            outputs = run_compiled(source, inputs, self.schedule, reference=partial(evaluate, part))
-            x = outputs["y"]
-            for kind, known in finals.items():
-                known += [outputs[f"{kind}n_{name}"] for name in part.cells]
-        return x, [torch.stack(known) for known in finals.values()]
+        stack, drop = self.stack, _dropout(self.dropout, packing)
+        inputs = {
+            name: weight for (name, _), weight in zip(stack.shapes, self.weights, strict=True)
+        }
+        inputs["x"] = x
+        inputs |= {} if packing is None else {"lengths": packing.lengths}
+        for kind, state in zip(stack.state_widths, states, strict=False):
+            inputs |= {f"{kind}0_{name}": one for name, one in zip(stack.cells, state, strict=True)}
+        has_masks = self.dropout > 0 and stack.num_layers > 1
+        for above in range(1, stack.num_layers if has_masks else 0):
+            inputs[f"mask{above}"] = drop(x.new_ones(*x.shape[:2], stack.output_size))
+        source = source_of(stack, bool(states), packing is not None, has_masks)
+        outputs = run_compiled(source, inputs, self.schedule, reference=partial(evaluate, stack))
+        return outputs["y"], [
+            torch.stack([outputs[f"{kind}n_{name}"] for name in stack.cells])
+            for kind in stack.state_widths
+        ]

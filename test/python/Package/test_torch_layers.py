@@ -4,6 +4,7 @@ import copy
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -66,7 +67,7 @@ def test_packed_rows_under_each_schedule(schedule):
 
 
 @pytest.mark.parametrize("name", ["projected", "dropout"])
-def test_layer_by_layer_with_the_same_bits_on_any_team(name):
+def test_the_same_bits_on_any_team(name):
     (ours, theirs), threads = make_pair(name, "auto"), torch.get_num_threads()
     arguments = arguments_for(theirs, 9)
     assert_trains_alike(ours, theirs, *arguments)
@@ -147,6 +148,7 @@ def test_processes_share_the_cache_and_use_pytorchs_threads(tmp_path, monkeypatc
         results = pool.map(lambda _: run_process(sys.executable, "-c", FILL_CACHE), range(3))
     assert [result.stdout for result in results] == ["64\n"] * 3
     [library] = tmp_path.iterdir()
+    assert b"GOMP_parallel" in library.read_bytes(), "compiled for one thread"
     written = library.stat().st_mtime_ns
     run_process(sys.executable, "-c", FILL_CACHE)
     assert library.stat().st_mtime_ns == written
@@ -154,7 +156,7 @@ def test_processes_share_the_cache_and_use_pytorchs_threads(tmp_path, monkeypatc
 
 def test_a_cache_that_is_damaged_or_cannot_be_written(tmp_path, monkeypatch):
     # Beneath the cache in memory, as a new process would be.
-    load = load_cached.__wrapped__
+    load = partial(load_cached.__wrapped__, threads=1)
     source, flags = b"axis t: T\ninput x[t]: [1]\noutput y = -x[t]", ()
     monkeypatch.setenv("RNNC_CACHE", str(tmp_path))
     library = load(source, flags).path
