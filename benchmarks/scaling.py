@@ -1,5 +1,6 @@
 """Compile time and memory of each stack, and how they and its time grow at ten times the size."""
 
+import os
 import re
 import subprocess
 import time
@@ -32,15 +33,25 @@ def measure(library: Path, other: Path, stack: Stack) -> tuple[float, float]:
     return time_calls_when_quiet(model.run, inputs), resident
 
 
+def measure_compile(path: Path, library: Path) -> tuple[float, float]:
+    """Its seconds, and its peak in MB."""
+    start = time.perf_counter()
+    with subprocess.Popen([RNNC, "compile", path, "-o", library]) as compiler:
+        _, status, usage = os.wait4(compiler.pid, 0)
+    if status != 0:
+        raise SystemExit(f"error: {path} does not compile")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
 def run(report: Report) -> None:
     memory = ["Weights, MB", "Workspace, MB", "Resident, MB", "Resident / (weights + workspace)"]
-    report.header(["Case", "Compile, s", "Time", *memory])
+    report.header(["Case", "Compile, s", "Compiler's peak, MB", "Time", *memory])
     library, other = CACHE / "libscaling.so", CACHE / "libother.so"
     subprocess.run([RNNC, "compile", cached_export(CASES["tiny"]), "-o", other], check=True)
     for case, stack in (CASES | GROWN).items():
-        path, start = cached_export(stack), time.perf_counter()
-        subprocess.run([RNNC, "compile", path, "-o", library], check=True)
-        compiling = time.perf_counter() - start
+        path = cached_export(stack)
+        # A child's peak starts at its parent's, and this process holds PyTorch.
+        compiling, peak = in_fresh_process(measure_compile, path, library)
         sizes = [f"--size=T={stack.steps}", f"--size=N={stack.batch}"]
         text = subprocess.check_output([str(RNNC), "bench", str(library), *sizes], text=True)
         weights = path.stat().st_size / 1e6
@@ -48,5 +59,11 @@ def run(report: Report) -> None:
         seconds, resident = in_fresh_process(measure, library, other, stack)
         figures = (weights, workspace, resident, resident / (weights + workspace))
         report.row(
-            [case, f"{compiling:.1f}", milliseconds(seconds), *map("{:.2f}".format, figures)]
+            [
+                case,
+                f"{compiling:.1f}",
+                f"{peak:.0f}",
+                milliseconds(seconds),
+                *map("{:.2f}".format, figures),
+            ]
         )

@@ -68,7 +68,8 @@ def Kern_KernelOp : Kern_Op<"kernel",
     steps and rows at once, and a number of channels that `grain` divides, once
     rounded up to whole panels of 16. It forms the products of `few_rows` channels
     before their arithmetic runs, or of `many_rows` channels if its rows do not
-    fit one register tile.
+    fit one register tile. These three are multiples of 16, and `beams` divides
+    `rows`. A schedule may split the channels only in multiples of `grain`.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$reads,
@@ -98,7 +99,8 @@ def Kern_ContractOp : Kern_Op<"contract",
     With a `semiring` there is one of each, and the sum is that semiring's.
 
     `registers` gives the register tiles: entry r - 1 is the number of panels
-    whose sums stay in registers while r rows pass.
+    whose sums stay in registers while r rows pass. There are at most 32
+    entries, each a power of two up to 32.
   }];
   let arguments = (ins Kern_Weights:$weights,
                        Variadic<AnyStaticShapeTensor>:$inputs,

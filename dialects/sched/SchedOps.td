@@ -78,7 +78,8 @@ def Sched_ScheduleOp : Sched_Op<"schedule",
     A call takes the first schedule whose `when`, a set over T, U, N and the
     team size P, holds. The last has no condition. Worker w runs on thread
     w mod P. With `tasks`, the tiles that share their first three time
-    coordinates form an OpenMP task instead.
+    coordinates form an OpenMP task instead; the first and the third must be
+    constant.
   }];
   let arguments = (ins StrAttr:$kind,
                        ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<1024>]>
@@ -99,7 +100,9 @@ def Sched_TileOp : Sched_Op<"tile", [HasParent<"ScheduleOp">]> {
     r = (t mod `residues`) * `rows` + n mod `rows`, and
     p = floor(c / `channels`). A second axis adds a coordinate after k. The
     instances of one tile run in no order. `time` and `worker` are functions of
-    the tile; tiles run in lexicographic order of time.
+    the tile; tiles run in lexicographic order of time. All times of a schedule
+    have the same number of coordinates, each within 2^61 of zero. `channels` is
+    the statement's width or a multiple of 16.
   }];
   let arguments = (ins StrAttr:$statement, DenseI64ArrayAttr:$steps,
                        DefaultValuedAttr<Sched_Count, "1">:$residues,

@@ -207,6 +207,19 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
   return compileLlvm(form, fileName);
 }
 
+static void leaveOutWeights(llvm::Module &code) {
+  constexpr uint64_t mostBytesShown = 256;
+  for (llvm::GlobalVariable &global : code.globals()) {
+    if (!global.isConstant() || !global.hasInitializer() ||
+        global.getInitializer()->needsRelocation() ||
+        code.getDataLayout().getTypeAllocSize(global.getValueType()) <=
+            mostBytesShown)
+      continue;
+    global.setInitializer(nullptr);
+    global.setLinkage(llvm::GlobalValue::ExternalLinkage);
+  }
+}
+
 std::string Session::compileLlvm(Form form, StringRef fileName) {
   ScratchFolder folder;
   std::string result = folder / "result";
@@ -225,6 +238,8 @@ std::string Session::compileLlvm(Form form, StringRef fileName) {
       objects = compileInParts(*code, processor, folder);
     else
       optimize(*code, processor);
+    if (isForTerminal)
+      leaveOutWeights(*code);
     if (form == Form::Llvm)
       return llvm::to_string(*code);
     if (form != Form::Lib)

@@ -69,6 +69,19 @@ static isl::map parseFunction(const TiledStatement &tiled, StringRef what,
   return map.intersect_domain(tiled.tiles);
 }
 
+/// Loops count in 64 bits.
+static void checkMagnitude(const TiledStatement &tiled, const isl::map &time) {
+  constexpr int64_t limit = int64_t(1) << 61;
+  isl::set times =
+      time.range()
+          .intersect_params(parse<isl::set>(time.ctx(), "{{ : T, U <= 1024 }"))
+          .project_out_all_params();
+  for (int axis = 0; axis < int(times.tuple_dim()); ++axis)
+    if (times.dim_max_val(axis).gt(limit) || times.dim_min_val(axis).lt(-limit))
+      throw LocatedRefusal(tiled.op->getLoc(),
+                           "a time is beyond the limit of 2^61");
+}
+
 static TiledStatement readTile(const Problem &problem,
                                const Statement &statement, sched::TileOp op) {
   int64_t rows = op.getRows(), residues = op.getResidues();
@@ -98,7 +111,9 @@ static TiledStatement readTile(const Problem &problem,
   tiled.pattern = problem.once(
       std::tuple(tiled.tiles, takeOffsets(op.getTime(), tiled.offsets)), [&] {
         Offsets back = llvm::map_to_vector(tiled.offsets, std::negate());
-        return shifted(parseFunction(tiled, "time", op.getTime()), back);
+        isl::map time = parseFunction(tiled, "time", op.getTime());
+        checkMagnitude(tiled, time);
+        return shifted(time, back);
       });
   tiled.offsets.resize(tiled.pattern.range_tuple_dim());
   tiled.worker = problem.once(std::tuple(tiled.tiles, op.getWorker()), [&] {

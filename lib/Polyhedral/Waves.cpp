@@ -132,6 +132,21 @@ static std::optional<int64_t> fixedValue(const TiledStatement &tiled,
              : std::nullopt;
 }
 
+/// A loop over all waves would idle through any wide gap.
+static bool hasNoGaps(const Problem &problem, const TiledStatement &tiled) {
+  constexpr int64_t widestGap = 1 << 16;
+  return std::abs(tiled.offsets[Wave]) <= widestGap &&
+         problem.once(std::tuple(tiled.pattern), [&] {
+           isl::set waves = keepRange(tiled.pattern, Wave, 1).range();
+           auto next = parse<isl::map>(problem.ctx, "{{ [w] -> [w + 1] }");
+           auto nearZero = parse<isl::set>(
+               problem.ctx, "{{ [w] : -{0} <= w <= {0} or T > 1 or U > 1 }",
+               widestGap);
+           return waves.is_subset(nearZero) &&
+                  waves.subtract(waves.apply(next)).is_equal(waves.lexmin());
+         });
+}
+
 void polyhedral::scanTiles(const Tiling &tiling, AstEmitter &emitter,
                            OpBuilder &builder, AstEmitter::Leaf leaf) {
   std::map<int64_t, Positions> phases;
@@ -139,7 +154,7 @@ void polyhedral::scanTiles(const Tiling &tiling, AstEmitter &emitter,
   for (auto [index, tiled] : llvm::enumerate(tiling.statements)) {
     std::optional<int64_t> phase = fixedValue(tiled, Phase),
                            position = fixedValue(tiled, Position);
-    hasWaves &= phase && position;
+    hasWaves &= phase && position && hasNoGaps(tiling.problem, tiled);
     if (hasWaves)
       phases[*phase][*position].push_back(index);
   }

@@ -23,10 +23,10 @@ static Array draw(uint64_t seed, StringRef name, ArrayRef<int64_t> shape,
   std::mt19937_64 random(seed ^ llvm::xxh3_64bits(name));
   Array array(float32, shape);
   double bound = 1 / std::sqrt(static_cast<double>(shape.back()));
-  for (int64_t i = 0; i < array.size(); ++i)
-    array.setFloat(
-        i, value.value_or(bound *
-                          (static_cast<double>(random() >> 11) * 0x1p-52 - 1)));
+  for (float &element : MutableArrayRef(
+           reinterpret_cast<float *>(array.data.data()), array.size()))
+    element = static_cast<float>(value.value_or(
+        bound * (static_cast<double>(random() >> 11) * 0x1p-52 - 1)));
   return array;
 }
 

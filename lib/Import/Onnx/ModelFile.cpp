@@ -114,6 +114,8 @@ ModelFile::read(const onnx::TensorProto &tensor) const {
   if (std::shared_ptr<const Array> known = decoded.lookup(&tensor))
     return known;
   auto array = std::make_shared<Array>(decode(tensor));
+  if (!tensor.has_raw_data())
+    return array;
   delete const_cast<onnx::TensorProto &>(tensor).release_raw_data();
   return decoded[&tensor] = array;
 }

@@ -118,7 +118,17 @@ struct ApproximateMath : rnnc::impl::ApproximateMathPassBase<ApproximateMath> {
                                  "math.log", "math.log1p", "math.erf"},
                                 name);
     });
-    if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
+    // Most ops are loops and addresses, which need not be visited.
+    SmallVector<Operation *> ops;
+    getOperation().walk([&](Operation *op) {
+      if (isa<rnn::SigmoidOp, arith::MaximumFOp, arith::MinimumFOp>(op) ||
+          isa_and_present<math::MathDialect>(op->getDialect()))
+        ops.push_back(op);
+    });
+    if (failed(applyOpPatternsGreedily(
+            ops, std::move(patterns),
+            GreedyRewriteConfig().setStrictness(
+                GreedyRewriteStrictness::ExistingAndNewOps))))
       signalPassFailure();
   }
 };

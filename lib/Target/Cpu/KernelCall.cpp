@@ -12,7 +12,9 @@ KernelLayout::KernelLayout(kern::KernelOp op, ArrayRef<int64_t> from)
       beams(int64_t(op.getBeams())),
       maxRows(int64_t(op.getRows().value_or(1))) {
   int64_t staging = 0;
-  int64_t block = std::max(op.getFewRows(), op.getManyRows()).value_or(0);
+  int64_t block =
+      std::min(std::max(op.getFewRows(), op.getManyRows()).value_or(0),
+               llvm::alignTo(width, panelWidth));
   for (Operation &inner : *op.getBody()) {
     needsRow |= isa<rnn::AttendOp, rnn::QueryGradientOp>(inner);
     if (isa<rnn::ScatterOp, rnn::TopKOp, rnn::RankOp, rnn::AttendOp,
