@@ -24,7 +24,7 @@ rnnc_stage(Backend RnncTarget lldELF)
 rnnc_stage(Kernel RnncTarget)
 rnnc_stage(Polyhedral RnncTarget ${RNNC_POLLY_ISL})
 rnnc_stage(Autodiff RnncSupport)
-rnnc_stage(Transforms RnncSupport)
+rnnc_stage(Transforms RnncTarget)
 rnnc_stage(Import RnncFormats RnncInterpreter ${RNNC_ONNX_PROTO} ${RNNC_PROTOBUF})
 rnnc_stage(Driver RnncImport RnncTransforms RnncAutodiff RnncPolyhedral RnncKernel RnncBackend
   RnncLoader)

@@ -20,7 +20,7 @@ constexpr int64_t deepestInt8 = 1 << 14;
 int64_t elementsOf(mlir::Value buffer);
 
 /// A statement's read with its `kern.shift`, if any, taken apart.
-using ShiftedBuffer = rnn::Shifted<ShiftOp>;
+using ShiftedBuffer = rnn::Shifted<ShiftOp, RestartOp>;
 
 /// Whether a module has reached the kernel level.
 bool hasKernels(mlir::Operation *module);

@@ -70,6 +70,9 @@ def Kern_KernelOp : Kern_Op<"kernel",
     before their arithmetic runs, or of `many_rows` channels if its rows do not
     fit one register tile. These three are multiples of 16, and `beams` divides
     `rows`. A schedule may split the channels only in multiples of `grain`.
+
+    With `slices` it is a nest, as `rnn.cell` describes. Its ops stay as they
+    are, and take any values. Each slice counts as 16 channels.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$reads,
@@ -77,7 +80,8 @@ def Kern_KernelOp : Kern_Op<"kernel",
                        OptionalAttr<Kern_Count>:$rows,
                        OptionalAttr<Kern_Count>:$grain,
                        OptionalAttr<Kern_Count>:$few_rows,
-                       OptionalAttr<Kern_Count>:$many_rows);
+                       OptionalAttr<Kern_Count>:$many_rows,
+                       OptionalAttr<Kern_Count>:$slices);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name `reads` $reads attr-dict-with-keyword $region";
   let extraClassDeclaration = [{
@@ -85,7 +89,8 @@ def Kern_KernelOp : Kern_Op<"kernel",
     ::mlir::Block::BlockArgListType getSharedArguments() {
       return getBody()->getArguments().drop_front(getReads());
     }
-    /// The channels of each result.
+    /// The channels that a schedule deals out: those of each result, or 16 for
+    /// each slice.
     int64_t getWidth();
   }];
   let hasRegionVerifier = 1;
@@ -218,6 +223,17 @@ def Kern_ShiftOp : Kern_SystemMember<"shift",
   }];
 }
 
+def Kern_RestartOp : Kern_SystemMember<"restart",
+    [AllTypesMatch<["from", "init", "result"]>]> {
+  let summary = "An `rnn.restart` of two views";
+  let arguments = (ins Kern_Count:$every, Kern_Buffer:$from, Kern_Buffer:$init);
+  let results = (outs Kern_Buffer:$result);
+  let assemblyFormat = [{
+    `every` $every `from` $from `init` $init attr-dict `:`
+    qualified(type($result))
+  }];
+}
+
 def Kern_CollectOp : Kern_SystemMember<"collect"> {
   let summary = "A result with all steps, as buffers to write";
   let description = [{
@@ -235,13 +251,15 @@ def Kern_FinalOp : Kern_SystemMember<"final",
                             "fallback", "$_self">]> {
   let summary = "A result with each row's first or last step, as a buffer to write";
   let description = [{
-    A row without steps gives the view `fallback`, or else zero.
+    A row without steps gives the view `fallback`, or else zero. `every` is as
+    in `rnn.final`.
   }];
-  let arguments = (ins Rnn_EndAttr:$end, Optional<Kern_Buffer>:$fallback);
+  let arguments = (ins Rnn_EndAttr:$end, Optional<Kern_Buffer>:$fallback,
+                       OptionalAttr<Kern_Count>:$every);
   let results = (outs AnyRankedTensor:$tensor, Kern_Buffer:$buffer);
   let assemblyFormat = [{
-    $end (`else` $fallback^)? attr-dict `:` type($tensor) `from`
-    qualified(type($buffer))
+    $end (`every` $every^)? (`else` $fallback^)? attr-dict `:` type($tensor)
+    `from` qualified(type($buffer))
   }];
 }
 

@@ -1,6 +1,7 @@
 // The verifiers of kernels, and of what they compute.
 
 #include "kern/KernOps.h"
+#include "rnn/Loops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -12,6 +13,8 @@ using namespace rnnc::kern;
 OperandRange KernelOp::getYielded() { return getBody()->back().getOperands(); }
 
 int64_t KernelOp::getWidth() {
+  if (getSlices())
+    return int64_t(*getSlices()) * sched::channelGrain;
   return cast<ShapedType>(getYielded()[0].getType()).getNumElements();
 }
 
@@ -73,9 +76,13 @@ LogicalResult KernelOp::verifyRegions() {
   if (getGrain() &&
       llvm::alignTo(getWidth(), sched::channelGrain) % *getGrain())
     return emitOpError("needs a grain that divides its channels");
+  if (getSlices() && !getSharedArguments().empty())
+    return emitOpError("is a nest, so it has only reads");
+  if (getSlices())
+    return rnn::verifyNest(*this, int64_t(*getSlices()));
   for (Operation &op : *getBody()) {
     if (!isa<MapOp, YieldOp>(op) &&
-        (isa<rnn::WithGradientOp, rnn::GradientOp>(op) ||
+        (isa<rnn::WithGradientOp, rnn::GradientOp, rnn::FoldOp>(op) ||
          !rnn::belongsInCell(&op)))
       return op.emitOpError("cannot stand in a kernel");
     if (isa<tensor::ConcatOp>(op) &&

@@ -121,8 +121,15 @@ LogicalResult ShiftOp::verify() {
     return emitOpError("needs an offset of at most ")
            << rnn::maxOffset << " steps for each axis";
   if (!comesFrom<BufferOp, ViewOp>(getSource()) ||
-      (getInit() && !comesFrom<ViewOp>(getInit())))
+      (getInit() && !comesFrom<ViewOp, RestartOp>(getInit())))
     return emitOpError("reads a buffer or a view, and its init is a view");
+  return success();
+}
+
+LogicalResult RestartOp::verify() {
+  if (!llvm::all_of(getOperands(), comesFrom<ViewOp>) ||
+      systemOf(*this).getNumAxes() != 1)
+    return emitOpError("takes two views, on one axis");
   return success();
 }
 
@@ -149,7 +156,9 @@ LogicalResult CollectOp::verify() {
 LogicalResult FinalOp::verify() {
   if (getFallback() && !comesFrom<ViewOp>(getFallback()))
     return emitOpError("needs a fallback that is a view");
-  return verifyResult(*this, 2, getBuffer());
+  if (getEvery() && (getFallback() || systemOf(*this).getNumAxes() != 1))
+    return emitOpError("has blocks only on one axis, without a fallback");
+  return verifyResult(*this, getEvery() ? 3 : 2, getBuffer());
 }
 
 LogicalResult StopOp::verify() {

@@ -1,4 +1,5 @@
 #include "rnn/RnnOps.h"
+#include "rnn/Loops.h"
 #include "rnn/Recurrence.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -33,7 +34,7 @@ int64_t rnnc::rnn::widthOf(Value value) {
 bool rnnc::rnn::isVector(Value operand) {
   auto type = dyn_cast<RankedTensorType>(operand.getType());
   return type && type.getRank() == 1 && type.hasStaticShape() &&
-         (type.getElementType().isF32() || type.getElementType().isInteger(1));
+         isa<Float32Type, Float64Type, IntegerType>(type.getElementType());
 }
 
 ArrayRef<int64_t> rnnc::rnn::shapeOf(Value tensor) {
@@ -110,7 +111,8 @@ LogicalResult SystemOp::verifyRegions() {
   if (!getLengths().empty() && getLengths().size() != getNumAxes())
     return emitOpError("needs lengths for every axis or for none");
   for (Operation &op : *getBody())
-    if (!isa<InputOp, ShiftOp, CellOp, CollectOp, FinalOp, StopOp, YieldOp>(op))
+    if (!isa<InputOp, ShiftOp, RestartOp, CellOp, CollectOp, FinalOp, StopOp,
+             YieldOp>(op))
       return op.emitOpError("cannot stand directly in a system");
   if (getYielded().getTypes() != getResultTypes() ||
       !llvm::all_of(getYielded(), [](Value value) {
@@ -170,9 +172,25 @@ LogicalResult ShiftOp::verify() {
   for (int64_t offset : getOffsets())
     if (offset < -maxOffset || offset > maxOffset)
       return emitOpError("reaches further than ") << maxOffset << " steps";
-  if (getInit() && !getInit().getDefiningOp<InputOp>())
+  if (getInit() &&
+      !isa_and_present<InputOp, RestartOp>(getInit().getDefiningOp()))
     return emitOpError("needs an init that is an input");
   return verifyUnshifted(*this, getSource());
+}
+
+LogicalResult RestartOp::verify() {
+  auto isInitOfUnitShift = [](OpOperand &use) {
+    auto shift = dyn_cast<ShiftOp>(use.getOwner());
+    return shift && use.getOperandNumber() == 1 &&
+           shift.getOffsets().size() == 1 &&
+           std::abs(shift.getOffsets()[0]) == 1;
+  };
+  if (!getFrom().getDefiningOp<InputOp>() ||
+      !getInit().getDefiningOp<InputOp>() ||
+      !llvm::all_of(getResult().getUses(), isInitOfUnitShift))
+    return emitOpError(
+        "takes two inputs, and is the init of shifts by one step");
+  return success();
 }
 
 LogicalResult StopOp::verify() {
@@ -209,6 +227,30 @@ static bool holdsVectorsOf(TypeRange vectors, ValueRange sequences) {
   });
 }
 
+SmallVector<Value> rnnc::rnn::carriedArgumentsOf(CellOp cell) {
+  SmallVector<Value> carried;
+  for (auto [operand, argument] :
+       llvm::zip(cell.getReads(), cell.getBody()->getArguments()))
+    if (Read(operand).source.getDefiningOp() == cell)
+      carried.push_back(argument);
+  return carried;
+}
+
+static LogicalResult verifySweep(CellOp cell) {
+  auto system = cast<SystemOp>(cell->getParentOp());
+  std::set<std::pair<int64_t, int64_t>> ways;
+  for (Read read : cell.getReads())
+    if (read.source.getDefiningOp() == cell)
+      ways.emplace(read.offsets[0], read.period);
+  if (!cell.getSlices() || ways.size() != 1 ||
+      std::abs(ways.begin()->first) != 1 || system.getNumAxes() != 1 ||
+      system.getBeams() != 1 || system.getStopCondition())
+    return cell.emitOpError(
+        "can sweep only as a nest that reads itself one step "
+        "away, on one axis, without beams or a stop");
+  return verifyNest(cell, int64_t(*cell.getSlices()), carriedArgumentsOf(cell));
+}
+
 LogicalResult CellOp::verifyRegions() {
   if (!holdsVectorsOf(getBody()->getArgumentTypes(), getReads()))
     return emitOpError("needs one vector argument for each sequence it reads");
@@ -217,7 +259,9 @@ LogicalResult CellOp::verifyRegions() {
   for (Operation &op : *getBody())
     if (!belongsInCell(&op))
       return op.emitOpError("cannot stand in a cell");
-  return success();
+  if (getSweeps())
+    return verifySweep(*this);
+  return getSlices() ? verifyNest(*this, int64_t(*getSlices())) : success();
 }
 
 LogicalResult CollectOp::verify() {
@@ -232,8 +276,14 @@ LogicalResult CollectOp::verify() {
 
 LogicalResult FinalOp::verify() {
   int64_t width = widthOf(getSource()) * beamsAround(*this);
-  if (getType().getDimSize(1) != width)
-    return emitOpError("gives a tensor of [rows, ") << width << "]";
+  if (getType().getRank() != (getEvery() ? 3 : 2) ||
+      getType().getShape().back() != width)
+    return emitOpError("gives a tensor of [")
+           << (getEvery() ? "blocks, " : "") << "rows, " << width << "]";
+  if (getEvery() && (getFallback() || numAxesAround(*this) != 1 ||
+                     cast<SystemOp>((*this)->getParentOp()).getStopCondition()))
+    return emitOpError(
+        "has blocks only on one axis, without a fallback or a stop");
   if (failed(verifyUnshifted(*this, getSource())))
     return failure();
   return verifyPerRow(*this, getFallback());

@@ -67,21 +67,31 @@ struct Window {
 };
 
 /// An operand with its shift, if any, taken apart.
-template <typename Shift> struct Shifted {
+template <typename Shift, typename Restart> struct Shifted {
   Shifted(mlir::Value operand) : source(operand) {
     if (auto shift = operand.getDefiningOp<Shift>()) {
       source = shift.getSource();
       llvm::copy(shift.getOffsets(), offsets.begin());
       init = shift.getInit();
     }
+    if (auto blocks = init ? init.template getDefiningOp<Restart>() : nullptr) {
+      period = int64_t(blocks.getEvery());
+      restart = blocks.getFrom();
+      init = blocks.getInit();
+    }
   }
   bool isShifted() const { return offsets[0] != 0 || offsets[1] != 0; }
 
   mlir::Value source;
   std::array<int64_t, 2> offsets = {0, 0};
-  mlir::Value init;
+  mlir::Value init, restart;
+  /// The steps of a block, if it has a `restart`.
+  int64_t period = 1;
 };
-using Read = Shifted<ShiftOp>;
+using Read = Shifted<ShiftOp, RestartOp>;
+
+/// The arguments through which a cell reads its own results.
+llvm::SmallVector<mlir::Value> carriedArgumentsOf(CellOp cell);
 
 } // namespace rnnc::rnn
 

@@ -11,6 +11,15 @@ def Rnn_Dialect : Dialect {
   let useDefaultTypePrinterParser = 1;
 }
 
+def Rnn_Count : ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<65536>]>;
+
+def Rnn_Layout : Attr<CPred<"::llvm::isa<::mlir::StridedLayoutAttr>($_self)">,
+                      "strides and an offset"> {
+  let storageType = "::mlir::StridedLayoutAttr";
+  let returnType = "::mlir::StridedLayoutAttr";
+  let convertFromStorage = "$_self";
+}
+
 def Rnn_Sequence : TypeDef<Rnn_Dialect, "Sequence"> {
   let mnemonic = "seq";
   let summary = "one vector of f32 at each step of each row";
@@ -101,14 +110,37 @@ def Rnn_ShiftOp : Rnn_SystemMember<"shift",
   }];
 }
 
+def Rnn_RestartOp : Rnn_SystemMember<"restart",
+    [AllTypesMatch<["from", "init", "result"]>]> {
+  let summary = "An init that also cuts a shift's steps into independent blocks";
+  let description = [{
+    The steps fall into blocks of `every`. A shift with this init reads the
+    input `from` in place of its source wherever it would reach into another
+    block. Outside the row it reads the input `init`.
+  }];
+  let arguments = (ins Rnn_Count:$every, Rnn_Sequence:$from, Rnn_Sequence:$init);
+  let results = (outs Rnn_Sequence:$result);
+  let assemblyFormat = [{
+    `every` $every `from` $from `init` $init attr-dict `:`
+    qualified(type($result))
+  }];
+}
+
 def Rnn_CellOp : Rnn_SystemMember<"cell", [SingleBlock, Rnn_CellLike]> {
   let summary = "Applies a function of vectors at every step of every row";
   let description = [{
     The body holds elementwise `arith` and `math` ops, `tensor.extract_slice`,
-    `tensor.concat` and the vector ops of this dialect. The tensors that it
-    captures from outside the system are its parameters.
+    `tensor.concat` and the vector ops of this dialect. The tensors that it captures from outside the system are its parameters. Its reads and
+    results are f32; between them it may compute in bool, integers and f64.
+
+    A cell with `slices` is a *nest*: one statement of views, folds and
+    elementwise ops of any widths. Each of its values falls into so many equal
+    parts, which can be computed apart. A nest that `sweeps` reads its own
+    results of the step before, slice by slice, so it can take many steps of one
+    slice in a row.
   }];
-  let arguments = (ins StrAttr:$name, Variadic<Rnn_Sequence>:$reads);
+  let arguments = (ins StrAttr:$name, Variadic<Rnn_Sequence>:$reads,
+                       OptionalAttr<Rnn_Count>:$slices, UnitAttr:$sweeps);
   let results = (outs Variadic<Rnn_Sequence>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
@@ -143,13 +175,17 @@ def Rnn_FinalOp : Rnn_SystemMember<"final",
   let description = [{
     The result is [rows, channels]. A row without steps gives `fallback`, an
     input that does not vary with the step, or else zero.
+
+    With `every`, the result is [blocks, rows, channels]: that end of each block
+    of so many steps, or zero for a block past the row's length.
   }];
   let arguments = (ins Rnn_EndAttr:$end, Rnn_Sequence:$source,
-                       Optional<Rnn_Sequence>:$fallback);
-  let results = (outs 2DTensorOf<[F32]>:$result);
+                       Optional<Rnn_Sequence>:$fallback,
+                       OptionalAttr<Rnn_Count>:$every);
+  let results = (outs RankedTensorOf<[F32]>:$result);
   let assemblyFormat = [{
-    $end $source (`else` $fallback^)? attr-dict `:` qualified(type($source))
-    `->` type($result)
+    $end $source (`every` $every^)? (`else` $fallback^)? attr-dict `:`
+    qualified(type($source)) `->` type($result)
   }];
 }
 
@@ -218,6 +254,45 @@ def Rnn_BroadcastOp : Rnn_CellMember<"broadcast"> {
   let arguments = (ins Rnn_Vector:$source);
   let results = (outs Rnn_Vector:$result);
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+// A tensor within a step is a vector of its elements in row-major order. Only
+// these two ops know of shapes.
+def Rnn_ViewOp : Rnn_CellMember<"view"> {
+  let summary = "Broadcasts, transposes or slices the tensor that a vector holds";
+  let description = [{
+    The result has an element for each index of a tensor of `extents`, in
+    row-major order: the element of `source` that `layout` gives that index.
+  }];
+  let arguments = (ins Rnn_Vector:$source, DenseI64ArrayAttr:$extents,
+                       Rnn_Layout:$layout);
+  let results = (outs Rnn_Vector:$result);
+  let assemblyFormat = [{
+    $source `over` $extents `at` $layout attr-dict `:` type($source) `->`
+    type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Rnn_FoldOp : Rnn_CellMember<"fold"> {
+  let summary = "Reduces along axes, contracts two tensors, convolves or pads";
+  let description = [{
+    For each index within `extents`, the product of the operands' elements at
+    their `layouts` is combined into the result's element at `target`. `kind` is
+    `sum`, or with one operand also `max` or `min`. An element that no index
+    reaches is 0, minus infinity or infinity. The sum is the transpose of
+    `rnn.view`, so the two ops give each other's gradients.
+  }];
+  let arguments = (ins Rnn_ReductionAttr:$kind, Variadic<Rnn_Vector>:$sources,
+                       DenseI64ArrayAttr:$extents,
+                       TypedArrayAttrBase<Rnn_Layout, "layouts">:$layouts,
+                       Rnn_Layout:$target);
+  let results = (outs Rnn_Vector:$result);
+  let assemblyFormat = [{
+    $kind $sources `over` $extents `at` $layouts `to` $target attr-dict `:`
+    type($sources) `->` type($result)
+  }];
   let hasVerifier = 1;
 }
 

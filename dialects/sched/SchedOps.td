@@ -42,11 +42,19 @@ def Sched_StatementOp : Sched_Op<"statement", [HasParent<"PlanOp">]> {
     It writes that element of each variable in `writes`, and each element is
     written once. `macs` and `work` count the multiply-adds and the other
     operations of one row at one step, for the cost model.
+
+    If `sweeps` is 1 or -1, a tile runs its steps in ascending or descending
+    order, and an instance reads before it writes. It may then hold steps that
+    depend on each other, and one slot can hold their state. With a `period`,
+    the state starts anew in each block of so many steps. That dependence is not
+    stated, and tiles and rings hold whole blocks.
   }];
   let arguments = (ins StrAttr:$name, Sched_Count:$width, StrArrayAttr:$writes,
                        StrArrayAttr:$reads,
                        DefaultValuedAttr<I64Attr, "0">:$macs,
-                       DefaultValuedAttr<I64Attr, "0">:$work);
+                       DefaultValuedAttr<I64Attr, "0">:$work,
+                       DefaultValuedAttr<SI64Attr, "0">:$sweeps,
+                       DefaultValuedAttr<Sched_Count, "1">:$period);
   let assemblyFormat =
       "$name `width` $width `writes` $writes `reads` $reads attr-dict";
 }
@@ -98,8 +106,8 @@ def Sched_TileOp : Sched_Op<"tile", [HasParent<"ScheduleOp">]> {
   let description = [{
     Instance [t, n, c] belongs to tile [k, r, p], where k = floor(t / `steps`),
     r = (t mod `residues`) * `rows` + n mod `rows`, and
-    p = floor(c / `channels`). A second axis adds a coordinate after k. The
-    instances of one tile run in no order. `time` and `worker` are functions of
+    p = floor(c / `channels`). A second axis adds a coordinate after k. Unless
+    the statement sweeps, the instances of one tile run in no order. `time` and `worker` are functions of
     the tile; tiles run in lexicographic order of time. All times of a schedule
     have the same number of coordinates, each within 2^61 of zero. `channels` is
     the statement's width or a multiple of 16.

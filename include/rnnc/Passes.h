@@ -21,7 +21,7 @@ namespace rnnc {
 
 constexpr llvm::StringRef scheduleKinds[] = {
     "auto",      "sequential",    "hidden", "slices",
-    "wavefront", "bidirectional", "tasks"};
+    "wavefront", "bidirectional", "tasks",  "scan"};
 
 /// On a lowered module: a [name, source] for each activity past the standard
 /// ones.

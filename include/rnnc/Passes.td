@@ -46,6 +46,35 @@ def SimplifyCellsPass : Rnnc_Pass<"rnn-simplify-cells"> {
                            "::mlir::tensor::TensorDialect"];
 }
 
+def ScanPass : Rnnc_Pass<"rnn-scan"> {
+  let summary = "Cut linear recurrences into blocks that run side by side";
+  let options = [
+    Option<"everywhere", "everywhere", "bool", "true",
+           "Scan wherever it can, and not only where that is faster">,
+    Option<"threads", "threads", "int", "2", "The most threads to use">,
+    Option<"period", "period", "int", "128", "The steps of a block">];
+  let dependentDialects = ["::mlir::affine::AffineDialect",
+                           "::mlir::arith::ArithDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+def HoistInvariantsPass : Rnnc_Pass<"rnn-hoist-invariants"> {
+  let summary = "Compute once what a shaped cell derives from parameters alone";
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def FormSweepsPass : Rnnc_Pass<"rnn-form-sweeps"> {
+  let summary = "Gather each shaped recurrence, and all that reads its state, "
+                "in one cell";
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def SliceNestsPass : Rnnc_Pass<"rnn-slice-nests"> {
+  let summary = "Cut each nest into slices that fit the first-level cache";
+  let options = [Rnnc_CpuOption];
+}
+
 def SplitCellsPass : Rnnc_Pass<"rnn-split-cells"> {
   let summary = "Split cells into kernels, lifting input products out of "
                 "recurrences";
@@ -75,7 +104,8 @@ def SchedulePass : Rnnc_Pass<"sched-schedule"> {
   let summary = "Give schedules to the plans that have none";
   let options = [
     Option<"kind", "kind", "std::string", [{"auto"}],
-           "auto, sequential, hidden, slices, wavefront, bidirectional or tasks">,
+           "auto, sequential, hidden, slices, wavefront, bidirectional, "
+           "tasks or scan">,
     Option<"threads", "threads", "int", "2", "The most threads to use">,
     Option<"chunk", "chunk", "int", "0",
            "Steps in a time chunk; by default the cost model chooses">,

@@ -48,6 +48,8 @@ bool CellAdjoint::isCheapAgain(Value value) {
   Operation *op = value.getDefiningOp();
   if (!op || op->getBlock() != cell.getBody())
     return true;
+  if (isa<rnn::ViewOp>(op))
+    return true;
   if (auto custom = dyn_cast<rnn::WithGradientOp>(op))
     return isCheapAgain(custom.getValue());
   if (!cheap.contains(value)) {
@@ -70,7 +72,8 @@ Value CellAdjoint::primal(Value value) {
   if (auto custom = value.getDefiningOp<rnn::WithGradientOp>())
     return primal(custom.getValue());
   Operation *op = value.getDefiningOp();
-  if (op && (isCheapAgain(value) || isa<rnn::BroadcastOp, arith::CmpFOp>(op))) {
+  if (op && (isCheapAgain(value) || isa<rnn::BroadcastOp>(op) ||
+             !getElementTypeOrSelf(value).isF32() || isExpanded(value))) {
     for (Value operand : op->getOperands())
       primals.map(operand, primal(operand));
     return builder.clone(*op, primals)->getResult(0);
@@ -145,8 +148,9 @@ void CellAdjoint::differentiateElementwise(Operation *op, Value g) {
   auto x = [&](unsigned operand) { return primal(op->getOperand(operand)); };
   auto y = [&] { return primal(op->getResult(0)); };
 
-  // Comparisons and roundings have no slope.
-  if (isa<arith::UIToFPOp, math::FloorOp, math::RoundEvenOp>(op))
+  // Comparisons, roundings and exact integers have no slope.
+  if (isa<arith::UIToFPOp, arith::SIToFPOp, arith::TruncFOp, math::FloorOp,
+          math::RoundEvenOp>(op))
     return;
   for (unsigned i = isa<arith::SelectOp>(op); i < op->getNumOperands(); ++i) {
     // At a tie the second operand takes all, which makes relu's slope 0 at 0.
@@ -301,6 +305,8 @@ void CellAdjoint::differentiate(Operation *op, Value g) {
     differentiateReduction(reduce, g);
   } else if (auto custom = dyn_cast<rnn::WithGradientOp>(op)) {
     passOnGradient(custom, g);
+  } else if (isa<rnn::ViewOp, rnn::FoldOp>(op)) {
+    differentiateLoops(op, g);
   } else if (rnn::mixesChannels(op)) {
     differentiateIndexed(op, g);
   } else {

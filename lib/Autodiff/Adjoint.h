@@ -61,6 +61,7 @@ private:
   void differentiate(mlir::Operation *op, mlir::Value adjoint);
   void differentiateReduction(rnn::ReduceOp op, mlir::Value adjoint);
   void passOnGradient(rnn::WithGradientOp op, mlir::Value adjoint);
+  void differentiateLoops(mlir::Operation *op, mlir::Value adjoint);
   void differentiateIndexed(mlir::Operation *op, mlir::Value adjoint);
   /// Takes a product as a list of entries, and returns their gradients.
   mlir::Value differentiateSemiring(mlir::Value result, mlir::Value adjoint,
@@ -82,6 +83,10 @@ private:
       terms;
 };
 
+/// Whether a vector or a sequence is elementwise work on narrower values, which
+/// views spread out, on parameters and on its own earlier steps. A matrix state
+/// is, so it is cheaper to compute again than to store.
+bool isExpanded(mlir::Value value);
 /// Either may be null.
 mlir::Value buildSum(Builder &builder, mlir::Value a, mlir::Value b);
 /// 1 where they are equal, and else 0.

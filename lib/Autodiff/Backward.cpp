@@ -1,4 +1,5 @@
 #include "Backward.h"
+#include "rnn/Recurrence.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -59,18 +60,67 @@ Value Backward::shift(Value sequence, ArrayRef<int64_t> offsets, int sign,
       init);
 }
 
+bool Backward::isReplayed(Value sequence) {
+  return forward.getNumAxes() == 1 && sequence.getDefiningOp<rnn::CellOp>() &&
+         isExpanded(sequence);
+}
+
+/// A forward value in `cell` that is not computed again.
+Value Backward::recall(CellDraft &draft, rnn::CellOp cell, Value value) {
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return draft.read(
+        forwardSequence(cell.getReads()[argument.getArgNumber()]));
+  auto yielded = llvm::find(cell.getYielded(), value);
+  return draft.read(forwardSequence(
+      yielded == cell.getYielded().end()
+          ? value
+          : cell.getResult(yielded - cell.getYielded().begin())));
+}
+
+/// Gives a placeholder, since the state reads itself.
+Value Backward::replay(Value sequence) {
+  auto cell = sequence.getDefiningOp<rnn::CellOp>();
+  Value placeholder = forwardSequences[sequence] =
+      buildPlaceholder(builder, rnn::widthOf(sequence));
+  CellDraft draft(builder);
+  auto recallOwn = [&](Value value) { return recall(draft, cell, value); };
+  Value vector =
+      CellAdjoint(draft.builder, tensors.function, cell, active,
+                  tensors.outside, recallOwn)
+          .primal(
+              cell.getYielded()[cast<OpResult>(sequence).getResultNumber()]);
+  replays.emplace_back(placeholder,
+                       draft.finish(cell.getName() + "_again", vector)[0]);
+  return placeholder;
+}
+
 Value Backward::forwardSequence(Value sequence) {
   if (!sequence || forwardSequences.contains(sequence))
     return forwardSequences.lookup(sequence);
+  int64_t width = rnn::widthOf(sequence);
   Value result;
   if (auto shifted = sequence.getDefiningOp<rnn::ShiftOp>()) {
-    result = shift(forwardSequence(shifted.getSource()), shifted.getOffsets(),
-                   1, forwardSequence(shifted.getInit()));
+    Value source = forwardSequence(shifted.getSource()),
+          init = forwardSequence(shifted.getInit());
+    // Its own source may have needed it meanwhile.
+    if (forwardSequences.contains(sequence))
+      return forwardSequences.lookup(sequence);
+    if (int64_t offset = shifted.getOffsets()[0];
+        std::abs(offset) == 1 && isReplayed(shifted.getSource())) {
+      Value ends = tensors.checkpoints(
+          shifted.getSource(), offset < 0 ? rnn::End::Last : rnn::End::First);
+      Value from = buildBlockInput(builder, ends, replayedSteps, offset);
+      init = rnn::RestartOp::create(builder, replayedSteps, from,
+                                    init ? init : uniform(width, 0));
+    }
+    result = shift(source, shifted.getOffsets(), 1, init);
   } else if (auto input = sequence.getDefiningOp<rnn::InputOp>()) {
     IRMapping mapping = tensors.outside;
     result = builder.clone(*input, mapping)->getResult(0);
   } else {
-    result = readTensor(tensors.saved(sequence), 0, rnn::widthOf(sequence));
+    result = isReplayed(sequence)
+                 ? replay(sequence)
+                 : readTensor(tensors.saved(sequence), 0, width);
   }
   return forwardSequences[sequence] = result;
 }
@@ -162,21 +212,33 @@ Value Backward::gather(CellDraft &draft, Value sequence) {
                   products);
 }
 
+/// The sum runs with the cell's adjoint, so that it can join that sweep.
+void Backward::addRunningTerm(rnn::CellOp cell, const ParameterTerm &term,
+                              Value sequence) {
+  int64_t offset =
+      rnn::CellGraph(forward).recurrenceOf(cell).directions[0] < 0 ? -1 : 1;
+  Value placeholder = buildPlaceholder(builder, rnn::widthOf(sequence));
+  CellDraft draft(builder);
+  Value before = draft.read(shift(placeholder, offset, 1));
+  Value sums =
+      draft.finish("d_" + cell.getName(),
+                   buildSum(draft.builder, before, draft.read(sequence)))[0];
+  resolvePlaceholder(placeholder, sums);
+  runningTerms.push_back({term.parameter, term.column, sums,
+                          offset < 0 ? rnn::End::Last : rnn::End::First});
+}
+
+void Backward::resolveReplays() {
+  for (auto [placeholder, sequence] : replays)
+    resolvePlaceholder(placeholder, sequence);
+}
+
 void Backward::addAdjointOf(rnn::CellOp cell) {
   builder.setLoc(cell.getLoc());
   CellDraft draft(builder);
-  auto recall = [&](Value value) {
-    if (auto argument = dyn_cast<BlockArgument>(value))
-      return draft.read(
-          forwardSequence(cell.getReads()[argument.getArgNumber()]));
-    auto yielded = llvm::find(cell.getYielded(), value);
-    return draft.read(forwardSequence(
-        yielded == cell.getYielded().end()
-            ? value
-            : cell.getResult(yielded - cell.getYielded().begin())));
-  };
+  auto recallOwn = [&](Value value) { return recall(draft, cell, value); };
   CellAdjoint adjoint(draft.builder, tensors.function, cell, active,
-                      tensors.outside, recall);
+                      tensors.outside, recallOwn);
   adjoint.run(llvm::map_to_vector(cell.getResults(), [&](Value result) {
     return active.contains(result) ? gather(draft, result) : nullptr;
   }));
@@ -245,9 +307,15 @@ void Backward::addAdjointOf(rnn::CellOp cell) {
   for (auto [value, vector] : resolved)
     resolvePlaceholder(std::exchange(adjoints[value], sequenceOf(vector)),
                        sequenceOf(vector));
-  for (const ParameterTerm &term : terms)
-    parameterTerms.push_back({term.parameter, term.row, term.column,
-                              sequenceOf(term.left), sequenceOf(term.right)});
+  for (const ParameterTerm &term : terms) {
+    // Only a parameter of several axes is as wide as a matrix state.
+    if (!term.left && forward.getNumAxes() == 1 &&
+        term.parameter.getDefiningOp<tensor::CollapseShapeOp>())
+      addRunningTerm(cell, term, sequenceOf(term.right));
+    else
+      parameterTerms.push_back({term.parameter, term.row, term.column,
+                                sequenceOf(term.left), sequenceOf(term.right)});
+  }
   for (auto [op, operand, gradient] : reads)
     tensorTerms.push_back({op, sequenceOf(operand), sequenceOf(gradient)});
 }

@@ -5,6 +5,9 @@
 
 namespace rnnc::autodiff {
 
+/// A matrix state is saved once in so many steps, and computed again between.
+constexpr int64_t replayedSteps = 16;
+
 /// A cell whose reads are added as its body needs them.
 class CellDraft {
 public:
@@ -28,6 +31,15 @@ struct ParameterTerm {
   mlir::Value left, right;
 };
 
+/// The gradient of a wide parameter vector, which is summed as the steps go
+/// rather than stored for each. It is complete at one end of `sums`.
+struct RunningTerm {
+  mlir::Value parameter;
+  int64_t offset;
+  mlir::Value sums;
+  rnn::End end;
+};
+
 /// A lookup or an attention, with the sequences of its index or query and of
 /// its result's gradient.
 struct TensorTerm {
@@ -47,6 +59,8 @@ public:
     llvm::ArrayRef<mlir::Value> resultGradients;
     /// Gives a forward sequence, or a value in a cell, as a saved tensor.
     llvm::function_ref<mlir::Value(mlir::Value)> saved;
+    /// The same for one end of each block of `replayedSteps`.
+    llvm::function_ref<mlir::Value(mlir::Value, rnn::End)> checkpoints;
   };
 
   Backward(Builder &builder, rnn::SystemOp forward, const Activity &active,
@@ -71,14 +85,22 @@ public:
   mlir::Value readTensor(mlir::Value tensor, int64_t firstChannel,
                          int64_t width);
   mlir::Value uniform(int64_t width, int number);
+  /// Comes after all else.
+  void resolveReplays();
 
   llvm::SmallVector<ParameterTerm> parameterTerms;
+  llvm::SmallVector<RunningTerm> runningTerms;
   llvm::SmallVector<TensorTerm> tensorTerms;
 
 private:
   mlir::Value shift(mlir::Value sequence, llvm::ArrayRef<int64_t> offsets,
                     int sign, mlir::Value init = nullptr);
   mlir::Value forwardSequence(mlir::Value sequence);
+  mlir::Value recall(CellDraft &draft, rnn::CellOp cell, mlir::Value value);
+  bool isReplayed(mlir::Value sequence);
+  mlir::Value replay(mlir::Value sequence);
+  void addRunningTerm(rnn::CellOp cell, const ParameterTerm &term,
+                      mlir::Value sequence);
   void forEachTerm(mlir::OpOperand &read,
                    llvm::function_ref<void(mlir::Value, rnn::MatvecOp)> visit);
   mlir::Value gatherFinal(CellDraft &draft, rnn::FinalOp final,
@@ -93,6 +115,8 @@ private:
   /// The sequences that hold the adjoints of cells' arguments and products.
   llvm::DenseMap<mlir::Value, mlir::Value> adjoints;
   llvm::DenseMap<mlir::Value, mlir::Value> forwardSequences;
+  /// Placeholders, and the sequences that they stand for.
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> replays;
   llvm::DenseMap<std::pair<int64_t, int>, mlir::Value> uniforms;
 };
 

@@ -42,19 +42,21 @@ static Activity findActivity(ArrayRef<Value> wanted) {
 
 static bool isConversion(Operation &op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
-  return generic && generic.getNumOperands() == 2 &&
+  return generic && generic.getNumOperands() <= 3 &&
          llvm::any_of(op.getOperands(), [](Value operand) {
            return getElementTypeOrSelf(operand).isInteger(32);
          });
 }
 
 /// The form that a .rnn file has: systems, with nothing but indices converted
-/// around them.
+/// and steps reshaped around them.
 static void checkForm(func::FuncOp function, const Signature &signature) {
   auto isPlain = [&](Operation &op) {
     auto system = dyn_cast<rnn::SystemOp>(op);
     if (!system)
-      return isa<arith::ConstantOp, tensor::EmptyOp>(op) || isConversion(op);
+      return isa<arith::ConstantOp, tensor::EmptyOp, tensor::CollapseShapeOp,
+                 tensor::ExpandShapeOp>(op) ||
+             isConversion(op);
     if (system.getBeams() > 1 || system.getStopCondition())
       refuse("a stage with 'beams' or 'stop' has no gradients");
     return !system.getPlan() &&
@@ -70,52 +72,39 @@ static void checkForm(func::FuncOp function, const Signature &signature) {
     refuse("only a model in the form of a .rnn file can be differentiated");
 }
 
-/// Makes each of `values`, a sequence or a value in a cell, a further result.
+namespace {
+/// A sequence or a value in a cell, at each step or at one end of each block.
+struct Saved {
+  Value value;
+  std::optional<rnn::End> end;
+};
+} // namespace
+
 static void saveInForward(func::FuncOp function, rnn::SystemOp system,
-                          ArrayRef<Value> values) {
+                          ArrayRef<Saved> all) {
   rnnc::Builder builder(system.getLoc(), &system.getBody()->back());
-  SmallVector<Value> yielded(system.getYielded());
-  llvm::MapVector<Operation *, SmallVector<std::pair<Value, rnn::CollectOp>>>
-      inCells;
-  for (Value value : values) {
-    auto collect = rnn::CollectOp::create(
-        builder, collectedType(system, rnn::widthOf(value)), value,
-        /*unpadded=*/true);
-    yielded.push_back(collect);
+  SmallVector<Value> stores;
+  llvm::MapVector<Operation *, SmallVector<Operation *>> inCells;
+  for (auto [value, end] : all) {
+    stores.push_back(
+        end ? buildBlockEnds(builder, value, *end, replayedSteps)
+            : rnn::CollectOp::create(
+                  builder, collectedType(system, rnn::widthOf(value)), value,
+                  /*unpadded=*/true));
     if (!isa<rnn::SequenceType>(value.getType()))
-      inCells[value.getParentBlock()->getParentOp()].emplace_back(value,
-                                                                  collect);
+      inCells[value.getParentBlock()->getParentOp()].push_back(
+          stores.back().getDefiningOp());
   }
-  auto takeBody = [](Operation *op) {
-    std::unique_ptr<Block> body(
-        op->getRegion(0).getBlocks().remove(op->getRegion(0).front()));
-    body->back().erase();
-    return body;
-  };
-  for (auto &[op, extras] : inCells) {
-    auto cell = cast<rnn::CellOp>(op);
-    SmallVector<Value> vectors(cell.getYielded());
-    llvm::append_range(vectors, llvm::make_first_range(extras));
-    builder.setInsertionPoint(cell);
-    ValueRange results = buildCell(builder, cell.getName(), cell.getReads(),
-                                   takeBody(cell), vectors)
-                             .getResults();
-    for (auto [extra, result] :
-         llvm::zip(extras, results.drop_front(cell.getNumResults())))
-      extra.second.setOperand(0, result);
-    cell->replaceAllUsesWith(results.take_front(cell.getNumResults()));
-    cell.erase();
+  for (auto &[cell, collects] : inCells) {
+    auto vectors = llvm::map_to_vector(
+        collects, [](Operation *collect) { return collect->getOperand(0); });
+    for (auto [collect, sequence] :
+         llvm::zip(collects, addResults(cast<rnn::CellOp>(cell), vectors)))
+      collect->setOperand(0, sequence);
   }
-  builder.setInsertionPoint(system);
-  ValueRange results =
-      buildSystem(builder, system.getSteps(), system.getRows(),
-                  system.getLengths(), takeBody(system), yielded)
-          .getResults();
   cast<func::ReturnOp>(function.front().back())
       .getOperandsMutable()
-      .append(results.drop_front(system.getNumResults()));
-  system->replaceAllUsesWith(results.take_front(system.getNumResults()));
-  system.erase();
+      .append(addResults(system, stores));
 }
 
 namespace {
@@ -128,7 +117,8 @@ public:
 private:
   Value addInput(const Signature::Tensor &tensor);
   /// A further output of the forward function, and input of this one.
-  Value addSaved(rnn::SystemOp system, ArrayRef<int64_t> shape);
+  Value addSaved(rnn::SystemOp system, ArrayRef<int64_t> shape,
+                 int64_t every = 1);
   void bringOutsideValues();
   Value denseGradientOf(Value tensor);
   void addAdjointOf(rnn::SystemOp system);
@@ -143,7 +133,7 @@ private:
   llvm::DenseMap<Value, SmallVector<Value>> outputGradients;
   std::deque<Gradients> gradients;
   std::deque<SmallVector<Value>> resultGradients;
-  llvm::MapVector<Operation *, SmallVector<Value>> saved;
+  llvm::MapVector<Operation *, SmallVector<Saved>> saved;
   size_t numSaved = 0;
   SmallVector<Value> results;
 };
@@ -170,12 +160,14 @@ Value Differentiation::addInput(const Signature::Tensor &tensor) {
                                       builder.getLoc());
 }
 
-Value Differentiation::addSaved(rnn::SystemOp system, ArrayRef<int64_t> shape) {
+Value Differentiation::addSaved(rnn::SystemOp system, ArrayRef<int64_t> shape,
+                                int64_t every) {
   Signature::Tensor tensor{"saved/" + std::to_string(numSaved++), float32};
   for (Value extent : system.getOperands()
                           .take_front(system.getNumAxes() + 1)
                           .take_back(shape.size() - 1))
     tensor.shape.push_back(expressionOf(extent));
+  tensor.shape[0] = tensor.shape[0].ceilDiv(every);
   tensor.shape.push_back(builder.getAffineConstantExpr(shape.back()));
   signature.outputs.push_back(tensor);
   return addInput(tensor);
@@ -209,8 +201,23 @@ Value Differentiation::denseGradientOf(Value tensor) {
   Value total;
   for (Gradients &reader : gradients)
     total = reader.addTo(total, tensor);
-  for (Value given : outputGradients[tensor])
-    total = total ? accumulate(builder, given, total) : given;
+  SmallVector<Value> terms = outputGradients[tensor];
+  for (Operation *user : tensor.getUsers()) {
+    Value reshaped = isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user)
+                         ? denseGradientOf(user->getResult(0))
+                         : nullptr;
+    if (auto flat = dyn_cast<tensor::CollapseShapeOp>(user); flat && reshaped)
+      terms.push_back(tensor::ExpandShapeOp::create(
+          builder, tensor.getType(), reshaped, flat.getReassociationIndices(),
+          tensor::getMixedSizes(builder, builder.getLoc(),
+                                outside.lookup(tensor))));
+    else if (reshaped)
+      terms.push_back(tensor::CollapseShapeOp::create(
+          builder, reshaped,
+          cast<tensor::ExpandShapeOp>(user).getReassociationIndices()));
+  }
+  for (Value term : terms)
+    total = total ? accumulate(builder, term, total) : term;
   return total;
 }
 
@@ -220,13 +227,20 @@ void Differentiation::addAdjointOf(rnn::SystemOp system) {
         return denseGradientOf(result);
       }));
   auto save = [&](Value value) {
-    saved[system].push_back(value);
+    saved[system].push_back({value});
     return addSaved(system,
                     collectedType(system, rnn::widthOf(value)).getShape());
   };
-  gradients.emplace_back(
-      builder, system, active,
-      Backward::Tensors{outside, builder, resultGradients.back(), save});
+  auto checkpoint = [&](Value sequence, rnn::End end) {
+    saved[system].push_back({sequence, end});
+    return addSaved(system,
+                    collectedType(system, rnn::widthOf(sequence)).getShape(),
+                    replayedSteps);
+  };
+  gradients.emplace_back(builder, system, active,
+                         Backward::Tensors{outside, builder,
+                                           resultGradients.back(), save,
+                                           checkpoint});
 }
 
 void Differentiation::addOutputs(const Signature::Tensor &input,

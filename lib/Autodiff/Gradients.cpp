@@ -50,7 +50,8 @@ Gradients::Later Gradients::final(rnn::End end, Value sequence,
                                   Value fallback) {
   auto type = RankedTensorType::get(
       {ShapedType::kDynamic, rnn::widthOf(sequence)}, inside.getF32Type());
-  return store(rnn::FinalOp::create(inside, type, end, sequence, fallback));
+  return store(
+      rnn::FinalOp::create(inside, type, end, sequence, fallback, nullptr));
 }
 
 /// Open axes are those of the system, counted from its rows.
@@ -243,7 +244,7 @@ Value Gradients::applyPerRow(ArrayRef<std::pair<Later, rnn::MatvecOp>> terms) {
       own,
       RankedTensorType::get({ShapedType::kDynamic, rnn::widthOf(sum)},
                             own.getF32Type()),
-      rnn::End::Last, sequence, nullptr);
+      rnn::End::Last, sequence, nullptr, nullptr);
   return buildSystem(builder,
                      arith::ConstantIndexOp::create(builder, 1).getResult(),
                      system.getRows(), {}, std::move(block), result)
@@ -294,12 +295,19 @@ Gradients::Gradients(rnnc::Builder &builder, rnn::SystemOp forward,
   inside.setInsertionPointToEnd(body.get());
   backward.emplace(inside, forward, active, tensors);
   addParameterTerms();
+  for (const RunningTerm &term : backward->runningTerms)
+    pieces[term.parameter].push_back(
+        {[this, rows = final(term.end, term.sums, nullptr)] {
+           return sumLeading(rows(), 1);
+         },
+         {term.offset}});
   std::vector<std::function<void()>> remaining;
   for (const TensorTerm &term : backward->tensorTerms)
     remaining.push_back(addTensorTerm(term));
   for (auto input : forward.getOps<rnn::InputOp>())
     if (active.contains(input))
       addInput(input);
+  backward->resolveReplays();
   auto mapped = [&](ValueRange values) {
     return llvm::map_to_vector(
         values, [&](Value value) { return tensors.outside.lookup(value); });

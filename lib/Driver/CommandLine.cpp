@@ -46,10 +46,11 @@ struct Flags {
   cl::opt<unsigned> threads{"threads",
                             cl::desc("The most threads to use (default: all)"),
                             cl::sub(all), listed};
-  cl::opt<std::string> schedule{"schedule", cl::init("auto"),
-                                cl::desc("auto, sequential, hidden, slices, "
-                                         "wavefront, bidirectional or tasks"),
-                                cl::sub(onModels), listed};
+  cl::opt<std::string> schedule{
+      "schedule", cl::init("auto"),
+      cl::desc("auto, sequential, hidden, slices, "
+               "wavefront, bidirectional, tasks or scan"),
+      cl::sub(onModels), listed};
   cl::opt<std::string> gemm{
       "gemm", cl::init("auto"),
       cl::desc("Who runs matrix products: auto, native or onednn"),

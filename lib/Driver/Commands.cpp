@@ -4,6 +4,7 @@
 #include "rnnc/Formats/Arrays.h"
 #include "rnnc/Polyhedral/Explain.h"
 #include "rnnc/Support/Units.h"
+#include "rnnc/Transforms/Linearity.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -52,6 +53,8 @@ void driver::explainModel(const Request &request) {
   std::vector<int64_t> sizes(session.signature().sizes.size(), -1);
   chooseSizes(sizes, session.signature().sizes, request.call.sizes,
               Filling::ForTiming);
+  session.run(addStackPasses);
+  std::string linearity = describeLinearity(session.module());
   session.run(addPlanStage);
   session.run([](mlir::OpPassManager &passes, const PipelineOptions &) {
     passes.addPass(createVerifySchedulePass());
@@ -61,7 +64,7 @@ void driver::explainModel(const Request &request) {
   if (failed(explanation))
     throw Reported();
   if (request.output != "-")
-    outs() << explanation->text;
+    outs() << linearity << explanation->text;
   if (!request.output.empty())
     writeWithoutLoss(request, OutputFile{request.output, explanation->svg});
 }

@@ -22,12 +22,22 @@ void rnnc::addTrainingStage(OpPassManager &passes,
   passes.addPass(createDifferentiatePass({options.frozen}));
 }
 
-void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &options) {
+void rnnc::addStackPasses(OpPassManager &passes, const PipelineOptions &) {
   passes.addPass(createDropGradientsPass());
   passes.addPass(createCSEPass());
   passes.addPass(createFuseSystemsPass());
   passes.addPass(createSimplifyCellsPass());
+}
+
+void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &options) {
+  addStackPasses(passes, options);
+  if (options.schedule == "scan" || options.schedule == "auto")
+    passes.addPass(
+        createScanPass({options.schedule == "scan", options.threads}));
+  passes.addPass(createHoistInvariantsPass());
+  passes.addPass(createFormSweepsPass());
   passes.addPass(createSplitCellsPass());
+  passes.addPass(createSliceNestsPass({options.cpu}));
   passes.addPass(createExtractPlanPass({options.cpu}));
 }
 

@@ -1,6 +1,7 @@
 // The meaning of the ops on vectors.
 
 #include "Machine.h"
+#include "rnn/Loops.h"
 #include "rnnc/Support/Cells.h"
 #include "rnnc/Support/Error.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -140,6 +141,7 @@ struct Execution {
   Vector multiply(rnn::MatvecOp op);
   Vector multiply(rnn::SemiringProductOp op);
   Vector multiply(rnn::SparseProductOp op);
+  Vector runLoops(Operation *op, rnn::Reduction kind);
   Vector rank(rnn::RankOp op);
   Vector apply(Operation *op);
   ExactTensor execute(Operation *op);
@@ -186,6 +188,27 @@ Vector Execution::multiply(rnn::SparseProductOp op) {
   return combine(op.getSemiring(), terms);
 }
 
+Vector Execution::runLoops(Operation *op, rnn::Reduction kind) {
+  rnn::Loops loops = *rnn::Loops::of(op);
+  auto operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value operand) { return vectorOf(operand); });
+  Vector result(rnn::widthOf(op->getResult(0)), reduce(kind, {}));
+  SmallVector<int64_t> index(loops.extents.size());
+  auto placeIn = [&](const rnn::Layout &layout) {
+    return std::inner_product(index.begin(), index.end(),
+                              layout.strides.begin(), layout.offset);
+  };
+  do {
+    double term = 1, &total = result[placeIn(loops.result())];
+    for (auto [operand, layout] : llvm::zip(operands, loops.layouts))
+      term *= operand[placeIn(layout)];
+    total = isa<rnn::ViewOp>(op)          ? term
+            : kind == rnn::Reduction::Sum ? total + term
+                                          : reduce(kind, {total, term});
+  } while (rnnc::advance(index, loops.extents));
+  return result;
+}
+
 Vector Execution::rank(rnn::RankOp op) {
   Vector scores, offerers, labels;
   for (size_t other = 0; other < numHypotheses; ++other) {
@@ -213,6 +236,8 @@ Vector Execution::apply(Operation *op) {
         result[0] = reduce(all.getKind(), operand(0));
       })
       .Case([&](rnn::BroadcastOp) { llvm::fill(result, operand(0)[0]); })
+      .Case([&](rnn::ViewOp) { result = runLoops(op, rnn::Reduction::Sum); })
+      .Case([&](rnn::FoldOp fold) { result = runLoops(op, fold.getKind()); })
       .Case([&](rnn::WithGradientOp) { result = operand(0); })
       .Case([&](rnn::LookupOp lookup) {
         ExactTensor &table = machine[lookup.getTable()];

@@ -23,6 +23,7 @@ private:
     return step[0] >= 0 && step[0] < lengths[0] && step[1] >= 0 &&
            step[1] < lengths[1];
   }
+  void storeBlocks(rnn::FinalOp final, int64_t period, ExactTensor &result);
   Beam &slot(Value result, Step step);
   void compute(rnn::CellOp cell, Step step);
   Beam valueAt(Value sequence, Step step);
@@ -74,6 +75,11 @@ static Step shifted(Step step, const rnn::Read &read) {
   return {step[0] + read.offsets[0], step[1] + read.offsets[1]};
 }
 
+static bool restarts(Step step, const rnn::Read &read) {
+  return read.restart &&
+         step[0] / read.period != shifted(step, read)[0] / read.period;
+}
+
 // With a stack of its own, since a step may need a million earlier ones.
 void Row::compute(rnn::CellOp wanted, Step wantedStep) {
   SmallVector<std::pair<rnn::CellOp, Step>> stack = {{wanted, wantedStep}};
@@ -83,7 +89,8 @@ void Row::compute(rnn::CellOp wanted, Step wantedStep) {
     for (rnn::Read read : cell.getReads()) {
       auto writer = read.source.getDefiningOp<rnn::CellOp>();
       Step source = shifted(step, read);
-      if (writer && contains(source) && slot(read.source, source).empty())
+      if (writer && contains(source) && !restarts(step, read) &&
+          slot(read.source, source).empty())
         stack.emplace_back(writer, source);
     }
     if (stack.size() > depth)
@@ -94,9 +101,10 @@ void Row::compute(rnn::CellOp wanted, Step wantedStep) {
     std::vector<Beam> arguments;
     for (rnn::Read read : cell.getReads())
       arguments.push_back(
-          contains(shifted(step, read))
-              ? valueAt(read.source, shifted(step, read))
-              : initial(read.init, step, rnn::widthOf(read.source)));
+          !contains(shifted(step, read))
+              ? initial(read.init, step, rnn::widthOf(read.source))
+          : restarts(step, read) ? valueAt(read.restart, step)
+                                 : valueAt(read.source, shifted(step, read)));
     for (auto [result, beam] :
          llvm::zip(cell.getResults(),
                    executeCell(machine, cell, row, std::move(arguments))))
@@ -139,7 +147,20 @@ void Row::store(rnn::CollectOp collect, ExactTensor &result) {
   } while (rnnc::advance(step, lengths));
 }
 
+void Row::storeBlocks(rnn::FinalOp final, int64_t period, ExactTensor &result) {
+  for (int64_t first = 0; first < lengths[0]; first += period) {
+    int64_t last = std::min(first + period, lengths[0]) - 1;
+    Scalar *next = &result.at({first / period, row, 0});
+    for (const ExactTensor &vector :
+         valueAt(final.getSource(),
+                 {final.getEnd() == rnn::End::Last ? last : first, 0}))
+      next = llvm::copy(vector.elements, next);
+  }
+}
+
 void Row::store(rnn::FinalOp final, ExactTensor &result) {
+  if (final.getEvery())
+    return storeBlocks(final, int64_t(*final.getEvery()), result);
   Step step = {0, 0};
   if (final.getEnd() == rnn::End::Last)
     step = {lengths[0] - 1, lengths[1] - 1};
@@ -156,8 +177,11 @@ void interpreter::executeSystem(Machine &machine, rnn::SystemOp system) {
   for (auto [result, store] :
        llvm::zip(system.getResults(), system.getYielded())) {
     SmallVector<int64_t> shape;
-    if (store.getDefiningOp<rnn::CollectOp>())
+    auto final = store.getDefiningOp<rnn::FinalOp>();
+    if (!final || final.getEvery())
       shape = machine.integers(system.getSteps());
+    if (final && final.getEvery())
+      shape[0] = llvm::divideCeilSigned(shape[0], int64_t(*final.getEvery()));
     shape.append({rows, cast<ShapedType>(result.getType()).getShape().back()});
     machine[result] = ExactTensor(shape);
   }

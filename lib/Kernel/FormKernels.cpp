@@ -48,14 +48,21 @@ void SystemConversion::addViews() {
                                      bufferTypeOf(input), input.getSource(),
                                      input.getSymbols(), input.getMap())
                     .getResult());
+  for (auto restart : system.getOps<rnn::RestartOp>())
+    sources.map(
+        restart.getResult(),
+        kern::RestartOp::create(rewriter, restart.getLoc(), restart.getEvery(),
+                                sources.lookup(Value(restart.getFrom())),
+                                sources.lookup(Value(restart.getInit())))
+            .getResult());
 }
 
 Value SystemConversion::addResult(Operation *store) {
   if (auto final = dyn_cast<rnn::FinalOp>(store)) {
-    auto result =
-        kern::FinalOp::create(rewriter, final.getLoc(), final.getType(),
-                              bufferTypeOf(final.getSource()), final.getEnd(),
-                              sources.lookupOrNull(Value(final.getFallback())));
+    auto result = kern::FinalOp::create(
+        rewriter, final.getLoc(), final.getType(),
+        bufferTypeOf(final.getSource()), final.getEnd(),
+        sources.lookupOrNull(Value(final.getFallback())), final.getEveryAttr());
     destinations[final.getSource()].push_back(result.getBuffer());
     return result.getTensor();
   }
@@ -107,10 +114,10 @@ void SystemConversion::addStatement(rnn::CellOp cell) {
       makeRegionIsolatedFromAbove(inside, cell.getRegion(), isSplatVector);
   OpBuilder detached(cell.getContext());
   // The suffix keeps a user's names apart from those of the runtime.
-  auto kernel = kern::KernelOp::create(detached, cell.getLoc(),
-                                       (cell.getName() + "_kernel").str(),
-                                       cell.getNumOperands(), system.getBeams(),
-                                       nullptr, nullptr, nullptr, nullptr);
+  auto kernel = kern::KernelOp::create(
+      detached, cell.getLoc(), (cell.getName() + "_kernel").str(),
+      cell.getNumOperands(), system.getBeams(), nullptr, nullptr, nullptr,
+      nullptr, cell.getSlicesAttr());
   kernel.getRegion().takeBody(cell.getRegion());
   Operation *yield = kernel.getBody()->getTerminator();
   inside.setInsertionPoint(yield);

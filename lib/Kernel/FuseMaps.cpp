@@ -70,7 +70,7 @@ namespace {
 struct FuseMaps : rnnc::impl::FuseMapsPassBase<FuseMaps> {
   void runOnOperation() override {
     for (auto kernel : getOperation().getOps<kern::KernelOp>())
-      if (failed(fuse(kernel)))
+      if (!kernel.getSlices() && failed(fuse(kernel)))
         return signalPassFailure();
   }
 };

@@ -70,6 +70,9 @@ struct PlanPrefetches : rnnc::impl::PlanPrefetchesPassBase<PlanPrefetches> {
         return findTravellers(symbols, system, tiles);
       });
       for (auto statement : system.getOps<kern::StatementOp>()) {
+        // A nest takes one slice of each operand at a time.
+        if (symbols.lookup<kern::KernelOp>(statement.getKernel()).getSlices())
+          continue;
         SmallVector<Attribute> lists;
         for (auto [tiles, travelling] : llvm::zip(schedules, travellers))
           lists.push_back(builder.getI64ArrayAttr(choose(

@@ -169,6 +169,9 @@ void Library::bindShape(size_t input, std::span<const int64_t> shape,
     if (size >= 0 && sizes[size] < 0)
       sizes[size] = shape[axis];
     int64_t expected = size >= 0 ? sizes[size] : tensor.shape[axis];
+    // A formula has only the sizes of earlier inputs.
+    if (expected < 0)
+      expected = shapeOf(input, sizes)[axis];
     if (shape[axis] == expected)
       continue;
     std::string cause = "axis " + std::to_string(axis) + " has size " +

@@ -1,3 +1,4 @@
+#include "rnn/Loops.h"
 #include "rnnc/Passes.h"
 #include "rnnc/Support/Cells.h"
 #include "rnnc/Support/Names.h"
@@ -91,6 +92,7 @@ static int64_t workOnOperands(const target::Work &work, Operation *op) {
         return rnn::widthOf(reduce.getSource()) *
                (sumsPowers ? work.logSumTerm : work.reduction);
       })
+      .Case([&](rnn::FoldOp fold) { return rnn::Loops::of(fold)->size(); })
       .Case([&](rnn::TopKOp top) {
         return work.logSumTerm * rnn::widthOf(top.getLogits());
       })
@@ -116,17 +118,62 @@ static std::string variableOf(Value sequence) {
                              cast<OpResult>(sequence).getResultNumber());
 }
 
+/// A nest's instances are its slices.
+static int64_t widthOf(rnn::CellOp cell) {
+  return cell.getSlices() ? int64_t(*cell.getSlices()) * sched::channelGrain
+                          : rnn::widthOf(cell.getResult(0));
+}
+
+/// Without a direction if the cell does not sweep.
+static std::pair<int64_t, int64_t> directionAndPeriodOf(rnn::CellOp cell) {
+  for (rnn::Read read : cell.getReads())
+    if (cell.getSweeps() && read.source.getDefiningOp() == cell)
+      return {-read.offsets[0], read.period};
+  return {0, 1};
+}
+
+/// Null if no other instance is involved.
+static StringAttr describeRead(rnn::CellOp reader, rnn::Read read,
+                               ChannelAccess access) {
+  auto writer = read.source.getDefiningOp<rnn::CellOp>();
+  if (!writer)
+    return nullptr;
+  // The writer's tiles hold whole blocks, so this reaches only the tile of `t`.
+  if (read.period > 1 && read.period == directionAndPeriodOf(writer).second) {
+    if (writer == reader)
+      return nullptr;
+    read.offsets[0] = 0;
+  }
+  if (writer == reader && reader.getSweeps())
+    access = {"c", ""};
+  else if (writer.getSlices() || reader.getSlices())
+    access = {"k", " : 0 <= k < " + std::to_string(widthOf(writer))};
+  bool isGrid = reader.getParentOp().getNumAxes() == 2;
+  std::string steps = plus("t", read.offsets[0]);
+  if (isGrid)
+    steps += ", " + plus("u", read.offsets[1]);
+  return StringAttr::get(
+      reader.getContext(),
+      llvm::formatv("{{ [{0}, n, c] -> {1}[{2}, n, {3}]{4} }",
+                    isGrid ? "t, u" : "t", variableOf(read.source), steps,
+                    access.channel, access.condition));
+}
+
 static LogicalResult addStatement(rnnc::Builder &builder,
                                   const target::Description &cpu,
-                                  rnn::CellOp cell, unsigned numAxes) {
-  int64_t width = rnn::widthOf(cell.getResult(0)), macs = 0, work = 0;
+                                  rnn::CellOp cell) {
+  int64_t width = widthOf(cell), macs = 0, work = 0;
   SetVector<Attribute> reads;
   bool isKernel = true;
   for (Operation &op : *cell.getBody()) {
-    work += workOf(cpu.work, &op) * width;
+    if (op.getNumResults() == 1)
+      work += workOf(cpu.work, &op) * rnn::widthOf(op.getResult(0));
     if (auto matvec = dyn_cast<rnn::MatvecOp>(op))
       macs += width * rnn::widthOf(matvec.getVector());
     work += workOnOperands(cpu.work, &op);
+    if (cell.getSlices())
+      continue;
+    isKernel &= !isa<rnn::FoldOp>(op);
     if (isa<tensor::ConcatOp>(op))
       isKernel &= cell.getYielded().size() == 1 &&
                   cell.getYielded()[0].getDefiningOp() == &op;
@@ -145,19 +192,15 @@ static LogicalResult addStatement(rnnc::Builder &builder,
           (rnn::mixesChannels(&op) || rnn::widthOf(use.get()) == width);
       if (!argument || !isKernel)
         continue;
-      rnn::Read read(cell.getReads()[argument.getArgNumber()]);
-      if (!read.source.getDefiningOp<rnn::CellOp>())
-        continue;
-      std::string steps = plus("t", read.offsets[0]);
-      if (numAxes == 2)
-        steps += ", " + plus("u", read.offsets[1]);
-      ChannelAccess access = accessOf(use);
-      reads.insert(builder.getStringAttr(
-          llvm::formatv("{{ [{0}, n, c] -> {1}[{2}, n, {3}]{4} }",
-                        numAxes == 2 ? "t, u" : "t", variableOf(read.source),
-                        steps, access.channel, access.condition)));
+      if (StringAttr read = describeRead(
+              cell, cell.getReads()[argument.getArgNumber()], accessOf(use)))
+        reads.insert(read);
     }
   }
+  if (cell.getSlices())
+    for (Value operand : cell.getReads())
+      if (StringAttr read = describeRead(cell, operand, {}))
+        reads.insert(read);
   // A step waits to learn that it exists, and a final value whether it is last.
   auto system = cast<rnn::SystemOp>(cell->getParentOp());
   Value stop = system.getStopCondition();
@@ -175,11 +218,14 @@ static LogicalResult addStatement(rnnc::Builder &builder,
   for (unsigned result = 0; result < cell.getNumResults(); ++result)
     writes.push_back(
         builder.getStringAttr(sched::variableName(cell.getName(), result)));
+  auto [direction, period] = directionAndPeriodOf(cell);
   sched::StatementOp::create(
       builder, cell.getLoc(), cell.getName(), width,
       builder.getArrayAttr(writes), builder.getArrayAttr(reads.getArrayRef()),
       macs * system.getBeams(),
-      (work + width * cell.getNumResults()) * system.getBeams());
+      (work + llvm::sum_of(llvm::map_range(cell.getResults(), rnn::widthOf))) *
+          system.getBeams(),
+      direction, period);
   return success();
 }
 
@@ -192,8 +238,7 @@ static OwningOpRef<sched::PlanOp> buildPlan(const target::Description &cpu,
   OwningOpRef plan = sched::PlanOp::create(builder, "plan", sizes);
   builder.createBlock(&plan->getRegion());
   for (auto cell : system.getBody()->getOps<rnn::CellOp>())
-    if (cell.getNumResults() > 0 &&
-        failed(addStatement(builder, cpu, cell, system.getNumAxes())))
+    if (cell.getNumResults() > 0 && failed(addStatement(builder, cpu, cell)))
       return nullptr;
   return plan;
 }
@@ -207,7 +252,9 @@ static bool describesTheSame(sched::PlanOp given, sched::PlanOp derived) {
                        return a.getName() == b.getName() &&
                               a.getWidth() == b.getWidth() &&
                               a.getWrites() == b.getWrites() &&
-                              a.getReads() == b.getReads();
+                              a.getReads() == b.getReads() &&
+                              a.getSweeps() == b.getSweeps() &&
+                              a.getPeriod() == b.getPeriod();
                      });
 }
 

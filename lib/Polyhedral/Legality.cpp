@@ -65,6 +65,12 @@ static void checkReads(const Problem &problem, kern::SystemOp system,
   for (const Flow &flow : problem.flows)
     for (const std::string &variable : flow.variables)
       stated.emplace(flow.reader, variable, flow.offsets);
+  llvm::StringMap<std::pair<int64_t, size_t>> periods;
+  for (auto [index, statement] : llvm::enumerate(problem.statements))
+    for (StringRef variable : sched::StatementOp(statement.op)
+                                  .getWrites()
+                                  .getAsValueRange<StringAttr>())
+      periods[variable] = {statement.period, index};
   for (auto [index, statement] :
        llvm::enumerate(system.getOps<kern::StatementOp>())) {
     auto kernel = symbols.lookup<kern::KernelOp>(statement.getKernel());
@@ -72,6 +78,13 @@ static void checkReads(const Problem &problem, kern::SystemOp system,
          llvm::zip(statement.getReads(), kernel.getBody()->getArguments())) {
       kern::ShiftedBuffer read(operand);
       auto buffer = read.source.getDefiningOp<kern::BufferOp>();
+      // See sched.statement for the reads within a block.
+      if (buffer && read.period > 1 &&
+          periods.lookup(buffer.getName()).first == read.period) {
+        if (periods.lookup(buffer.getName()).second == index)
+          continue;
+        read.offsets[0] = 0;
+      }
       if (buffer && !argument.use_empty() &&
           !stated.contains({index, buffer.getName().str(), read.offsets}))
         throw LocatedRefusal(statement.getLoc(),

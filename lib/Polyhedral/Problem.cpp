@@ -99,12 +99,21 @@ static void findGroups(Problem &problem) {
       problem.statements[member].shifts = shifts;
     }
     problem.groups.push_back({recurrence.members, recurrence.directions});
+    problem.groups.back().sweeps =
+        recurrence.members.size() == 1 &&
+        problem.statements[recurrence.members[0]].sweeps != 0;
   }
   for (auto [index, flow] : llvm::enumerate(problem.flows)) {
     Group &writer = problem.groups[problem.writerGroup(index)];
     Group &reader = problem.groups[problem.readerGroup(index)];
     if (&writer == &reader) {
       reader.mixesChannels |= !flow.keepsChannel;
+      const Statement &own = problem.statements[flow.reader];
+      if (own.sweeps != 0 && flow.writer == flow.reader &&
+          (!flow.keepsChannel || flow.offsets[0] != -own.sweeps))
+        throw LocatedRefusal(
+            own.op->getLoc(),
+            "a sweep reads only its own channel of the step before");
     } else {
       writer.outgoing.push_back(index);
       reader.incoming.push_back(index);
@@ -127,11 +136,20 @@ Problem::Problem(isl::ctx ctx, sched::PlanOp plan)
     statements.push_back({op, op.getName().str(), int64_t(op.getWidth()),
                           int64_t(op.getMacs()), int64_t(op.getWork()),
                           int64_t(op.getWrites().size()), domain});
+    statements.back().sweeps = op.getSweeps();
+    statements.back().period = int64_t(op.getPeriod());
   }
   for (auto [reader, statement] : llvm::enumerate(statements))
     for (StringRef read : statement.op.getReads().getAsValueRange<StringAttr>())
       addFlow(*this, reader, read, writers);
   findGroups(*this);
+}
+
+int64_t Problem::period() const {
+  int64_t steps = 1;
+  for (const Statement &statement : statements)
+    steps = std::min<int64_t>(std::lcm(steps, statement.period), 1 << 24);
+  return steps;
 }
 
 std::string Problem::describe(const Flow &flow) const {

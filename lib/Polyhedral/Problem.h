@@ -17,6 +17,8 @@ struct Statement {
   unsigned group;
   /// See rnn::Recurrence.
   std::array<int64_t, 3> shifts;
+  /// See sched.statement.
+  int64_t sweeps = 0, period = 1;
 };
 
 /// The values that go from one statement to another at one offset.
@@ -39,6 +41,8 @@ struct Group {
   /// Indices of the flows that come from other groups, and go to them.
   llvm::SmallVector<unsigned> incoming, outgoing;
   bool mixesChannels = false;
+  /// Whether one tile can hold many of its steps, recurrent as it is.
+  bool sweeps = false;
 };
 
 /// A plan's statements and their dependences, by step, row and channel.
@@ -53,6 +57,8 @@ struct Problem {
     return statements[flows[flow].reader].group;
   }
   std::string describe(const Flow &flow) const;
+  /// The steps that hold whole blocks of all statements.
+  int64_t period() const;
 
   isl::ctx ctx;
   sched::PlanOp plan;

@@ -21,6 +21,9 @@ Proposer::Proposer(const Problem &problem, const target::Description &cpu,
     chunks.pop_back();
   if (chunk > 0)
     chunks = {chunk};
+  for (int64_t &size : chunks)
+    size = llvm::alignTo(size, problem.period());
+  chunks.erase(llvm::unique(chunks), chunks.end());
 }
 
 static int64_t loadOf(const Problem &problem, unsigned group) {
@@ -111,6 +114,8 @@ void Proposer::proposeSlices(const Order &order) {
   int64_t numComponents = static_cast<int64_t>(components.size());
   for (int64_t teams : std::set<int64_t>{1, std::min(numComponents, threads)}) {
     for (Axis axis : {Rows, Steps, Channels}) {
+      if (axis == Steps && problem.period() > 1)
+        continue;
       std::vector<Placement> placements = everywhere({});
       SmallVector<int64_t> loads(std::max<int64_t>(teams, 1));
       int64_t teamSize = threads / static_cast<int64_t>(loads.size());
@@ -222,6 +227,13 @@ void Proposer::proposeTasks(int64_t chunk) {
                           *order, everywhere({}), threads, /*tasks=*/true});
 }
 
+void Proposer::proposeScan(const Order &order) {
+  if (problem.period() > 1 &&
+      llvm::none_of(problem.groups, std::mem_fn(&Group::isRecurrent)))
+    strategies.push_back({"scan", "blocks of steps dealt out in turn", order,
+                          everywhere({.chunkParts = threads}), threads});
+}
+
 std::vector<Strategy> Proposer::propose(StringRef kind) {
   auto wants = [&](StringRef one) { return kind == one || kind == "auto"; };
   for (int64_t chunk : chunks) {
@@ -238,6 +250,8 @@ std::vector<Strategy> Proposer::propose(StringRef kind) {
       proposeBidirectional(chunk);
     if (wants("wavefront"))
       proposeWavefront(phases);
+    if (wants("scan"))
+      proposeScan(phases);
     // Tasks run the wavefront's graph with dearer hand-offs, and allocate.
     if (kind == "tasks")
       proposeTasks(chunk);

@@ -91,7 +91,7 @@ double ChunkCosts::ofChunk(unsigned index, int64_t steps) const {
   const Placement &placement = strategy.placements[index];
   double points = static_cast<double>(steps * sizes.minorSteps) /
                   static_cast<double>(placement.residues);
-  double tiles = group.isRecurrent() ? points : 1;
+  double tiles = group.isRecurrent() && !group.sweeps ? points : 1;
   double rows = rowsOf(index) * points / tiles;
 
   // Integer instructions form two products in each lane.
@@ -257,6 +257,10 @@ Timeline polyhedral::simulate(const Problem &problem, const Strategy &strategy,
     int64_t firstFree = llvm::min_element(freeAt) - freeAt.begin();
     if (strategy.tasks)
       workers = firstFree;
+    int64_t parts = strategy.placements[job.group].chunkParts,
+            inTurn = job.chunk % parts;
+    if (parts > 1)
+      workers = inTurn;
     for (int64_t worker : workers)
       begin = std::max(begin, freeAt[worker]);
     double cycles = state.cycles[job.chunk == numChunks - 1];

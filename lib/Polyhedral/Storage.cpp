@@ -2,6 +2,7 @@
 
 #include "Tiling.h"
 #include "rnnc/Passes.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -59,9 +60,14 @@ static void addRings(Tiling &tiling) {
 
     constexpr int64_t whole = int64_t(1) << 24;
     llvm::StringMap<int64_t> steps;
+    llvm::StringSet<> inPlace;
     for (const Flow &flow : problem.flows) {
       if (flow.writer != index)
         continue;
+      if (flow.reader == index && statement.sweeps != 0) {
+        inPlace.insert_range(flow.variables);
+        continue;
+      }
       int64_t needed = lead(problem, tiling.statements[flow.reader],
                             flow.offsets[0], tiled, direction)
                            .value_or(whole) +
@@ -77,12 +83,19 @@ static void addRings(Tiling &tiling) {
         steps[variable] = std::max(steps[variable], needed);
     }
     sched::StatementOp op = statement.op;
+    sched::TileOp tile = tiled.op;
+    int64_t turn =
+        tiling.schedule.getKind() == "scan"
+            ? tile.getSteps()[0] * int64_t(tiling.schedule.getWorkers())
+            : int64_t(tile.getResidues()) * statement.period;
     for (StringRef variable : op.getWrites().getAsValueRange<StringAttr>()) {
-      // A slot then stays with one residue, and its reuse needs no wait.
+      if (!steps.contains(variable) && inPlace.contains(variable))
+        sched::RingOp::create(builder, op.getLoc(), variable, 1,
+                              statement.sweeps < 0);
+      // A slot then stays with one worker, and its reuse needs no wait.
       int64_t size =
-          llvm::alignTo(std::max(steps.lookup(variable), *ownLead + 1),
-                        tiling.statements[index].op.getResidues());
-      if (steps.contains(variable) &&
+          llvm::alignTo(std::max(steps.lookup(variable), *ownLead + 1), turn);
+      if ((steps.contains(variable) || statement.period > 1) &&
           size < (problem.sizes[0] < 0 ? whole : problem.sizes[0]))
         sched::RingOp::create(builder, op.getLoc(), variable, size,
                               direction < 0);

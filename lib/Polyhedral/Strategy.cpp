@@ -31,12 +31,14 @@ static void buildTile(OpBuilder &builder, const Problem &problem,
   int64_t chunk = strategy.order.chunk;
   auto [major, minor] = group.directions;
 
-  // A recurrence's tile is one step; any other is a whole chunk.
+  // A recurrence's tile is one step, unless it sweeps; any other is a chunk.
+  bool goesByStep = major != 0 && !group.sweeps;
   constexpr int64_t minorChunk = 96;
-  SmallVector<int64_t> steps = {major ? 1 : chunk, major ? 1 : minorChunk};
+  SmallVector<int64_t> steps = {goesByStep ? 1 : chunk,
+                                goesByStep ? 1 : minorChunk};
   steps.resize(problem.numAxes);
   std::string index = "k";
-  if (major) {
+  if (goesByStep) {
     index = sum({{1, "k"}, {major * statement.shifts[0], ""}});
     index = llvm::formatv("floor({0}/{1})",
                           index == "k" ? index : "(" + index + ")", chunk);
@@ -62,6 +64,8 @@ static void buildTile(OpBuilder &builder, const Problem &problem,
            "]";
   };
   std::string worker = workerFrom(placement.first);
+  if (placement.chunkParts > 1)
+    worker = llvm::formatv("{0} -> [k mod {1}]", tile, placement.chunkParts);
   if (slot.fromMiddle)
     worker += llvm::formatv(" : 2k >= {0}; {1} : 2k < {0}", count,
                             workerFrom(placement.firstOfLowerHalf));

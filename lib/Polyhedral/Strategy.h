@@ -15,6 +15,8 @@ struct Placement {
   int64_t first = 0, channelParts = 1, rowParts = 1, residues = 1, stride = 1;
   /// Replaces `first` in the lower half of a merge that runs from the middle.
   int64_t firstOfLowerHalf = 0;
+  /// If above 1, the only split: so many workers take whole chunks in turn.
+  int64_t chunkParts = 1;
 };
 
 /// A schedule in the form that the cost model can judge without isl.
@@ -49,6 +51,7 @@ private:
   void proposeWavefront(const Order &phases);
   void proposeBidirectional(int64_t chunk);
   void proposeTasks(int64_t chunk);
+  void proposeScan(const Order &order);
 
   const Problem &problem;
   int64_t threads;

@@ -154,6 +154,11 @@ Constraint Tiling::constrain(unsigned first, unsigned second,
         .detect_equalities()
         .coalesce();
   });
+  // Within a tile, a sweep keeps its own order.
+  if (first == second && problem.statements[first].sweeps != 0)
+    tiles = problem.once(std::tuple(tiles, statements[first].tiles), [&] {
+      return tiles.subtract(statements[first].tiles.identity()).coalesce();
+    });
   return {first, second, instances, tiles};
 }
 

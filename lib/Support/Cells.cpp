@@ -25,7 +25,7 @@ Value rnnc::buildConcat(Builder &builder, ValueRange vectors) {
 }
 
 Value rnnc::buildNumber(Builder &builder, Type like, double number) {
-  TypedAttr value = builder.getF32FloatAttr(static_cast<float>(number));
+  TypedAttr value = builder.getFloatAttr(getElementTypeOrSelf(like), number);
   if (auto shaped = dyn_cast<ShapedType>(like))
     value = DenseElementsAttr::get(shaped, Attribute(value));
   return arith::ConstantOp::create(builder, value);
@@ -40,42 +40,52 @@ Value rnnc::buildVector(OpBuilder &builder, int64_t width,
                        std::make_shared<Array>(std::move(array)));
 }
 
-static Value convertScalar(rnnc::Builder &builder, Value x, Type type,
-                           double offset) {
-  if (type.isF32())
-    return arith::SIToFPOp::create(builder, type, x);
-  if (offset != 0)
-    x = arith::AddFOp::create(builder, x,
-                              rnnc::buildNumber(builder, x.getType(), offset));
-  Value fits = arith::CmpFOp::create(
-      builder, arith::CmpFPredicate::OLT, math::AbsFOp::create(builder, x),
-      rnnc::buildNumber(builder, x.getType(), 0x1p31));
+Value rnnc::buildInt32(Builder &builder, Value x) {
+  Value fits = arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT,
+                                     math::AbsFOp::create(builder, x),
+                                     buildNumber(builder, x.getType(), 0x1p31));
   return arith::FPToSIOp::create(
-      builder, type,
-      arith::SelectOp::create(
-          builder, fits, x, rnnc::buildNumber(builder, x.getType(), -0x1p31)));
+      builder, builder.getI32Type(),
+      arith::SelectOp::create(builder, fits, x,
+                              buildNumber(builder, x.getType(), -0x1p31)));
+}
+
+Value rnnc::buildElementwise(Builder &builder, ValueRange tensors,
+                             RankedTensorType type, ValueRange extents,
+                             function_ref<Value(ValueRange)> compute) {
+  AffineMap all = builder.getMultiDimIdentityMap(type.getRank());
+  SmallVector<AffineExpr> read(all.getResults());
+  read.resize(rnn::shapeOf(tensors[0]).size(),
+              builder.getAffineConstantExpr(0));
+  SmallVector<AffineMap> maps(
+      tensors.size(),
+      AffineMap::get(type.getRank(), 0, read, type.getContext()));
+  maps.push_back(all);
+  Value empty = tensor::EmptyOp::create(builder, type, extents);
+  return linalg::GenericOp::create(
+             builder, type, tensors, empty, maps,
+             SmallVector<utils::IteratorType>(type.getRank(),
+                                              utils::IteratorType::parallel),
+             [&](OpBuilder &, Location, ValueRange x) {
+               linalg::YieldOp::create(builder, compute(x));
+             })
+      .getResult(0);
 }
 
 Value rnnc::buildConversion(Builder &builder, Value tensor,
                             RankedTensorType type, ValueRange extents,
                             double offset) {
-  AffineMap all = builder.getMultiDimIdentityMap(type.getRank());
-  SmallVector<AffineExpr> read(all.getResults());
-  read.resize(rnn::shapeOf(tensor).size(), builder.getAffineConstantExpr(0));
-  Value empty = tensor::EmptyOp::create(builder, type, extents);
-  return linalg::GenericOp::create(
-             builder, type, tensor, empty,
-             ArrayRef{
-                 AffineMap::get(type.getRank(), 0, read, type.getContext()),
-                 all},
-             SmallVector<utils::IteratorType>(type.getRank(),
-                                              utils::IteratorType::parallel),
-             [&](OpBuilder &, Location, ValueRange x) {
-               linalg::YieldOp::create(
-                   builder,
-                   convertScalar(builder, x[0], x[1].getType(), offset));
-             })
-      .getResult(0);
+  return buildElementwise(
+      builder, tensor, type, extents, [&](ValueRange x) -> Value {
+        if (type.getElementType().isF32())
+          return arith::SIToFPOp::create(builder, type.getElementType(), x[0]);
+        return buildInt32(
+            builder, offset == 0
+                         ? x[0]
+                         : arith::AddFOp::create(
+                               builder, x[0],
+                               buildNumber(builder, x[0].getType(), offset)));
+      });
 }
 
 Value rnnc::buildSoftplus(Builder &builder, Value x) {
@@ -106,7 +116,8 @@ rnnc::rnn::CellOp rnnc::buildCell(Builder &builder, const Twine &name,
   auto types = llvm::map_to_vector(yielded, [&](Value vector) -> Type {
     return rnn::SequenceType::get(builder.getContext(), rnn::widthOf(vector));
   });
-  auto cell = rnn::CellOp::create(builder, types, name.str(), reads);
+  auto cell = rnn::CellOp::create(builder, types, name.str(), reads,
+                                  IntegerAttr(), false);
   attachBody(builder, cell, std::move(body), yielded);
   return cell;
 }
@@ -144,6 +155,54 @@ Value rnnc::buildUniformInput(Builder &builder, Value vector,
       rnn::SequenceType::get(builder.getContext(), rnn::widthOf(vector)),
       vector, ValueRange(),
       AffineMap::get(numAxes + 2, 0, builder.getAffineDimExpr(numAxes + 1)));
+}
+
+Value rnnc::buildBlockInput(Builder &builder, Value tensor, int64_t period,
+                            int64_t offset) {
+  AffineExpr step, row, channel;
+  bindDims(builder.getContext(), step, row, channel);
+  return rnn::InputOp::create(
+      builder, builder.getType<rnn::SequenceType>(rnn::shapeOf(tensor).back()),
+      tensor, ValueRange(),
+      AffineMap::get(3, 0, {step.floorDiv(period) + offset, row, channel},
+                     builder.getContext()));
+}
+
+Value rnnc::buildBlockEnds(Builder &builder, Value sequence, rnn::End end,
+                           int64_t period) {
+  auto type = RankedTensorType::get(
+      {ShapedType::kDynamic, ShapedType::kDynamic, rnn::widthOf(sequence)},
+      builder.getF32Type());
+  return rnn::FinalOp::create(builder, type, end, sequence, nullptr,
+                              builder.getI64IntegerAttr(period));
+}
+
+/// A copy of `op` that has taken over its body and its uses.
+static Operation *widen(Operation *op, ValueRange yielded, TypeRange types) {
+  Operation *yield = op->getRegion(0).front().getTerminator();
+  yield->insertOperands(yield->getNumOperands(), yielded);
+  SmallVector<Type> all(op->getResultTypes());
+  llvm::append_range(all, types);
+  Operation *wider = OpBuilder(op).insert(
+      Operation::create(op->getLoc(), op->getName(), all, op->getOperands(),
+                        op->getDiscardableAttrDictionary(),
+                        op->getPropertiesStorage(), BlockRange(), 1));
+  wider->getRegion(0).takeBody(op->getRegion(0));
+  op->replaceAllUsesWith(wider->getResults().take_front(op->getNumResults()));
+  op->erase();
+  return wider;
+}
+
+ValueRange rnnc::addResults(rnn::SystemOp &system, ValueRange stores) {
+  system = cast<rnn::SystemOp>(widen(system, stores, stores.getTypes()));
+  return system.getResults().take_back(stores.size());
+}
+
+ValueRange rnnc::addResults(rnn::CellOp cell, ValueRange vectors) {
+  auto types = llvm::map_to_vector(vectors, [](Value vector) -> Type {
+    return rnn::SequenceType::get(vector.getContext(), rnn::widthOf(vector));
+  });
+  return widen(cell, vectors, types)->getResults().take_back(types.size());
 }
 
 Value rnnc::buildPlaceholder(Builder &builder, int64_t width) {

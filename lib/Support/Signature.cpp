@@ -272,12 +272,21 @@ FailureOr<Signature> Signature::read(ModuleOp module) {
       return emitError(loc, "result ") << index << needs;
     signature.outputs.push_back(*tensor);
   }
+  DenseSet<AffineExpr> shown;
   for (const Tensor &input : signature.inputs) {
-    if (!input.carriedFrom &&
-        !llvm::all_of(input.shape,
-                      llvm::IsaPred<AffineConstantExpr, AffineSymbolExpr>))
+    bool isKnown = true;
+    for (AffineExpr extent : input.shape)
+      extent.walk([&](AffineExpr part) {
+        isKnown &= part == extent || !isa<AffineSymbolExpr>(part) ||
+                   shown.contains(part);
+      });
+    if (!input.carriedFrom && !isKnown)
       return emitError(loc, "input '")
-             << input.name << "': each extent must be a number or a size";
+             << input.name
+             << "': each extent must be a number or a size, or follow from an "
+                "earlier input's";
+    if (!input.carriedFrom)
+      shown.insert_range(input.shape);
     if (input.carriedFrom &&
         (*input.carriedFrom >= signature.outputs.size() ||
          signature.outputs[*input.carriedFrom].shape != input.shape ||

@@ -36,8 +36,9 @@ static std::optional<int64_t> firstChannelRead(rnn::InputOp input) {
   if (!collectBehind(input))
     return std::nullopt;
   for (OpOperand &use : input->getUses())
-    if (isa<rnn::ShiftOp, rnn::FinalOp>(use.getOwner()) &&
-        use.getOperandNumber() == 1)
+    if (isa<rnn::RestartOp>(use.getOwner()) ||
+        (isa<rnn::ShiftOp, rnn::FinalOp>(use.getOwner()) &&
+         use.getOperandNumber() == 1))
       return std::nullopt;
   SmallVector<OpFoldResult> extents =
       extentsOf(cast<rnn::SystemOp>(input->getParentOp()));

@@ -2,7 +2,7 @@
 // they cancel, so that each gate is a product of its own on plain operands.
 
 #include "rnnc/Passes.h"
-#include "rnnc/Support/Cells.h"
+#include "rnnc/Support/Shaped.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Iterators.h"
@@ -208,6 +208,56 @@ static LogicalResult hoistSlice(tensor::ExtractSliceOp slice,
   return success();
 }
 
+/// Takes whole indices of the view's first axis.
+static LogicalResult sliceView(tensor::ExtractSliceOp slice,
+                               PatternRewriter &rewriter) {
+  auto view = slice.getSource().getDefiningOp<rnn::ViewOp>();
+  if (!view || view.getExtents().empty() ||
+      !isa<rnn::CellOp>(view->getParentOp()))
+    return failure();
+  rnn::Loops loops = *rnn::Loops::of(view);
+  int64_t each = loops.result().strides[0], first = slice.getStaticOffset(0);
+  if (first % each != 0 || rnn::widthOf(slice) % each != 0)
+    return failure();
+  loops.extents[0] = rnn::widthOf(slice) / each;
+  loops.layouts[0].offset += first / each * loops.layouts[0].strides[0];
+  rnnc::Builder builder(slice.getLoc(), rewriter);
+  rewriter.replaceOp(slice, buildView(builder, view.getSource(), loops.extents,
+                                      loops.layouts[0]));
+  return success();
+}
+
+/// A sum across the few vectors of a concatenation need not put them together.
+static LogicalResult unrollSumOfStack(rnn::FoldOp fold,
+                                      PatternRewriter &rewriter) {
+  constexpr int64_t mostParts = 16;
+  rnn::Loops loops = *rnn::Loops::of(fold);
+  auto isStack = [&](Value vector) {
+    auto concat = vector.getDefiningOp<tensor::ConcatOp>();
+    return concat && std::ssize(concat.getInputs()) == loops.extents[0];
+  };
+  Value terms = fold.getSources()[0];
+  auto product = terms.getDefiningOp<arith::MulFOp>();
+  if (fold.getKind() != rnn::Reduction::Sum || fold.getSources().size() != 1 ||
+      !isa<rnn::CellOp>(fold->getParentOp()) || loops.extents.size() != 2 ||
+      loops.extents[0] > mostParts ||
+      !rnn::takesInOrder(fold->getOpOperand(0)) ||
+      loops.result() != rnn::Layout{{0, 1}} ||
+      loops.extents[1] != rnn::widthOf(fold) ||
+      !(isStack(terms) ||
+        (product && llvm::any_of(product.getOperands(), isStack))))
+    return failure();
+  rnnc::Builder builder(fold.getLoc(), rewriter);
+  Value sum;
+  for (int64_t part = 0; part < loops.extents[0]; ++part) {
+    Value term =
+        buildSlice(builder, terms, part * loops.extents[1], loops.extents[1]);
+    sum = sum ? arith::AddFOp::create(builder, sum, term) : term;
+  }
+  rewriter.replaceOp(fold, sum);
+  return success();
+}
+
 static LogicalResult splitProductOfConcat(rnn::MatvecOp matvec,
                                           PatternRewriter &rewriter) {
   auto concat = matvec.getVector().getDefiningOp<tensor::ConcatOp>();
@@ -249,6 +299,8 @@ struct SimplifyCells : rnnc::impl::SimplifyCellsPassBase<SimplifyCells> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     patterns.add(hoistSlice);
+    patterns.add(sliceView);
+    patterns.add(unrollSumOfStack);
     patterns.add(splitProductOfConcat);
     FrozenRewritePatternSet frozen(std::move(patterns));
     IRRewriter rewriter(&getContext());

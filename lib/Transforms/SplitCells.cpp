@@ -1,8 +1,10 @@
 // Splits each cell into kernels. A kernel works on one width, channel by
 // channel, and what it takes whole (the operand of a product, a reduction or a
-// broadcast) comes straight from a read. A concatenation is a kernel by itself.
+// broadcast) comes straight from a read. A concatenation is a kernel by itself,
+// and so is a fold, with the arithmetic that leads to it.
 // Work that does not wait for the recurrence goes into kernels outside it.
 
+#include "rnn/Loops.h"
 #include "rnn/Recurrence.h"
 #include "rnnc/Passes.h"
 #include "rnnc/Support/Cells.h"
@@ -37,6 +39,7 @@ struct SplitCell {
   llvm::MapVector<Value, Value> arguments;
   SetVector<Value> results;
   rnn::CellOp op;
+  rnn::FoldOp fold;
 };
 
 class Splitter {
@@ -58,10 +61,12 @@ private:
   rnn::CellOp cell;
   rnnc::Builder builder;
   DenseMap<Value, Readiness> stages;
-  DenseMap<Value, int> concatNumbers;
+  DenseMap<Value, int> soloNumbers;
   /// Values that take only elementwise work on reads, which no kernel need
   /// store.
   DenseSet<Value> nearReads;
+  /// Elementwise work on views, which is as a rule wider than what it reads.
+  DenseSet<Value> fromViews;
   std::map<std::tuple<Source, int, int64_t, int>, SplitCell> kernels;
   SmallVector<Value> pending;
 };
@@ -91,8 +96,14 @@ Splitter::Splitter(rnn::CellOp cell, const rnn::CellGraph &graph, bool lift)
     stages[op.getResult(0)] = stage;
     if (stage.source != Source::Recurrence && followsFromReads(&op))
       nearReads.insert(op.getResult(0));
-    if (isa<tensor::ConcatOp>(op))
-      concatNumbers.try_emplace(op.getResult(0), concatNumbers.size() + 1);
+    if (isa<rnn::ViewOp>(op) ||
+        (op.hasTrait<OpTrait::Elementwise>() &&
+         llvm::any_of(op.getOperands(), [&](Value operand) {
+           return fromViews.contains(operand);
+         })))
+      fromViews.insert(op.getResult(0));
+    if (isa<tensor::ConcatOp, rnn::FoldOp>(op))
+      soloNumbers.try_emplace(op.getResult(0), soloNumbers.size() + 1);
   }
 }
 
@@ -126,7 +137,7 @@ Readiness Splitter::stageOf(Operation *op) {
   for (Value operand : op->getOperands()) {
     Readiness given = stages.lookup(operand);
     bool needsStoring =
-        !isInMemory(operand) && (takesWhole || concatNumbers.contains(operand));
+        !isInMemory(operand) && (takesWhole || soloNumbers.contains(operand));
     if (given.source == stage.source)
       stage.level = std::max(stage.level, given.level + needsStoring);
   }
@@ -136,10 +147,11 @@ Readiness Splitter::stageOf(Operation *op) {
 SplitCell &Splitter::kernelOf(Value value) {
   Readiness stage = stages.lookup(value);
   return kernels[{stage.source, stage.level, rnn::widthOf(value),
-                  concatNumbers.lookup(value)}];
+                  soloNumbers.lookup(value)}];
 }
 
 void Splitter::require(Value value) {
+  kernelOf(value).fold = value.getDefiningOp<rnn::FoldOp>();
   if (kernelOf(value).results.insert(value))
     pending.push_back(value);
 }
@@ -167,19 +179,31 @@ Value Splitter::compute(SplitCell &kernel, Value value) {
   if (isInMemory(value))
     return read(kernel, value);
   Operation *op = value.getDefiningOp();
-  bool isCheaperAgain = isa<arith::ConstantOp, rnn::BroadcastOp>(op) ||
-                        !getElementTypeOrSelf(value).isF32() ||
-                        nearReads.contains(value);
-  if (!isCheaperAgain && &kernelOf(value) != &kernel)
+  bool isCheaperAgain =
+      isa<arith::ConstantOp, rnn::BroadcastOp, rnn::ViewOp>(op) ||
+      !getElementTypeOrSelf(value).isF32() || nearReads.contains(value);
+  bool joinsSum = kernel.fold && op->hasTrait<OpTrait::Elementwise>() &&
+                  (fromViews.contains(value) ||
+                   (value.hasOneUse() &&
+                    stages[value].source == stages[kernel.fold].source));
+  if (!isCheaperAgain && !joinsSum && &kernelOf(value) != &kernel)
     return read(kernel, value);
 
-  IRMapping operands;
-  for (Value operand : op->getOperands())
-    if (rnn::isVector(operand))
-      operands.map(operand, rnn::mixesChannels(op) ? read(kernel, operand)
-                                                   : compute(kernel, operand));
+  SmallVector<Value> operands;
+  for (OpOperand &use : op->getOpOperands()) {
+    auto fold = dyn_cast<rnn::FoldOp>(op);
+    bool isInOrder =
+        fold ? fold.getKind() == rnn::Reduction::Sum && rnn::takesInOrder(use)
+             : !rnn::mixesChannels(op);
+    if (rnn::isVector(use.get()))
+      operands.push_back(isInOrder ? compute(kernel, use.get())
+                                   : read(kernel, use.get()));
+    else
+      operands.push_back(use.get());
+  }
   builder.setInsertionPointToEnd(kernel.body.get());
-  Value clone = builder.clone(*op, operands)->getResult(0);
+  Value clone = builder.clone(*op)->getResult(0);
+  clone.getDefiningOp()->setOperands(operands);
   kernel.clones.map(value, clone);
   return clone;
 }
@@ -210,6 +234,8 @@ SmallVector<Value> Splitter::split() {
     bool lifted = anyLifted && std::get<Source>(key) != Source::Recurrence;
     kernel.op = buildCell(builder, cell.getName() + (lifted ? "_in" : ""), {},
                           std::move(kernel.body), yielded);
+    if (kernel.fold)
+      kernel.op.setSlices(1);
   }
   unsigned numAxes = cell->getParentOfType<rnn::SystemOp>().getNumAxes();
   for (auto &[key, kernel] : kernels) {
@@ -262,13 +288,15 @@ struct SplitCells : rnnc::impl::SplitCellsPassBase<SplitCells> {
                    });
       // The graph describes the old cells, so they stay until all are split.
       SmallVector<SmallVector<Value>> replacements;
-      for (rnn::CellOp cell : graph.cells)
+      auto cells = llvm::filter_to_vector(
+          graph.cells, [](rnn::CellOp cell) { return !cell.getSlices(); });
+      for (rnn::CellOp cell : cells)
         replacements.push_back(cell.getNumResults() == 0
                                    ? SmallVector<Value>()
                                    : Splitter(cell, graph, lifts).split());
-      for (auto [cell, sequences] : llvm::zip(graph.cells, replacements))
+      for (auto [cell, sequences] : llvm::zip(cells, replacements))
         cell->replaceAllUsesWith(sequences);
-      for (rnn::CellOp cell : graph.cells)
+      for (rnn::CellOp cell : cells)
         cell.erase();
     });
   }

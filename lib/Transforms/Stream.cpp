@@ -90,7 +90,8 @@ void RecurrenceHistory::carrySteps(rnn::ShiftOp shift) {
     shift.getInitMutable().assign(
         carryLastStep(shift, shift.getInit(), yielded.size()));
     yielded.push_back(rnn::FinalOp::create(builder, type, rnn::End::Last,
-                                           shift.getSource(), shift.getInit()));
+                                           shift.getSource(), shift.getInit(),
+                                           nullptr));
     return;
   }
   builder.setInsertionPoint(system);

@@ -30,6 +30,9 @@ struct PipelineOptions {
 void addTrainingStage(mlir::OpPassManager &passes,
                       const PipelineOptions &options);
 
+/// The start of the plan stage, which finds the stacks of layers.
+void addStackPasses(mlir::OpPassManager &passes,
+                    const PipelineOptions &options);
 void addPlanStage(mlir::OpPassManager &passes, const PipelineOptions &options);
 void addScheduleStage(mlir::OpPassManager &passes,
                       const PipelineOptions &options);

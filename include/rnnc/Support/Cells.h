@@ -15,14 +15,20 @@ using Builder = mlir::ImplicitLocOpBuilder;
 mlir::Value buildSlice(Builder &builder, mlir::Value vector, int64_t offset,
                        int64_t width);
 mlir::Value buildConcat(Builder &builder, mlir::ValueRange vectors);
-/// An f32 constant of the type of `like`: a scalar or a splat.
+/// A float constant of the type of `like`: a scalar or a splat.
 mlir::Value buildNumber(Builder &builder, mlir::Type like, double number);
 /// A constant vector of the numbers `element(0)`, `element(1)` and so on.
 mlir::Value buildVector(mlir::OpBuilder &builder, int64_t width,
                         llvm::function_ref<double(int64_t)> element);
-/// Between int32 [...] and f32 [..., 1], or else between equal shapes. A float
-/// that no int32 is near becomes the least int32. `extents` are the open ones.
-/// A float first has `offset` added.
+/// A float that no int32 is near becomes the least int32.
+mlir::Value buildInt32(Builder &builder, mlir::Value x);
+/// Between [...] and [..., 1], or else between equal shapes. `extents` are the
+/// open ones.
+mlir::Value
+buildElementwise(Builder &builder, mlir::ValueRange tensors,
+                 mlir::RankedTensorType type, mlir::ValueRange extents,
+                 llvm::function_ref<mlir::Value(mlir::ValueRange)> compute);
+/// The same between int32 and f32. A float first has `offset` added.
 mlir::Value buildConversion(Builder &builder, mlir::Value tensor,
                             mlir::RankedTensorType type,
                             mlir::ValueRange extents, double offset = 0);
@@ -49,6 +55,19 @@ rnn::SystemOp buildSystem(Builder &builder, mlir::ValueRange steps,
 mlir::Value buildUniformInput(Builder &builder, mlir::Value vector,
                               unsigned numAxes);
 
+/// An input that gives a tensor of [blocks, rows, channels] at each step of a
+/// block, but that of the block `offset` away.
+mlir::Value buildBlockInput(Builder &builder, mlir::Value tensor,
+                            int64_t period, int64_t offset);
+/// One end of each block of `period` steps, in a system of one axis.
+mlir::Value buildBlockEnds(Builder &builder, mlir::Value sequence, rnn::End end,
+                           int64_t period);
+/// Replaces `system` by one whose further results are `stores`, and gives
+/// those.
+mlir::ValueRange addResults(rnn::SystemOp &system, mlir::ValueRange stores);
+/// Replaces a cell by one that also yields `vectors`, and gives their
+/// sequences.
+mlir::ValueRange addResults(rnn::CellOp cell, mlir::ValueRange vectors);
 /// Stands for a sequence that is not built yet, since cells refer to each other
 /// in cycles.
 mlir::Value buildPlaceholder(Builder &builder, int64_t width);

@@ -61,6 +61,9 @@ struct Blocking {
   int64_t crowdingBytes;
   /// See kern.outer_sum.
   int64_t outerSumPiece, outerSumSteps;
+  /// A nest's widest value has between so many floats in a slice, and a nest is
+  /// cut into so many slices if it can be.
+  int64_t leastSliceFloats, mostSliceFloats, slices;
   /// The least work that pays for another thread.
   int64_t sharedMacs, sharedPackingBytes;
   /// From this many multiply-adds in a statement's mean step, the loops around

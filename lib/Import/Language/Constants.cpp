@@ -104,3 +104,13 @@ std::optional<int64_t> language::evaluateExtent(const Expression &expression,
              rnn::maxWidth, *extent);
   return extent;
 }
+
+rnn::Extents language::evaluateShape(const Declaration &declaration,
+                                     const Constants &constants) {
+  if (std::ssize(declaration.shape) > mostAxes)
+    refuseAt(declaration.name.text, "a value has at most {0} axes", mostAxes);
+  return rnn::Extents(
+      map_range(declaration.shape, [&](const Expression &extent) {
+        return evaluateExtent(extent, constants).value_or(0);
+      }));
+}

@@ -4,6 +4,7 @@
 #define RNNC_IMPORT_LANGUAGE_CONSTANTS_H
 
 #include "Syntax.h"
+#include "rnn/Loops.h"
 
 #include <map>
 
@@ -21,6 +22,10 @@ int64_t evaluateOffset(const Expression &index, llvm::StringRef axis,
 /// The same for an extent, which must be positive.
 std::optional<int64_t> evaluateExtent(const Expression &expression,
                                       const Constants &constants);
+
+/// The extents of a declaration, with 0 for those that have no value yet.
+rnn::Extents evaluateShape(const Declaration &declaration,
+                           const Constants &constants);
 
 } // namespace rnnc::language
 

@@ -1,5 +1,8 @@
 #include "Evaluator.h"
 #include "Functions.h"
+#include "Integers.h"
+#include "Shapes.h"
+#include "rnnc/Support/Array.h"
 #include <cmath>
 
 using namespace mlir;
@@ -52,13 +55,10 @@ void Evaluator::declareFst(StringRef name, const Fst &fst) {
 Term Evaluator::declareParameter(const Declaration &declaration,
                                  const Scope &scope, bool forReal) {
   StringRef name = declaration.name.text;
-  if (declaration.shape.size() > 2)
-    refuseAt(name, "a parameter is a vector or a matrix");
-  auto shape =
-      llvm::map_to_vector(declaration.shape, [&](const Expression &extent) {
-        return evaluateExtent(extent, scope.constants).value_or(0);
-      });
-  Term term{shape[0], nullptr, std::nullopt, shape.size() == 2};
+  rnn::Extents shape = evaluateShape(declaration, scope.constants);
+  Term term = shape.size() > 2
+                  ? atPlace(name, [&] { return Term::ofShape(shape); })
+                  : Term{shape[0], nullptr, std::nullopt, shape.size() == 2};
   term.columns = shape.back();
   if (!forReal)
     return term;
@@ -69,7 +69,23 @@ Term Evaluator::declareParameter(const Declaration &declaration,
     refuseAt(declaration.value->text, "expected a number");
   term.value =
       parameters.get(scope.prefix + name.str(), shape, seedValue, name);
+  if (shape.size() > 2)
+    term.value = algebra.flatten(term.value);
   return term;
+}
+
+/// Adds what the reader does not know: the shape, and an integer's rest.
+Term Evaluator::read(const std::string &name,
+                     function_ref<Term(const std::string &)> readPart) {
+  Term term = readPart(name);
+  Variable variable = network.describe(name, stage);
+  term.axes = variable.axes;
+  term.numbers = variable.numbers == Numbers::Exact && variable.width > 1
+                     ? Numbers::Float
+                     : variable.numbers;
+  return term.numbers == Numbers::Exact && readsRests
+             ? joinParts(algebra, term, readPart(restOf(name)))
+             : term;
 }
 
 Term Evaluator::lookUp(const Expression &name, const Scope &scope) {
@@ -83,7 +99,9 @@ Term Evaluator::lookUp(const Expression &name, const Scope &scope) {
     if (globals.contains(text))
       return globals.at(text);
     if (!scope.cell && network.findInput(text, Input::PerRow) && reader)
-      return reader->read(text.str(), {});
+      return read(text.str(), [&](const std::string &part) {
+        return reader->read(part, {});
+      });
     if (text == "inf")
       return Term::ofNumber(INFINITY);
   }
@@ -107,7 +125,9 @@ Term Evaluator::lookUp(const Expression &name, const Scope &scope) {
   if (!source)
     refuseAt(text, "'{0}' belongs to a later stage, or runs over other steps",
              variable);
-  return reader->read(variable, offsets);
+  return read(variable, [&](const std::string &part) {
+    return reader->read(part, offsets);
+  });
 }
 
 std::string Evaluator::earlierVariable(const Expression &name,
@@ -134,8 +154,7 @@ std::string Evaluator::earlierVariable(const Expression &name,
 Term Evaluator::evaluateAttention(const Expression &call, const Scope &scope) {
   if (call.operands.size() != 3)
     refuseAt(call.text, "'attend' takes a query, keys and values");
-  Term query = evaluateOne(call.operands[0], scope);
-  requireVector(call.text, query);
+  Term query = evaluateTensor(call.operands[0], scope);
   std::string keys = earlierVariable(call.operands[1], scope);
   std::string values = earlierVariable(call.operands[2], scope);
   const Stage *source = network.variables.at(keys).stage;
@@ -146,7 +165,9 @@ Term Evaluator::evaluateAttention(const Expression &call, const Scope &scope) {
   if (algebra.builder && query.width != network.widthOf(keys, stage))
     refuseAt(call.text, "the query has width {0}, and the keys {1}",
              query.width, network.widthOf(keys, stage));
-  return reader->attend(query, keys, values);
+  Term context = reader->attend(query, keys, values);
+  context.axes = network.describe(values, stage).axes;
+  return context;
 }
 
 Term Evaluator::evaluateWithGradient(const Expression &call,
@@ -154,15 +175,14 @@ Term Evaluator::evaluateWithGradient(const Expression &call,
   if (call.operands.size() % 2 == 0)
     refuseAt(call.text, "'with_gradient' takes a value, then pairs of a vector "
                         "and its gradient");
-  Term value = evaluateOne(call.operands[0], scope);
-  requireVector(call.text, value);
+  Term value = evaluateTensor(call.operands[0], scope);
   Scope backward = scope;
   backward.locals["gradient"] = incomingGradient(algebra, value);
   backward.isBackward = true;
   Terms targets, gradients;
   for (size_t next = 1; next < call.operands.size(); next += 2) {
-    targets.push_back(evaluateOne(call.operands[next], scope));
-    gradients.push_back(evaluateOne(call.operands[next + 1], backward));
+    targets.push_back(evaluateTensor(call.operands[next], scope));
+    gradients.push_back(evaluateTensor(call.operands[next + 1], backward));
   }
   // A gradient is not differentiated again.
   return scope.isBackward
@@ -186,13 +206,13 @@ void Evaluator::bindArguments(const Expression &call, const Scope &caller,
     refuseAt(call.text, "'{0}' takes {1} arguments, not {2}", call.text,
              declared.size(), arguments.size());
   for (auto [declaration, argument] : llvm::zip(declared, arguments)) {
-    requireVector(call.text, argument);
-    const Expression &width = declaration.shape[0];
-    if (declaration.shape.size() != 1)
-      refuseAt(width.text, "an argument is a vector, so it has one extent");
-    if (width.kind == Expression::Name && !scope.constants[width.text] &&
-        argument.width > 0 && !argument.number)
-      scope.constants[width.text] = argument.width;
+    argument = algebra.asTensor(call.text, argument);
+    if (argument.width > 0 && !argument.number &&
+        argument.shape().size() == declaration.shape.size())
+      for (auto [extent, given] :
+           llvm::zip(declaration.shape, argument.shape()))
+        if (extent.kind == Expression::Name && !scope.constants[extent.text])
+          scope.constants[extent.text] = given;
   }
   // A number fits any width, so it sets only one that no vector does.
   for (auto [declaration, argument] : llvm::zip(declared, arguments)) {
@@ -206,15 +226,27 @@ void Evaluator::bindArguments(const Expression &call, const Scope &caller,
       scope.constants[width.text] = 1;
   }
   for (auto [declaration, argument] : llvm::zip(declared, arguments)) {
-    int64_t width =
-        evaluateExtent(declaration.shape[0], scope.constants).value_or(0);
-    if (algebra.builder && argument.width != width && !argument.number)
-      refuseAt(call.text,
-               "'{0}' of '{1}' has width {2}, but what is passed has width {3}",
-               declaration.name.text, call.text, width, argument.width);
-    bindLocal(scope.locals, declaration.name,
-              {width, algebra.builder ? algebra.materialize(argument, width)
-                                      : nullptr});
+    rnn::Extents shape = evaluateShape(declaration, scope.constants);
+    Term local = Term::ofShape(shape);
+    if (argument.width > 0 && !argument.number &&
+        argument.shape().size() != shape.size())
+      refuseShapes(
+          call.text,
+          "'{0}' of '{1}' has {2} ax{3}s, but what is passed has the shape {4}",
+          declaration.name.text, call.text, shape.size(),
+          shape.size() == 1 ? "i" : "e", argument.describe());
+    if (algebra.builder && argument.shape() != shape && !argument.number)
+      refuseAt(call.text, "'{0}' of '{1}' has {2}, but what is passed has {3}",
+               declaration.name.text, call.text, local.describeSize(),
+               argument.describeSize());
+    if (algebra.builder)
+      local.value = algebra.materialize(argument, local.width);
+    if (local.width <= 1 || argument.numbers != Numbers::Exact)
+      local.numbers = argument.numbers;
+    if (algebra.builder && local.width == 1 && local.numbers != Numbers::Float)
+      local.exact =
+          argument.number ? exactOf(algebra, argument) : argument.exact;
+    bindLocal(scope.locals, declaration.name, local);
   }
 }
 
@@ -227,10 +259,11 @@ Terms Evaluator::callCell(const Expression &call, const Scope &caller) {
     refuseAt(call.text,
              "a cell can only call earlier cells, and '{0}' is not one",
              call.text);
+  const std::optional<Expression> &alias = cell.declared[0].value;
   Scope scope{network.sizes,
               {},
               &cell,
-              caller.prefix + call.text.str() + ".",
+              caller.prefix + (alias ? alias->text : call.text).str() + ".",
               caller.depth + 1,
               caller.isBackward};
   constexpr int deepest = 16;
@@ -272,53 +305,81 @@ Terms Evaluator::evaluate(const Expression &expression, const Scope &scope) {
   }
   if (expression.kind == Expression::Name)
     return {lookUp(expression, scope)};
-  if (expression.kind == Expression::Operator) {
-    auto operands =
-        llvm::map_to_vector(expression.operands, [&](const Expression &one) {
-          return evaluateOne(one, scope);
-        });
-    return {algebra.applyOperator(text, operands)};
-  }
-  return evaluateCall(expression, scope);
+  if (expression.kind == Expression::Call)
+    return atPlace(text, [&] { return evaluateCall(expression, scope); });
+  if (expression.kind != Expression::Operator)
+    refuseAt(text, "this function takes no {0}",
+             expression.kind == Expression::String ? "text"
+                                                   : "'" + text.str() + "='");
+  auto operands =
+      llvm::map_to_vector(expression.operands, [&](const Expression &one) {
+        return evaluateOne(one, scope);
+      });
+  return {atPlace(text, [&] { return algebra.applyOperator(text, operands); })};
 }
 
-Terms Evaluator::evaluateWithConstants(const Expression &call,
-                                       const Scope &scope) {
-  StringRef text = call.text;
-  if (text == "range") {
-    if (call.operands.size() != 1)
-      refuseAt(text, "'range' takes a width");
-    auto width = evaluateExtent(call.operands[0], scope.constants);
-    return {width ? algebra.range(*width) : Term()};
+Terms Evaluator::evaluateShapeCall(const Expression &call,
+                                   const ShapeFunction &function,
+                                   const Scope &scope) {
+  ShapeCall given{call.text};
+  bool isKnown = true;
+  auto integerOf = [&](const Expression &expression) {
+    if (expression.kind == Expression::String)
+      refuseAt(expression.text, "expected an integer, found text");
+    std::optional<int64_t> integer =
+        evaluateConstant(expression, scope.constants);
+    isKnown &= integer.has_value();
+    return integer.value_or(1);
+  };
+  for (const Expression &operand : call.operands) {
+    if (operand.kind == Expression::Keyword) {
+      const Expression &value = operand.operands[0];
+      if (!llvm::is_contained(llvm::split(function.keywords, ' '),
+                              operand.text))
+        refuseAt(operand.text, "'{0}' takes no '{1}='", call.text,
+                 operand.text);
+      ArrayRef<Expression> list =
+          value.kind == Expression::List ? ArrayRef(value.operands) : value;
+      if (!given.keywords
+               .try_emplace(operand.text, llvm::map_range(list, integerOf))
+               .second)
+        refuseAt(operand.text, "'{0}=' is given twice", operand.text);
+    } else if (operand.kind == Expression::String && call.text == "einsum" &&
+               &operand == call.operands.data()) {
+      given.text = operand.text;
+    } else if (!function.takesIntegers) {
+      given.arguments.append(evaluate(operand, scope));
+    } else if (given.arguments.empty()) {
+      given.arguments.push_back(evaluateOne(operand, scope));
+    } else {
+      given.integers.push_back(integerOf(operand));
+    }
   }
-  if (text == "slice") {
-    if (call.operands.size() != 3)
-      refuseAt(text, "'slice' takes a vector, its first channel and its end");
-    auto first = evaluateConstant(call.operands[1], scope.constants);
-    auto end = evaluateConstant(call.operands[2], scope.constants);
-    Term vector = evaluateOne(call.operands[0], scope);
-    return {first && end ? algebra.slice(text, vector, *first, *end) : Term()};
-  }
-  if (call.operands.size() != 2)
-    refuseAt(text, "'split' takes a vector and a number of parts");
-  return algebra.split(
-      text, evaluateOne(call.operands[0], scope),
-      evaluateConstant(call.operands[1], scope.constants).value_or(1));
+  return isKnown || call.text == "split" ? function.apply(algebra, given)
+                                         : Terms{Term()};
 }
 
 Terms Evaluator::evaluateCall(const Expression &call, const Scope &scope) {
   StringRef text = call.text;
   if (network.cells.contains(text) ||
       !(isArithmetic(text) || isLibraryFunction(text) ||
+        ShapeFunction::find(text) ||
         llvm::is_contained(
             {"range", "attend", "search", "int", "with_gradient"}, text)))
     return callCell(call, scope);
   if (!call.indices.empty())
     refuseAt(text, "'{0}' has no parameters, so it takes no indices", text);
-  if (text == "int")
-    refuseAt(text, "'int' can only be the whole of an output");
-  if (text == "range" || text == "slice" || text == "split")
-    return evaluateWithConstants(call, scope);
+  if (const ShapeFunction *function = ShapeFunction::find(text))
+    return evaluateShapeCall(call, *function, scope);
+  if (text == "range" || text == "int") {
+    if (call.operands.size() != 1)
+      refuseAt(text, "'{0}' takes {1}", text,
+               text == "int" ? "one argument" : "a width");
+    if (text == "int")
+      return {toInteger(algebra, text, evaluateOne(call.operands[0], scope))};
+    auto width = evaluateExtent(call.operands[0], scope.constants);
+    return {width ? algebra.range(*width) : Term()};
+  }
   if (text == "attend")
     return {evaluateAttention(call, scope)};
   if (text == "with_gradient")
@@ -329,8 +390,10 @@ Terms Evaluator::evaluateCall(const Expression &call, const Scope &scope) {
     if (call.operands.size() != 1)
       refuseAt(text, "'{0}' takes one argument", text);
     std::string variable = earlierVariable(call.operands[0], scope);
-    return {reader->readEnd(
-        {text == "last" ? Result::Last : Result::First, variable})};
+    return {read(variable, [&](const std::string &part) {
+      return reader->readEnd(
+          {text == "last" ? Result::Last : Result::First, part});
+    })};
   }
   Terms arguments = evaluateAll(call.operands, scope);
   if (text == "search") {
@@ -364,17 +427,23 @@ Term Evaluator::evaluateOne(const Expression &expression, const Scope &scope) {
   return evaluateFor(1, expression.text, expression, scope)[0];
 }
 
+Term Evaluator::evaluateTensor(const Expression &expression,
+                               const Scope &scope) {
+  return atPlace(expression.text, [&] {
+    return algebra.asTensor(expression.text, evaluateOne(expression, scope));
+  });
+}
+
 Terms Evaluator::evaluate(const Equation &equation) {
   stage = equation.stage;
   Terms terms = evaluateFor(equation.targets.size(), equation.place,
                             equation.values, {equation.constants});
-  for (const Term &term : terms)
-    requireVector(equation.place, term);
+  for (Term &term : terms)
+    term = atPlace(equation.place,
+                   [&] { return algebra.asTensor(equation.place, term); });
   return terms;
 }
 
 Term Evaluator::evaluate(const Bound &bound) {
-  Term term = evaluateOne(*bound.expression, {bound.constants});
-  requireVector(bound.expression->text, term);
-  return term;
+  return evaluateTensor(*bound.expression, {bound.constants});
 }

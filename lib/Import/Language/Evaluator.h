@@ -3,7 +3,7 @@
 
 #include "Network.h"
 #include "Parameters.h"
-#include "Terms.h"
+#include "Shapes.h"
 
 namespace rnnc::language {
 
@@ -35,6 +35,8 @@ public:
   Algebra algebra;
   Reader *reader = nullptr;
   const Stage *stage = nullptr;
+  /// Once inference has found the exact variables.
+  bool readsRests = false;
 
 private:
   struct Scope {
@@ -57,7 +59,11 @@ private:
   std::string earlierVariable(const Expression &name, const Scope &scope);
   Term evaluateAttention(const Expression &call, const Scope &scope);
   Term evaluateWithGradient(const Expression &call, const Scope &scope);
-  Terms evaluateWithConstants(const Expression &call, const Scope &scope);
+  Terms evaluateShapeCall(const Expression &call, const ShapeFunction &function,
+                          const Scope &scope);
+  Term evaluateTensor(const Expression &expression, const Scope &scope);
+  Term read(const std::string &name,
+            llvm::function_ref<Term(const std::string &)> readPart);
   Terms evaluateCall(const Expression &call, const Scope &scope);
   Term lookUp(const Expression &name, const Scope &scope);
   Term declareParameter(const Declaration &declaration, const Scope &scope,

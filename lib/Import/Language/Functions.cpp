@@ -1,4 +1,5 @@
 #include "Functions.h"
+#include "Integers.h"
 #include <cmath>
 
 using namespace mlir;
@@ -41,23 +42,24 @@ struct BuiltinCall {
 
 Term BuiltinCall::where(const Term &condition, const Term &then,
                         const Term &otherwise) const {
-  int64_t width = std::max({condition.width, then.width, otherwise.width});
-  if (!algebra.builder) {
-    bool isUnknown = !condition.width || !then.width || !otherwise.width;
-    return {width == 1 && isUnknown && !algebra.assumesNarrow ? 0 : width};
-  }
+  Term result = algebra.join(name, {condition, then, otherwise});
+  result.numbers = std::max(then.numbers, otherwise.numbers);
+  if (result.numbers == Numbers::Exact && result.width > 1)
+    result.numbers = Numbers::Float;
+  if (!algebra.builder)
+    return result;
   auto spread = [&](const Term &term) {
-    if (term.width != 1 && term.width != width)
-      refuseAt(name, "the arguments of '{0}' have widths {1} and {2}", name,
-               term.width, width);
-    return algebra.materialize(term, width);
+    return algebra.broadcast(term, result.shape());
   };
   Value flags = spread(condition), zero = spread(Term::ofNumber(0));
   Value holds = arith::CmpFOp::create(*algebra.builder,
                                       arith::CmpFPredicate::UNE, flags, zero);
-  Value first = spread(then), second = spread(otherwise);
-  return {width,
-          arith::SelectOp::create(*algebra.builder, holds, first, second)};
+  bool isExact = result.numbers == Numbers::Exact;
+  Value first = isExact ? exactOf(algebra, then) : spread(then);
+  Value second = isExact ? exactOf(algebra, otherwise) : spread(otherwise);
+  result.value =
+      arith::SelectOp::create(*algebra.builder, holds, first, second);
+  return isExact ? ofExact(algebra, result.value) : result;
 }
 
 Term BuiltinCall::multiply(rnn::Semiring semiring, const Term &vector) const {
@@ -106,7 +108,9 @@ static Term multiply(const BuiltinCall &call) {
 }
 
 static Term take(const BuiltinCall &call) {
-  return call.build<rnn::TakeOp>(call.arguments[1].width, call.arguments);
+  Term taken = call.build<rnn::TakeOp>(call.arguments[1].width, call.arguments);
+  taken.axes = call.arguments[1].axes;
+  return taken;
 }
 
 static Term where(const BuiltinCall &call) {
@@ -141,7 +145,10 @@ static Term detach(const BuiltinCall &call) {
 
 static Term follow(const BuiltinCall &call) {
   call.requireWidth(1, 1);
-  return call.build<rnn::FollowOp>(call.arguments[0].width, call.arguments);
+  Term followed =
+      call.build<rnn::FollowOp>(call.arguments[0].width, call.arguments);
+  followed.axes = call.arguments[0].axes;
+  return followed;
 }
 
 namespace {
@@ -178,7 +185,7 @@ static void checkArguments(StringRef name, StringRef takes,
   for (auto [index, argument] : llvm::enumerate(arguments))
     if (argument.isMatrix != (takes[index] == 'm'))
       refuseAt(name, "argument {0} of '{1}' must be a {2}", index + 1, name,
-               argument.isMatrix ? "vector" : "matrix");
+               argument.isMatrix ? "vector" : "parameter matrix");
 }
 
 bool language::isLibraryFunction(StringRef name) { return findFunction(name); }
@@ -186,33 +193,39 @@ bool language::isLibraryFunction(StringRef name) { return findFunction(name); }
 Term language::applyLibraryFunction(Algebra &algebra, StringRef name,
                                     ArrayRef<Term> arguments) {
   const Function *function = findFunction(name);
-  checkArguments(name, function->takes, arguments);
-  return function->apply({algebra, name, arguments});
+  Terms given(arguments);
+  for (auto [argument, kind] : llvm::zip(given, function->takes))
+    if (kind == 'v')
+      argument = algebra.asTensor(name, argument);
+  checkArguments(name, function->takes, given);
+  return function->apply({algebra, name, given});
 }
 
 Term language::incomingGradient(Algebra &algebra, const Term &value) {
-  return BuiltinCall{algebra}.build<rnn::GradientOp>(value.width, {});
+  return Term::ofShape(
+      value.shape(),
+      BuiltinCall{algebra}.build<rnn::GradientOp>(value.width, {}).value);
 }
 
 Term language::withGradient(Algebra &algebra, StringRef place,
                             const Term &value, ArrayRef<Term> targets,
                             ArrayRef<Term> gradients) {
-  for (const Term &term : llvm::concat<const Term>(targets, gradients))
-    requireVector(place, term);
   if (!algebra.builder)
-    return {value.width};
+    return Term::ofShape(value.shape());
   SmallVector<Value> receivers, received;
   for (auto [target, gradient] : llvm::zip(targets, gradients)) {
-    if (gradient.width != target.width && gradient.width != 1)
-      refuseAt(place, "a vector of width {0} is given a gradient of width {1}",
-               target.width, gradient.width);
+    if (gradient.shape() != target.shape() && gradient.width != 1)
+      refuseAt(place,
+               "a value of the shape {0} is given a gradient of the shape {1}",
+               target.describe(), gradient.describe());
     receivers.push_back(algebra.materialize(target, target.width));
     received.push_back(algebra.materialize(gradient, target.width));
   }
-  return {value.width,
-          rnn::WithGradientOp::create(*algebra.builder,
-                                      algebra.materialize(value, value.width),
-                                      receivers, received)};
+  return Term::ofShape(
+      value.shape(),
+      rnn::WithGradientOp::create(*algebra.builder,
+                                  algebra.materialize(value, value.width),
+                                  receivers, received));
 }
 
 Terms language::search(Algebra &algebra, StringRef place, int64_t beams,

@@ -1,6 +1,7 @@
 // Builds a .rnn model's function: its interface, around a system for each
 // stage.
 
+#include "Integers.h"
 #include "Stages.h"
 #include "Widths.h"
 #include "mlir/IR/Verifier.h"
@@ -13,14 +14,26 @@ using namespace rnnc::language;
 /// Integers of width 1 have no axis for their channels.
 static Signature::Tensor describe(const Model &model, StringRef name,
                                   const Stage *steps, int64_t width,
-                                  bool isInteger) {
+                                  bool isInteger, ArrayRef<int64_t> axes = {}) {
   Signature::Tensor tensor{name.str(), isInteger ? int32 : float32};
   for (Value extent : model.extentsOf(steps ? *steps : Stage()))
     tensor.shape.push_back(expressionOf(extent));
-  if (!isInteger || width > 1)
-    tensor.shape.push_back(
-        getAffineConstantExpr(width, model.builder.getContext()));
+  if (!isInteger || width > 1 || !axes.empty())
+    llvm::append_range(tensor.shape, getAffineConstantExprs(
+                                         axes.empty() ? ArrayRef(width) : axes,
+                                         model.builder.getContext()));
   return tensor;
+}
+
+/// The axes of a step, as one.
+static SmallVector<ReassociationIndices> groupAxes(int64_t open,
+                                                   ArrayRef<int64_t> axes) {
+  SmallVector<ReassociationIndices> groups;
+  for (int64_t axis = 0; axis < open; ++axis)
+    groups.push_back({axis});
+  groups.push_back(
+      llvm::to_vector<2>(llvm::seq(open, open + std::ssize(axes))));
+  return groups;
 }
 
 /// Parameters that are inputs come last, but may be there already.
@@ -44,33 +57,54 @@ static void addInputs(Model &model, Signature &signature) {
     if (input.name == "N")
       refuseAt(input.name, "'N' is the size of the batch");
     const Stage *steps = input.kind == Input::Sequence ? input.stage : nullptr;
-    signature.inputs.push_back(
-        describe(model, input.name, steps, input.width, input.isInteger));
+    signature.inputs.push_back(describe(model, input.name, steps, input.width,
+                                        input.isInteger, input.axes));
     addArgument(input.name,
                 signature.inputs.back().toMlir(builder.getContext()));
-    if (input.isInteger && input.kind != Input::Lengths)
-      model.arguments[input.name] = buildConversion(
-          builder, model.arguments[input.name],
-          describe(model, "", steps, 1, false).toMlir(builder.getContext()),
-          model.extentsOf(steps ? *steps : Stage()));
+    Value given = model.arguments[input.name];
+    SmallVector<Value> extents = model.extentsOf(steps ? *steps : Stage());
+    if (input.isInteger && input.kind != Input::Lengths) {
+      RankedTensorType type =
+          describe(model, "", steps, 1, false).toMlir(builder.getContext());
+      model.arguments[input.name] =
+          buildConversion(builder, given, type, extents);
+      model.arguments[restOf(input.name.str())] =
+          buildRests(builder, given, type, extents);
+    } else if (!input.axes.empty()) {
+      model.arguments[input.name] = tensor::CollapseShapeOp::create(
+          builder, given, groupAxes(std::ssize(extents), input.axes));
+    }
   }
 }
 
 static Value addOutput(Model &model, Signature &signature,
                        const Output &output) {
-  const std::string &variable = output.result.variable;
-  const Stage *steps = output.result.kind == Result::EachStep
-                           ? model.network.variables.at(variable).stage
-                           : nullptr;
+  rnnc::Builder &builder = model.builder;
+  Variable variable = model.network.describe(output.result.variable, nullptr);
+  const Stage *steps =
+      output.result.kind == Result::EachStep ? variable.stage : nullptr;
   signature.outputs.push_back(describe(model, output.name, steps,
-                                       model.network.widthOf(variable, nullptr),
-                                       output.isInteger));
-  Value tensor = model.results.at(output.result);
+                                       variable.width, output.isInteger,
+                                       variable.axes));
+  RankedTensorType type = signature.outputs.back().toMlir(builder.getContext());
+  SmallVector<Value> extents = model.extentsOf(steps ? *steps : Stage());
+  auto shaped = [&](const std::string &name) -> Value {
+    Value tensor = model.results.at({output.result.kind, name});
+    if (variable.axes.empty())
+      return tensor;
+    return tensor::ExpandShapeOp::create(
+        builder, type.clone(builder.getF32Type()), tensor,
+        groupAxes(std::ssize(extents), variable.axes),
+        getMixedValues(type.getShape(), extents, builder));
+  };
+  Value tensor = shaped(output.result.variable);
   if (!output.isInteger)
     return tensor;
-  return buildConversion(model.builder, tensor,
-                         signature.outputs.back().toMlir(tensor.getContext()),
-                         model.extentsOf(steps ? *steps : Stage()));
+  return variable.numbers == Numbers::Exact
+             ? buildIntegers(builder, tensor,
+                             shaped(restOf(output.result.variable)), type,
+                             extents)
+             : buildConversion(builder, tensor, type, extents);
 }
 
 static void buildFunction(Network &network, const WeightSource &weights,

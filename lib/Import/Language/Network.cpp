@@ -1,6 +1,7 @@
 #include "Network.h"
 #include "rnn/RnnOps.h"
 #include "rnnc/Support/Files.h"
+#include "rnnc/Support/Shaped.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -40,12 +41,18 @@ const Input *Network::findInput(StringRef name, Input::Kind kind) const {
   return input == inputs.end() ? nullptr : &*input;
 }
 
-int64_t Network::widthOf(const std::string &name, const Stage *reader) const {
+Variable Network::describe(const std::string &name, const Stage *reader) const {
   if (const Input *input = findInput(name, Input::PerRow))
-    return input->width;
-  const Variable &variable = variables.at(name);
-  return variable.width *
-         (variable.stage == reader ? 1 : variable.stage->beams);
+    return {nullptr, input->width, input->axes,
+            input->isInteger ? Numbers::Exact : Numbers::Float};
+  Variable variable = variables.at(name);
+  if (int64_t beams = variable.stage->beams;
+      variable.stage != reader && beams > 1) {
+    variable.width *= beams;
+    if (!variable.axes.empty())
+      variable.axes.insert(variable.axes.begin(), beams);
+  }
+  return variable;
 }
 
 namespace {
@@ -162,27 +169,25 @@ void Unroller::addFst(const Declaration &declaration) {
   network.fsts[name] = std::move(*fst);
 }
 
-static int64_t widthOf(const Declaration &vector, const Constants &constants) {
-  if (vector.shape.size() != 1)
-    refuseAt(vector.name.text, "'{0}' is a vector, so it has one extent",
-             vector.name.text);
-  return *evaluateExtent(vector.shape[0], constants);
-}
-
 void Unroller::addInput(const Declaration &input, const Constants &constants) {
   const Expression &name = input.name;
   declareName(name.text);
   if (network.variables.contains(name.text.str()))
     refuseAt(name.text, "'{0}' is already defined", name.text);
-  int64_t width = input.shape.empty() ? 1 : widthOf(input, constants);
+  rnn::Extents axes = evaluateShape(input, constants);
+  int64_t width = atPlace(name.text, [&] { return checkedWidth(axes); });
+  if (axes.size() == 1)
+    axes.clear();
   network.inputs.push_back(
       {name.indices.empty() ? Input::PerRow : Input::Sequence, name.text, width,
-       input.shape.empty(), &stage()});
+       input.shape.empty(), &stage(), axes});
   if (name.indices.empty())
     return;
   if (define(name, constants) != name.text)
     refuseAt(name.text, "an input has no indices but the axes");
-  network.variables[name.text.str()].width = width;
+  network.variables[name.text.str()] = {&stage(), width, axes,
+                                        input.shape.empty() ? Numbers::Exact
+                                                            : Numbers::Float};
 }
 
 void Unroller::addOutput(const Declaration &output,

@@ -32,10 +32,25 @@ struct Stage {
   std::map<std::string, Bound> inits;
 };
 
+/// How a value is held. Each kind also holds those before it.
+enum class Numbers {
+  /// Whole numbers, such as literals and indices, in one float.
+  Small,
+  /// An integer, in two floats: the nearest one, and the rest.
+  Exact,
+  Float
+};
+
+/// The hidden variable that holds the rest of an exact one.
+inline std::string restOf(const std::string &name) { return name + " rest"; }
+
 struct Variable {
   const Stage *stage = nullptr;
   /// 0 until it is inferred.
   int64_t width = 0;
+  /// Its shape, unless it is a vector.
+  rnn::Extents axes;
+  Numbers numbers = Numbers::Small;
 };
 
 struct Equation {
@@ -54,6 +69,7 @@ struct Input {
   int64_t width;
   bool isInteger;
   const Stage *stage;
+  rnn::Extents axes;
 };
 
 /// A variable as a tensor, which outlasts its stage.
@@ -81,7 +97,10 @@ struct Network {
                                   const Constants &constants);
   const Input *findInput(llvm::StringRef name, Input::Kind kind) const;
   /// As `reader` sees it: another stage's hypotheses lie side by side.
-  int64_t widthOf(const std::string &name, const Stage *reader) const;
+  Variable describe(const std::string &name, const Stage *reader) const;
+  int64_t widthOf(const std::string &name, const Stage *reader) const {
+    return describe(name, reader).width;
+  }
 
   Constants sizes;
   std::deque<Stage> stages = std::deque<Stage>(1);

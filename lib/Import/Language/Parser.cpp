@@ -28,6 +28,7 @@ private:
   std::vector<Expression> parseBracketed();
   Expression parseName();
   Expression parseIndexedName();
+  Expression parseArgument();
   Expression parsePrimary();
   Expression parseUnary();
   Expression parseBinary(int level = 0);
@@ -108,6 +109,20 @@ Expression Parser::parseIndexedName() {
   return name;
 }
 
+Expression Parser::parseArgument() {
+  if (peek().kind == Token::String)
+    return {Expression::String, take().drop_front().drop_back()};
+  if (peek().kind != Token::Name || peek(1).text != "=")
+    return parseBinary();
+  Expression keyword{Expression::Keyword, take()};
+  take();
+  keyword.operands.push_back(
+      peek().text == "["
+          ? Expression{Expression::List, peek().text, {}, parseBracketed()}
+          : parseBinary());
+  return keyword;
+}
+
 Expression Parser::parsePrimary() {
   if (peek().kind == Token::Number)
     return {Expression::Number, take()};
@@ -122,7 +137,7 @@ Expression Parser::parsePrimary() {
   if (accept("(")) {
     name.kind = Expression::Call;
     if (peek().text != ")")
-      name.operands = parseExpressions();
+      name.operands = parseList([&] { return parseArgument(); });
     expect(")");
   }
   return name;
@@ -190,9 +205,9 @@ Declaration Parser::parseDeclaration(SourceStatement::Kind kind) {
                                   SourceStatement::Equation)
                               ? parseIndexedName()
                               : parseName()};
-  if (declaration.name.text.contains('.'))
+  if (declaration.name.text.contains('.') && kind != SourceStatement::Param)
     refuseAt(declaration.name.text,
-             "only an FST's members have a dot in their name");
+             "only parameters and an FST's members have a dot in their name");
   if (kind == SourceStatement::Fst) {
     expect(":");
     if (peek().kind != Token::String)
@@ -224,6 +239,8 @@ void Parser::parseCell(SourceStatement &cell) {
                    return parseDeclaration(SourceStatement::Cell);
                  }));
   expect(")");
+  if (accept("as"))
+    cell.declared[0].value = parseName();
   skipLineEnds();
   expect("{");
   cell.body = parseStatements();

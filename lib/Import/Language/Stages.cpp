@@ -1,4 +1,5 @@
 #include "Stages.h"
+#include "Integers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -34,7 +35,7 @@ private:
   Value uniform(int64_t width, double number);
   Term pass(Value sequence);
   void addSequences();
-  Value buildInit(const std::string &name, const Bound &bound);
+  void addInit(const std::string &name, const Bound &bound);
   void addEquation(const Equation &equation);
   Value store(Result::Kind kind, Value sequence, Value init);
   Value addStop();
@@ -125,25 +126,36 @@ void StageBuilder::addSequences() {
   for (const Input &input : network.inputs)
     if (input.kind == Input::PerRow ||
         (input.kind == Input::Sequence && input.stage == &stage))
-      sequences[input.name.str()] = readTensor(model.arguments.at(input.name));
+      for (const std::string &name :
+           {input.name.str(), restOf(input.name.str())})
+        if (model.arguments.contains(name) &&
+            (input.kind == Input::PerRow || network.variables.contains(name)))
+          sequences[name] = readTensor(model.arguments.at(name));
   for (const auto &[name, variable] : network.variables)
     if (variable.stage == &stage && !sequences.contains(name))
       sequences[name] = buildPlaceholder(builder, variable.width);
 }
 
-Value StageBuilder::buildInit(const std::string &name, const Bound &bound) {
+void StageBuilder::addInit(const std::string &name, const Bound &bound) {
   StringRef place = bound.expression->text;
-  int64_t width = network.widthOf(name, &stage);
-  Term term = evaluator.evaluate(bound);
-  if (term.number)
-    return uniform(width, *term.number);
+  Variable variable = network.describe(name, &stage);
+  Term term = evaluator.evaluate(bound),
+       wanted = {.width = variable.width, .axes = variable.axes};
+  if (term.number) {
+    inits[name] = uniform(variable.width, *term.number);
+    if (double rest = *term.number - static_cast<float>(*term.number);
+        rest != 0 && variable.numbers == Numbers::Exact)
+      inits[restOf(name)] = uniform(variable.width, rest);
+    return;
+  }
   if (!term.value && !term.perRow)
-    refuseAt(place, "an init is a per-row input, a parameter vector, a number, "
+    refuseAt(place, "an init is a per-row input, a parameter, a number, "
                     "a 'range', or an earlier stage's 'first' or 'last'");
-  if (term.width != width)
-    refuseAt(place, "'{0}' has width {1}, but its init has width {2}", name,
-             width, term.width);
-  return term.perRow ? term.perRow : readTensor(term.value);
+  if (term.shape() != wanted.shape())
+    refuseAt(place, "'{0}' has {1}, but its init has {2}", name,
+             wanted.describeSize(), term.describeSize());
+  inits[name] = term.perRow ? term.perRow : readTensor(term.value);
+  inits[restOf(name)] = term.perRowRest;
 }
 
 void StageBuilder::addEquation(const Equation &equation) {
@@ -154,17 +166,26 @@ void StageBuilder::addEquation(const Equation &equation) {
   llvm::SaveAndRestore building(evaluator.algebra.builder, &inside);
   reads.clear();
   SmallVector<Value> yielded;
+  SmallVector<std::string> targets;
   for (auto [target, term] :
        llvm::zip(equation.targets, evaluator.evaluate(equation))) {
-    int64_t width = target == stage.stop ? 1 : network.widthOf(target, &stage);
-    if (term.width != width)
-      refuseAt(equation.place, "'{0}' cannot have both width {1} and width {2}",
-               target, width, term.width);
+    Variable variable = network.describe(target, &stage);
+    Term wanted = target == stage.stop
+                      ? Term{1}
+                      : Term{.width = variable.width, .axes = variable.axes};
+    if (term.shape() != wanted.shape())
+      refuseAt(equation.place, "'{0}' cannot have both {1} and {2}", target,
+               wanted.describeSize(), term.describeSize());
     yielded.push_back(evaluator.algebra.materialize(term, term.width));
+    targets.push_back(target);
+    if (variable.numbers == Numbers::Exact) {
+      yielded.push_back(buildRest(evaluator.algebra, term));
+      targets.push_back(restOf(target));
+    }
   }
   rnn::CellOp cell = buildCell(builder, llvm::join(equation.targets, ", "),
                                reads, std::move(block), yielded);
-  for (auto [target, result] : llvm::zip(equation.targets, cell.getResults()))
+  for (auto [target, result] : llvm::zip(targets, cell.getResults()))
     resolvePlaceholder(std::exchange(sequences[target], result), result);
 }
 
@@ -178,7 +199,7 @@ Value StageBuilder::store(Result::Kind kind, Value sequence, Value init) {
     return rnn::CollectOp::create(builder, type, sequence);
   return rnn::FinalOp::create(
       builder, type, kind == Result::Last ? rnn::End::Last : rnn::End::First,
-      sequence, init);
+      sequence, init, nullptr);
 }
 
 /// Returns the store that counts each row's steps.
@@ -203,7 +224,7 @@ void StageBuilder::build() {
   builder.setLoc(declaration);
   addSequences();
   for (const auto &[name, bound] : stage.inits)
-    inits[name] = buildInit(name, bound);
+    addInit(name, bound);
   for (const Equation &equation : network.equations)
     if (equation.stage == &stage)
       addEquation(equation);

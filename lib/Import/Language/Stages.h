@@ -15,8 +15,8 @@ struct Model {
   llvm::function_ref<mlir::Location(llvm::StringRef)> locate;
   /// At the function's end.
   Builder builder;
-  /// Sizes and inputs by name. Indices are in f32 by now.
-  std::map<llvm::StringRef, mlir::Value> arguments;
+  /// Sizes and inputs by name. Steps are vectors of f32 by now.
+  llvm::StringMap<mlir::Value> arguments;
   /// Each is null until its stage is built.
   std::map<Result, mlir::Value> results;
   std::map<const Stage *, llvm::SmallVector<mlir::Value>> lengths;

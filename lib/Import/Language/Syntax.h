@@ -11,6 +11,7 @@
 namespace rnnc::language {
 
 constexpr int version = 1;
+constexpr int64_t mostAxes = 6;
 
 struct SourceError : Refusal {
   SourceError(llvm::StringRef place, const std::string &message)
@@ -25,6 +26,17 @@ template <typename... Arguments>
       place, llvm::formatv(format, std::forward<Arguments>(arguments)...));
 }
 
+/// Gives a place to what `body` refuses without one.
+template <typename Body> auto atPlace(llvm::StringRef place, Body body) {
+  try {
+    return body();
+  } catch (const SourceError &) {
+    throw;
+  } catch (const Refusal &refusal) {
+    throw SourceError(place, refusal.what());
+  }
+}
+
 struct Token {
   enum Kind { Name, Number, String, Symbol, LineEnd, FileEnd };
 
@@ -35,7 +47,8 @@ struct Token {
 std::vector<Token> tokenize(llvm::StringRef source);
 
 struct Expression {
-  enum Kind { Number, Name, Call, Operator };
+  /// The last three are only arguments: `axis=1`, its `[0, 1]`, and `"ij->j"`.
+  enum Kind { Number, Name, Call, Operator, Keyword, List, String };
 
   Kind kind;
   llvm::StringRef text;
@@ -72,7 +85,8 @@ struct SourceStatement {
 
   Kind kind;
   llvm::StringRef start;
-  /// What it names. A cell's own name comes before its arguments.
+  /// What it names. A cell's own name comes before its arguments, and has the
+  /// name after `as` for its value.
   std::vector<Declaration> declared;
   /// An equation's right side, a loop's bounds, or what a cell returns.
   std::vector<Expression> values;

@@ -1,5 +1,8 @@
 #include "Terms.h"
-#include "Network.h"
+#include "Integers.h"
+#include "Products.h"
+#include "mlir/Dialect/Traits.h"
+#include "rnnc/Support/Array.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -17,6 +20,10 @@ static Value buildRelu(rnnc::Builder &builder, Value x) {
                                    buildNumber(builder, x.getType(), 0));
 }
 
+static Value buildSilu(rnnc::Builder &builder, Value x) {
+  return arith::MulFOp::create(builder, x, rnn::SigmoidOp::create(builder, x));
+}
+
 static auto findElementwise(StringRef name) {
   return llvm::StringSwitch<Value (*)(rnnc::Builder &, Value)>(name)
       .Case("-", build<arith::NegFOp>)
@@ -28,6 +35,7 @@ static auto findElementwise(StringRef name) {
       .Case("sqrt", build<math::SqrtOp>)
       .Case("abs", build<math::AbsFOp>)
       .Case("softplus", buildSoftplus)
+      .Case("silu", buildSilu)
       .Case("sin", build<math::SinOp>)
       .Case("cos", build<math::CosOp>)
       .Case("log1p", build<math::Log1pOp>)
@@ -51,9 +59,93 @@ bool language::isReserved(StringRef name) {
                             name);
 }
 
-void language::requireVector(StringRef place, const Term &term) {
-  if (term.isMatrix)
-    refuseAt(place, "a matrix can only stand on the left of '@'");
+Term Term::ofNumber(double number) {
+  return {.width = 1,
+          .number = number,
+          .numbers = std::isfinite(number) && number == std::trunc(number)
+                         ? Numbers::Small
+                         : Numbers::Float};
+}
+
+Term Term::ofShape(ArrayRef<int64_t> shape, Value value) {
+  if (llvm::is_contained(shape, 0))
+    return {};
+  if (std::ssize(shape) > mostAxes)
+    refuse("a value has at most {0} axes, and {1} has more", mostAxes,
+           describeShape(shape));
+  return {.width = checkedWidth(shape),
+          .value = value,
+          .axes = shape.size() > 1 ? rnn::Extents(shape) : rnn::Extents()};
+}
+
+std::string Term::describe() const { return describeShape(shape()); }
+
+std::string Term::describeSize() const {
+  return axes.empty() ? "width " + std::to_string(width)
+                      : "the shape " + describe();
+}
+
+Value Algebra::flatten(Value parameter) {
+  Value &flat = flattened[parameter];
+  OpBuilder after(parameter.getContext());
+  after.setInsertionPointAfterValue(parameter);
+  if (!flat)
+    flat = tensor::CollapseShapeOp::create(
+        after, parameter.getLoc(), parameter,
+        ArrayRef{llvm::to_vector<2>(
+            llvm::seq(std::ssize(rnn::shapeOf(parameter))))});
+  return flat;
+}
+
+Term Algebra::asTensor(StringRef place, const Term &term) {
+  if (!term.isMatrix)
+    return term;
+  if (term.entries)
+    refuseAt(place, "an FST's matrix can only stand in 'maxplus', 'logplus', "
+                    "'lookup' and 'transpose'");
+  Term tensor = Term::ofShape({term.width, term.columns});
+  if (term.value && !term.isTransposed)
+    tensor.value = flatten(term.value);
+  else if (builder)
+    tensor.value = Shaped{flatten(term.value), {term.columns, term.width}}
+                       .transpose(*builder, {1, 0})
+                       .vector;
+  return tensor;
+}
+
+Value Algebra::broadcast(const Term &term, ArrayRef<int64_t> shape) {
+  return term.width == 1
+             ? materialize(term, llvm::product_of(shape))
+             : Shaped{term.value, term.shape()}.broadcast(*builder, shape);
+}
+
+Term Algebra::join(StringRef name, ArrayRef<Term> operands) const {
+  Term result = {1};
+  bool isUnknown = false;
+  Numbers numbers = Numbers::Small;
+  for (const Term &operand : operands) {
+    numbers = std::max(numbers, operand.numbers);
+    isUnknown |= operand.width == 0;
+    SmallVector<int64_t> shape;
+    if (operand.width == 0)
+      continue;
+    if (OpTrait::util::getBroadcastedShape(result.shape(), operand.shape(),
+                                           shape))
+      result = Term::ofShape(shape);
+    else if (!result.axes.empty() || !operand.axes.empty())
+      refuseShapes(name, "the operands of '{0}' have the shapes {1} and {2}",
+                   name, result.describe(), operand.describe());
+    else if (builder)
+      refuseAt(name, "the operands of '{0}' have widths {1} and {2}", name,
+               result.width, operand.width);
+    else
+      result.width = std::max(result.width, operand.width);
+  }
+  if (isUnknown && !assumesNarrow && llvm::is_contained(result.shape(), 1))
+    result = {};
+  result.numbers =
+      numbers == Numbers::Exact && result.width > 1 ? Numbers::Float : numbers;
+  return result;
 }
 
 Value Algebra::materialize(const Term &term, int64_t width) {
@@ -75,25 +167,7 @@ Term Algebra::range(int64_t width) {
   auto start = OpBuilder::atBlockBegin(outside);
   if (!known)
     known = buildVector(start, width, [](int64_t i) { return double(i); });
-  return {width, known};
-}
-
-Term Algebra::multiplyMatrix(StringRef symbol, const Term &matrix,
-                             const Term &vector) {
-  if (!matrix.isMatrix || matrix.entries)
-    refuseAt(symbol, "the left of '@' must be a parameter matrix");
-  requireVector(symbol, vector);
-  if (!builder)
-    return {matrix.width};
-  int64_t columns = matrix.columns;
-  if (columns != vector.width)
-    refuseAt(symbol, "the matrix has {0} columns, the vector has width {1}",
-             columns, vector.width);
-  return {matrix.width,
-          rnn::MatvecOp::create(
-              *builder, rnn::vectorType(builder->getContext(), matrix.width),
-              matrix.value, 0, 0, materialize(vector, columns),
-              matrix.isTransposed)};
+  return {.width = width, .value = known, .numbers = Numbers::Small};
 }
 
 static double fold(StringRef name, double a, double b) {
@@ -118,25 +192,36 @@ static double fold(StringRef name, double a, double b) {
 Term Algebra::combine(StringRef name, const Term &left, const Term &right) {
   if (left.number && right.number)
     return Term::ofNumber(fold(name, *left.number, *right.number));
-  int64_t width = std::max(left.width, right.width);
-  int64_t narrower = std::min(left.width, right.width);
+  Term result = join(name, {left, right});
+  bool compares = name == "==" || name == "<" || name == ">";
+  bool isExact = result.numbers == Numbers::Exact && name != "/" &&
+                 name != "^" && (!compares || comparesExactly(left, right));
+  if (compares)
+    result.numbers = Numbers::Small;
+  else if (name == "/")
+    result.numbers = Numbers::Float;
   if (!builder)
-    return {width == 1 && narrower == 0 && !assumesNarrow ? 0 : width};
-  if (name == "^" || name == "%")
-    refuseAt(name, "'{0}' takes numbers, not vectors", name);
-  if (narrower != width && narrower != 1)
-    refuseAt(name, "the operands of '{0}' have widths {1} and {2}", name,
-             left.width, right.width);
-  Value a = materialize(left, width), b = materialize(right, width);
-  if (name == "==" || name == "<" || name == ">") {
+    return result;
+  if (name == "^" || (name == "%" && !isExact))
+    refuseAt(name, "'{0}' takes numbers{1}, not vectors", name,
+             name == "%" ? " and integers" : "");
+  auto operandOf = [&](const Term &term) {
+    return isExact ? exactOf(*this, term) : broadcast(term, result.shape());
+  };
+  Value a = operandOf(left), b = operandOf(right);
+  if (compares) {
     using enum arith::CmpFPredicate;
     Value holds = arith::CmpFOp::create(*builder,
                                         name == "=="  ? OEQ
                                         : name == "<" ? OLT
                                                       : OGT,
                                         a, b);
-    return {width, arith::UIToFPOp::create(*builder, a.getType(), holds)};
+    result.value = arith::UIToFPOp::create(
+        *builder, rnn::vectorType(builder->getContext(), result.width), holds);
+    return result;
   }
+  if (name == "%")
+    return ofExact(*this, buildRemainder(*builder, a, b));
   StringRef operation = llvm::StringSwitch<StringRef>(name)
                             .Case("+", arith::AddFOp::getOperationName())
                             .Case("-", arith::SubFOp::getOperationName())
@@ -145,12 +230,15 @@ Term Algebra::combine(StringRef name, const Term &left, const Term &right) {
                             .Case("max", arith::MaximumFOp::getOperationName())
                             .Default(arith::MinimumFOp::getOperationName());
   OperationState state(builder->getLoc(), operation, {a, b}, a.getType());
-  return {width, builder->OpBuilder::create(state)->getResult(0)};
+  result.value = builder->OpBuilder::create(state)->getResult(0);
+  return isExact ? ofExact(*this, result.value) : result;
 }
 
 Term Algebra::reduce(StringRef name, const Term &vector) {
+  Term one = {.width = 1,
+              .numbers = name == "argmax" ? Numbers::Small : Numbers::Float};
   if (!builder)
-    return {1};
+    return one;
   auto kind = rnn::symbolizeReduction(name).value_or(rnn::Reduction::Sum);
   auto type = rnn::vectorType(builder->getContext(), 1);
   Value result = rnn::ReduceOp::create(*builder, type, kind,
@@ -159,7 +247,8 @@ Term Algebra::reduce(StringRef name, const Term &vector) {
     result = arith::DivFOp::create(
         *builder, result,
         buildNumber(*builder, type, static_cast<double>(vector.width)));
-  return {1, result};
+  one.value = result;
+  return one;
 }
 
 Term Algebra::concatenate(StringRef place, ArrayRef<Term> parts) {
@@ -178,7 +267,6 @@ Term Algebra::concatenate(StringRef place, ArrayRef<Term> parts) {
 }
 
 Terms Algebra::split(StringRef place, const Term &vector, int64_t parts) {
-  requireVector(place, vector);
   constexpr int64_t mostParts = 1024;
   if (parts < 1 || parts > mostParts)
     refuseAt(place, "'split' gives 1 to {0} parts, not {1}", mostParts, parts);
@@ -187,7 +275,7 @@ Terms Algebra::split(StringRef place, const Term &vector, int64_t parts) {
              vector.width, parts);
   int64_t width = vector.width / parts;
   Terms terms(parts, {width});
-  if (builder)
+  if (builder && width > 0)
     for (auto [index, term] : llvm::enumerate(terms))
       term.value = buildSlice(*builder, materialize(vector, vector.width),
                               static_cast<int64_t>(index) * width, width);
@@ -196,7 +284,6 @@ Terms Algebra::split(StringRef place, const Term &vector, int64_t parts) {
 
 Term Algebra::slice(StringRef place, const Term &vector, int64_t first,
                     int64_t end) {
-  requireVector(place, vector);
   if (!builder)
     return {std::max<int64_t>(end - first, 0)};
   if (first < 0 || first >= end || end > vector.width)
@@ -208,19 +295,22 @@ Term Algebra::slice(StringRef place, const Term &vector, int64_t first,
 
 Term Algebra::applyOperator(StringRef symbol, ArrayRef<Term> operands) {
   if (symbol == "@")
-    return multiplyMatrix(symbol, operands[0], operands[1]);
-  if (operands.size() == 1 && operands[0].number)
+    return multiply(*this, symbol, operands[0], operands[1]);
+  if (operands.size() == 2)
+    return combine(symbol, asTensor(symbol, operands[0]),
+                   asTensor(symbol, operands[1]));
+  if (operands[0].number)
     return Term::ofNumber(-*operands[0].number);
-  if (operands.size() == 1)
-    return applyFunction(symbol, operands);
-  for (const Term &operand : operands)
-    requireVector(symbol, operand);
-  return combine(symbol, operands[0], operands[1]);
+  if (operands[0].numbers == Numbers::Exact)
+    return combine(symbol, Term::ofNumber(0), operands[0]);
+  Term negated = applyFunction(symbol, operands);
+  negated.numbers = operands[0].numbers;
+  return negated;
 }
 
-Term Algebra::applyFunction(StringRef name, ArrayRef<Term> operands) {
-  for (const Term &operand : operands)
-    requireVector(name, operand);
+Term Algebra::applyFunction(StringRef name, ArrayRef<Term> given) {
+  auto operands = llvm::map_to_vector(
+      given, [&](const Term &term) { return asTensor(name, term); });
   if (name == "concat" && !operands.empty())
     return concatenate(name, operands);
   if ((name == "max" || name == "min") && operands.size() == 2)
@@ -230,7 +320,10 @@ Term Algebra::applyFunction(StringRef name, ArrayRef<Term> operands) {
   const Term &x = operands[0];
   if (!findElementwise(name) && name != "concat")
     return reduce(name, x);
-  return {x.width,
-          builder ? findElementwise(name)(*builder, materialize(x, x.width))
-                  : nullptr};
+  if (name == "abs" && x.numbers == Numbers::Exact)
+    return combine("max", x, applyOperator("-", x));
+  return Term::ofShape(
+      x.shape(), builder
+                     ? findElementwise(name)(*builder, materialize(x, x.width))
+                     : nullptr);
 }

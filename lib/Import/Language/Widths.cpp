@@ -26,21 +26,82 @@ struct Inference : Reader {
   }
   Term hasStarted() override { return {1}; }
   void propagate();
+  void learnFromInits(const Stage &stage);
+  void addRests();
 
   Network &network;
   Evaluator &evaluator;
   std::set<Result> results;
+  /// The first of the last round.
+  std::optional<ShapeError> mismatch;
 };
 } // namespace
 
+/// A vector's width is final. A shape grows as more of its operands are known.
+static bool learn(Variable &variable, const Term &term) {
+  bool learned = term.width > 0 && term.numbers > variable.numbers;
+  if (learned)
+    variable.numbers = term.numbers;
+  if (term.width == 0 || (variable.width > 0 && term.axes == variable.axes) ||
+      std::pair(term.axes.size(), term.width) <
+          std::pair(variable.axes.size(), variable.width))
+    return learned;
+  variable.width = term.width;
+  variable.axes = term.axes;
+  return true;
+}
+
 void Inference::propagate() {
-  for (bool learned = true; std::exchange(learned, false);)
-    for (const Equation &equation : network.equations)
-      for (auto [target, term] :
-           llvm::zip(equation.targets, evaluator.evaluate(equation)))
-        if (int64_t &width = network.variables[target].width;
-            width == 0 && term.width > 0)
-          learned = (width = term.width);
+  // Shapes that never settle are refused when their equation is built.
+  constexpr int mostChanges = 32;
+  std::map<std::string, int> changes;
+  for (bool learned = true; std::exchange(learned, false);) {
+    mismatch.reset();
+    for (const Equation &equation : network.equations) {
+      try {
+        for (auto [target, term] :
+             llvm::zip(equation.targets, evaluator.evaluate(equation)))
+          if (changes[target] < mostChanges &&
+              learn(network.variables[target], term))
+            learned = ++changes[target];
+      } catch (const ShapeError &error) {
+        if (!mismatch)
+          mismatch = error;
+      }
+    }
+  }
+}
+
+void Inference::learnFromInits(const Stage &stage) {
+  evaluator.stage = &stage;
+  for (const auto &[name, bound] : stage.inits) {
+    Term init = evaluator.evaluate(bound);
+    Variable &variable = network.variables[name];
+    if (variable.width == 0 && !init.number)
+      learn(variable, init);
+    if (init.width > 0)
+      variable.numbers = std::max(variable.numbers, init.numbers);
+  }
+  propagate();
+}
+
+/// Gives each exact variable a second one for its rest.
+void Inference::addRests() {
+  std::map<std::string, Variable> rests;
+  for (auto &[name, variable] : network.variables) {
+    if (variable.numbers == Numbers::Exact && variable.width > 1)
+      variable.numbers = Numbers::Float;
+    if (variable.numbers == Numbers::Exact)
+      rests[restOf(name)] = {variable.stage, 1, {}, Numbers::Float};
+  }
+  for (const Output &output : network.outputs)
+    if (output.isInteger)
+      results.insert(output.result);
+  for (const Result &result : std::set(results))
+    if (rests.contains(restOf(result.variable)))
+      results.insert({result.kind, restOf(result.variable)});
+  network.variables.merge(rests);
+  evaluator.readsRests = true;
 }
 
 std::set<Result> language::inferWidths(Network &network, Evaluator &evaluator) {
@@ -48,16 +109,12 @@ std::set<Result> language::inferWidths(Network &network, Evaluator &evaluator) {
   llvm::SaveAndRestore<Reader *> reading(evaluator.reader, &inference);
   inference.propagate();
   // What only feeds on itself has the width of its init, or else the least.
-  for (const Stage &stage : network.stages) {
-    evaluator.stage = &stage;
-    for (const auto &[name, bound] : stage.inits)
-      if (Term init = evaluator.evaluate(bound);
-          network.variables[name].width == 0 && !init.number)
-        network.variables[name].width = init.width;
-    inference.propagate();
-  }
+  for (const Stage &stage : network.stages)
+    inference.learnFromInits(stage);
   evaluator.algebra.assumesNarrow = true;
   inference.propagate();
+  if (inference.mismatch)
+    throw ShapeError(*inference.mismatch);
   for (const Equation &equation : network.equations) {
     for (const std::string &target : equation.targets) {
       if (network.variables[target].width == 0)
@@ -70,5 +127,6 @@ std::set<Result> language::inferWidths(Network &network, Evaluator &evaluator) {
                  target, rnn::maxWidth);
     }
   }
+  inference.addRests();
   return inference.results;
 }

@@ -5,7 +5,7 @@
 
 namespace rnnc::language {
 
-/// Gives every variable its width. Returns what later stages read of earlier
+/// Gives every variable its shape. Returns what later stages read of earlier
 /// ones.
 std::set<Result> inferWidths(Network &network, Evaluator &evaluator);
 

@@ -109,5 +109,7 @@ Tensor importer::pad(Net &net, const Tensor &x, const Tensor &value,
     shape.push_back(simplify((extent - 1) * spread + 1 + head + tail));
   if (llvm::equal(shape, x.shape, areEqual))
     return x;
+  if (net.cell && net.cell->varies(x))
+    return net.cell->pad(x, value, shape, before, spreads);
   return overwrite(net, value.broadcast(shape), x, before, spreads, order);
 }

@@ -20,6 +20,8 @@ struct Iteration {
     /// Positive if another step follows. Null if only the count decides.
     AffineExpr goesOn;
     Tensors states, outputs;
+    /// In place of `goesOn`, if that depends on data.
+    Tensor condition;
   };
 
   Tensors run();
@@ -33,11 +35,14 @@ struct Iteration {
   Tensor sample;
 
 private:
+  /// For each state that is taken for a counter, what a step adds.
+  using Increments = SmallVector<std::optional<int64_t>>;
   AffineExpr lastStep(AffineExpr goesOn) const;
   AffineExpr countSteps(AffineExpr goesOn) const;
-  std::optional<Tensors> tryAsRecurrence(MutableArrayRef<int64_t> increments,
-                                         bool tiesRows);
-  Tensors asRecurrence(bool tiesRows);
+  SmallVector<LoopCell::Rows> candidateRows() const;
+  std::optional<Tensors> tryAsRecurrence(Increments &increments,
+                                         LoopCell::Rows rows);
+  Tensors asRecurrence(LoopCell::Rows rows);
   Tensors unroll();
 };
 } // namespace
@@ -86,69 +91,100 @@ AffineExpr Iteration::countSteps(AffineExpr goesOn) const {
   return starts ? net.facts.choose(starts - 1, steps, net.number(0)) : steps;
 }
 
-/// Integer states have to be counters. Nothing if `increments` were guessed
-/// wrong.
-std::optional<Tensors>
-Iteration::tryAsRecurrence(MutableArrayRef<int64_t> increments, bool tiesRows) {
+/// The ways to read a batch into the states, likeliest first. The last has the
+/// last axis for its channels, and ties the sizes of all others to its rows.
+SmallVector<LoopCell::Rows> Iteration::candidateRows() const {
   Net &net = node.net;
   const Tensor *first = llvm::find_if_not(initial, counterOf);
-  Tensor shown = first == initial.end() ? sample : *first;
-  LoopCell cell(net,
-                shown && shown.rank() > 0
-                    ? shown.flatten(shown.rank() - 1).shape[0]
-                    : net.number(1),
-                limit, tiesRows);
+  Shape shape = first != initial.end() ? first->shape
+                : sample               ? sample.shape
+                                       : Shape();
+  AffineExpr vectors =
+      product(ArrayRef(shape).drop_back(!shape.empty()), net.context());
+  Shape open = llvm::filter_to_vector(
+      shape, [](AffineExpr extent) { return !constantOf(extent); });
+  AffineExpr batch = shape.size() > 2 ? shape[0] : vectors;
+  if (!open.empty())
+    batch = cancel(product(open, net.context()),
+                   net.number(
+                       product(open, net.context()).getLargestKnownDivisor()))
+                .first;
+  SmallVector<LoopCell::Rows> candidates;
+  for (LoopCell::Rows rows : {LoopCell::Rows{batch, batch != vectors},
+                              {vectors, true},
+                              {batch},
+                              {open.empty() ? net.number(1) : batch}})
+    if (!llvm::is_contained(candidates, rows) &&
+        !(rows.areVectors && batch == vectors))
+      candidates.push_back(rows);
+  candidates.push_back({.count = vectors, .areTied = true});
+  return candidates;
+}
+
+/// Nothing if `increments` were guessed wrong.
+std::optional<Tensors> Iteration::tryAsRecurrence(Increments &increments,
+                                                  LoopCell::Rows rows) {
+  Net &net = node.net;
+  LoopCell cell(net, rows, limit);
   auto counterAt = [&](size_t i, AffineExpr step) {
     return Tensor::ofExtents(
         net.context(), initial[i].type, *staticShape(initial[i].shape),
-        {simplify(counterOf(initial[i]) + step * increments[i])});
+        {simplify(counterOf(initial[i]) + step * *increments[i])});
   };
   Tensors states, carried;
   for (auto [i, state] : llvm::enumerate(initial))
-    states.push_back(counterOf(state) ? counterAt(i, net.stepSymbol())
-                                      : cell.addState(state));
+    states.push_back(increments[i] ? counterAt(i, net.stepSymbol())
+                                   : cell.addState(state));
   Result result = body(net.stepSymbol(), states);
-
-  bool guessedRight = true;
+  Increments guessed = increments;
   for (auto [before, after, increment] :
        llvm::zip(states, result.states, increments)) {
     net.requireShape(after, before.shape, "a state");
-    if (before.type == float32) {
+    if (!increment)
       carried.push_back(after);
-      continue;
-    }
-    auto change =
-        counterOf(after)
-            ? constantOf(simplify(counterOf(after) - counterOf(before)))
-            : std::nullopt;
-    if (!change)
-      refuse("an integer state is not a counter");
-    guessedRight &= std::exchange(increment, *change) == *change;
+    else if (counterOf(after) && !result.condition)
+      increment = constantOf(simplify(counterOf(after) - counterOf(before)));
+    else
+      increment.reset();
   }
-  if (!guessedRight)
+  if (increments != guessed)
     return std::nullopt;
+  if (result.condition && !limit)
+    refuse(
+        "its condition depends on data, so it needs a trip count as its bound");
+
   AffineExpr steps = countSteps(result.goesOn);
-  Tensors results = cell.finish(steps, carried, result.outputs);
-  for (auto [i, state] : llvm::enumerate(initial))
-    if (counterOf(state))
+  Tensors results =
+      cell.finish(steps, carried, result.outputs, result.condition);
+  if (result.condition) {
+    Tensor reached = results.pop_back_val();
+    for (const Tensor &output : ArrayRef(results).drop_front(carried.size()))
+      net.reachedSteps[output.storage] = reached;
+  }
+  for (auto [i, increment] : llvm::enumerate(increments))
+    if (increment)
       results.insert(results.begin() + i, counterAt(i, steps));
   return results;
 }
 
 /// An attempt that fails requires nothing of the sizes.
-Tensors Iteration::asRecurrence(bool tiesRows) {
+Tensors Iteration::asRecurrence(LoopCell::Rows rows) {
   Net &net = node.net;
-  Integers increments(initial.size(), 1);
+  Increments increments;
+  for (const Tensor &state : initial)
+    increments.push_back(counterOf(state) ? std::optional(1) : std::nullopt);
   Net::Mark start = net.mark();
   llvm::scope_exit undo([&] { net.undo(start); });
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    if (std::optional<Tensors> all = tryAsRecurrence(increments, tiesRows)) {
+  constexpr int mostGuesses = 4;
+  for (int attempt = 0;; ++attempt) {
+    if (attempt == mostGuesses)
+      llvm::fill(increments, std::nullopt);
+    if (std::optional<Tensors> all = tryAsRecurrence(increments, rows)) {
       undo.release();
       return *all;
     }
     net.undo(start);
   }
-  refuse("its integer states do not count evenly");
 }
 
 Tensors Iteration::unroll() {
@@ -169,6 +205,8 @@ Tensors Iteration::unroll() {
     if (step == mostUnrolled)
       refuse("more than {0} steps cannot be unrolled", mostUnrolled);
     result = body(net.number(step), result.states);
+    if (result.condition)
+      refuse("its condition depends on data");
     stacks.resize(result.outputs.size());
     for (auto [stack, output] : llvm::zip(stacks, result.outputs))
       stack.push_back(output.insertAxis(0));
@@ -193,10 +231,13 @@ Tensors Iteration::run() {
   if (limit)
     limit = net.clampBelow(limit, net.number(0), 1, "the number of steps");
   std::string obstacle, obstacleToUnrolling;
-  try {
-    return asRecurrence(/*tiesRows=*/false);
-  } catch (const Refusal &refusal) {
-    obstacle = refusal.what();
+  SmallVector<LoopCell::Rows> candidates = candidateRows();
+  for (LoopCell::Rows rows : llvm::drop_end(candidates)) {
+    try {
+      return asRecurrence(rows);
+    } catch (const Refusal &refusal) {
+      obstacle = refusal.what();
+    }
   }
   Net::Mark start = net.mark();
   try {
@@ -208,7 +249,7 @@ Tensors Iteration::run() {
   // A cell's tensors all have its rows, so as a last resort those sizes are
   // one.
   try {
-    return asRecurrence(/*tiesRows=*/true);
+    return asRecurrence(candidates.back());
   } catch (const Refusal &) {
     refuse("it is no recurrence ({0}), and cannot be unrolled: {1}", obstacle,
            obstacleToUnrolling);
@@ -241,9 +282,11 @@ static Tensors importLoop(Node &node) {
       refuse("its body gives no condition");
     Iteration::Result result = splitResults(ArrayRef(all).drop_front(), states);
     result.goesOn = node.has(1) ? counterOf(all[0]) : nullptr;
-    if (node.has(1) && !result.goesOn)
-      refuse("its condition depends on data, and only counted loops are "
-             "supported");
+    if (node.has(1) && !result.goesOn) {
+      if (all[0].size() != 1)
+        refuse("its condition has the shape {0}", net.describe(all[0].shape));
+      result.condition = all[0];
+    }
     return result;
   };
   AffineExpr limit = node.has(0) ? node.extent(0) : nullptr;

@@ -1,6 +1,7 @@
 // Convolutions and pools. They keep channels innermost, whatever ONNX's order.
 
 #include "Limits.h"
+#include "LoopCell.h"
 #include "Reductions.h"
 #include "Systems.h"
 #include "Windows.h"
@@ -75,7 +76,8 @@ static Tensor convolve(Node &node, Tensor weights, WindowAxes axes,
   pruneTaps(x, weights, axes);
   weights = weights.moveAxis(1, last);
   Tensor windows = gatherWindows(net, x, axes, net.scalar(float32, 0));
-  if (windows.storage == x.storage && x.shape[1] != 1 &&
+  bool isInCell = net.cell && net.cell->varies(x);
+  if (!isInCell && windows.storage == x.storage && x.shape[1] != 1 &&
       x.memoryOrder().back() != 1)
     windows =
         gatherWindows(net, compact(net, x.moveAxis(1, last)).moveAxis(last, 1),

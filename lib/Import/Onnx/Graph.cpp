@@ -14,10 +14,10 @@ static constexpr int64_t stepsOfANode = 256, stepsOfAName = 16;
 
 static ArrayRef<Family> families() {
   static const Family all[] = {
-      recurrentFamily(),  controlFamily(),       productFamily(),
-      windowFamily(),     normalizationFamily(), reductionFamily(),
-      activationFamily(), arithmeticFamily(),    layoutFamily(),
-      indexingFamily(),   constantFamily()};
+      recurrentFamily(), linearAttentionFamily(), controlFamily(),
+      productFamily(),   windowFamily(),          normalizationFamily(),
+      reductionFamily(), activationFamily(),      arithmeticFamily(),
+      layoutFamily(),    indexingFamily(),        constantFamily()};
   return all;
 }
 
@@ -33,7 +33,12 @@ rnnc::listOnnxOperators() {
 }
 
 static const Operator &findOperator(const onnx::NodeProto &node) {
-  if (!node.domain().empty() && node.domain() != "ai.onnx")
+  bool isMicrosofts =
+      node.domain() == "com.microsoft" &&
+      llvm::any_of(linearAttentionFamily().operators, [&](const Operator &op) {
+        return op.name == node.op_type();
+      });
+  if (!node.domain().empty() && node.domain() != "ai.onnx" && !isMicrosofts)
     refuse("operators of the domain '{0}' are not supported", node.domain());
   for (const Family &family : families())
     for (const Operator &op : family.operators)
@@ -90,6 +95,25 @@ Tensor Graph::lookUp(const std::string &name) {
   return tensor;
 }
 
+/// A loop that stops on data pads its outputs, which only an operator that
+/// keeps elements apart may see. Gives the steps that the loop reached.
+static Tensor checkPadding(const Node &node) {
+  for (const Tensor &input : node.inputs) {
+    auto found = node.net.reachedSteps.find(input.storage);
+    if (found == node.net.reachedSteps.end())
+      continue;
+    if (&input != node.inputs.data() ||
+        !llvm::is_contained(
+            {"Identity", "Cast", "Squeeze", "Unsqueeze", "Transpose"},
+            node.op()))
+      refuse("it reads the output of a loop that stops on data, whose length "
+             "is open until then; "
+             "make that an output of the model");
+    return found->second;
+  }
+  return {};
+}
+
 void Graph::importNode(const onnx::NodeProto &proto) {
   Budget::current().spendSteps(stepsOfANode + std::ssize(net.place));
   const Operator &op = findOperator(proto);
@@ -100,7 +124,10 @@ void Graph::importNode(const onnx::NodeProto &proto) {
   for (auto [input, name] : llvm::zip(node.inputs, proto.input()))
     if (input && !llvm::is_contained({"Cast", "CastLike", "Identity"}, op.name))
       supportedType(input.type->code, "'" + name + "'");
+  Tensor reached = checkPadding(node);
   Tensors results = op.import(node);
+  if (reached)
+    net.reachedSteps[results[0].storage] = reached;
   node.checkAllAttributesRead();
   for (auto [index, name] : llvm::enumerate(proto.output())) {
     if (name.empty())
@@ -136,5 +163,10 @@ Tensors Graph::import() {
   Tensors outputs;
   for (const onnx::ValueInfoProto &output : proto.output())
     outputs.push_back(lookUp(output.name()));
+  if (outer && llvm::any_of(outputs, [&](const Tensor &output) {
+        return net.reachedSteps.contains(output.storage);
+      }))
+    refuse("the output of a loop that stops on data cannot leave a body or a "
+           "branch");
   return outputs;
 }

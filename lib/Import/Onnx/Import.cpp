@@ -250,6 +250,17 @@ static void buildFunction(func::FuncOp function, Net &net,
     net.signature.outputs.push_back({info.name(), result.type, result.shape});
     values.push_back(materialize(net, result));
   }
+  for (auto [info, result] : llvm::zip(file.model.graph().output(), results)) {
+    auto reached = net.reachedSteps.find(result.storage);
+    if (reached == net.reachedSteps.end())
+      continue;
+    std::string name = info.name() + "_steps";
+    if (!names.insert(name).second)
+      refuse("the steps of '{0}' need the name '{1}', which another output has",
+             info.name(), name);
+    net.signature.outputs.push_back({name, int64, {}});
+    values.push_back(materialize(net, reached->second));
+  }
   linkStates(net, results, choices);
   func::ReturnOp::create(net.builder, values);
   net.signature.write(function);

@@ -2,6 +2,7 @@
 // that a call with a bad one fails without touching foreign memory.
 
 #include "Limits.h"
+#include "LoopCell.h"
 #include "Node.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -71,10 +72,15 @@ static Tensors importGather(Node &node) {
   if (node[1].size() == 1 && node[1].toExtents())
     return {gatherOne(net, x, axis, node.extent(1)).reshape(shape)};
 
+  if (net.cell && net.cell->varies(node[1]) && !net.cell->varies(x) &&
+      axis == 0 && (node[1].type == int32 || node[1].type == int64))
+    return {net.cell->lookUp(x, node[1])};
   Tensor indices = checkIndices(net, node[1], x.shape[axis]);
   Shape from;
   for (int64_t other = 0; other < x.rank(); ++other)
-    from.push_back(x.dim(other > axis ? other + count - 1 : other));
+    from.push_back(other == axis
+                       ? net.number(0)
+                       : x.dim(other > axis ? other + count - 1 : other));
   if (AffineExpr linear = asLinear(indices)) {
     from[axis] = linear.shiftDims(count, axis);
     return {x.view(shape, from)};
@@ -87,6 +93,14 @@ static Tensors importGather(Node &node) {
         llvm::map_to_vector(*indices.toExtents(), [&](AffineExpr index) {
           return (*elements)[*constantOf(index)];
         }))};
+  if (net.cell && net.cell->varies(x) && indices.toExtents()) {
+    auto parts =
+        llvm::map_to_vector(*indices.toExtents(), [&](AffineExpr index) {
+          return x.slice(axis, index, net.number(1));
+        });
+    if (!parts.empty())
+      return {concatenate(net, parts, axis).reshape(shape)};
+  }
   Shape own = llvm::map_to_vector(llvm::seq(count),
                                   [&](int64_t i) { return x.dim(axis + i); });
   return {generate(net, x.type, indices.view(shape, own), [&](Point &p) {
@@ -267,6 +281,18 @@ static Tensors importArgExtreme(Node &node) {
   bool takesLast = node.getFlag("select_last_index"),
        largest = node.op() == "ArgMax";
   net.requireAtLeast(x.shape[axis], net.number(1), "the reduced axis");
+  bool keepsAxis = node.getFlag("keepdims", true);
+  if (net.cell && net.cell->varies(x)) {
+    Tensor scores =
+        largest ? x : map(net, x.type, x, [](Point &p) { return -p[0]; });
+    Tensor index =
+        net.cell->argMax(takesLast ? scores.reverse(axis) : scores, axis);
+    if (takesLast)
+      index = map(net, int64, index, [&](Point &p) {
+        return double(net.requireStatic(x.shape[axis], "the axis") - 1) - p[0];
+      });
+    return {keepsAxis ? index : index.at(axis, net.number(0))};
+  }
   Tensor index =
       reduce(net, x, axis, {net.scalar(x.type, 0), net.scalar(int64, -1)},
              [&](Point &p) {
@@ -282,8 +308,7 @@ static Tensors importArgExtreme(Node &node) {
                return Scalars{select(wins, p[0], p[1]),
                               select(wins, p.index(axis), p[2])};
              })[1];
-  return {node.getFlag("keepdims", true) ? index
-                                         : index.at(axis, net.number(0))};
+  return {keepsAxis ? index : index.at(axis, net.number(0))};
 }
 
 /// Each place takes the best element among those after the previous place's.

@@ -157,8 +157,14 @@ static AffineExpr resolveBound(Net &net, AffineExpr bound, AffineExpr extent,
   // No extent is this large.
   constexpr int64_t far = (int64_t(1) << 31) - 2;
   if (std::optional<int64_t> known = constantOf(bound);
-      known && (*known >= far || *known <= -far))
+      known && (*known >= far || *known <= -far ||
+                (std::abs(*known) > largestSize && !constantOf(extent)))) {
+    // Only a product of sizes could reach it, and calls are refused that do.
+    if (*known < far && *known > -far)
+      net.requireAtLeast(net.number(std::abs(*known) - 1), extent,
+                         "the slice's bound");
     return *known > 0 ? extent + low : net.number(low);
+  }
   if (net.facts.disproves(bound))
     return net.clampBelow(bound + extent, net.number(low), axis, "a bound");
   AffineExpr fromStart = net.clampBelow(bound, net.number(0), axis, "a bound");

@@ -1,6 +1,7 @@
 #include "LoopCell.h"
 
-#include "ShapeArithmetic.h"
+#include "IntegerParts.h"
+#include "Limits.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -8,9 +9,8 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
 
-LoopCell::LoopCell(Net &net, AffineExpr rows, AffineExpr mostSteps,
-                   bool tiesRows)
-    : net(net), rows(rows), tiesRows(tiesRows), builder(net.builder) {
+LoopCell::LoopCell(Net &net, Rows rows, AffineExpr mostSteps)
+    : net(net), rows(rows), builder(net.builder) {
   if (net.cell)
     refuse("a loop cannot stand in a cell");
   builder.setInsertionPointToEnd(block.get());
@@ -36,147 +36,118 @@ bool LoopCell::varies(ArrayRef<Tensor> tensors) const {
   });
 }
 
-static Shape withWidth(Shape shape, int64_t width) {
-  shape.back() = getAffineConstantExpr(width, shape.back().getContext());
-  return shape;
-}
-
-Tensor LoopCell::asRows(const Tensor &tensor) {
-  Tensor matrix = tensor.rank() == 0 ? tensor.flatten(0)
-                                     : tensor.flatten(tensor.rank() - 1);
-  int64_t width = net.requireStatic(matrix.shape[1], "the number of channels");
-  if (width < 1 || width > rnn::maxWidth)
-    refuse("a vector has 1 to {0} channels, not {1}", rnn::maxWidth, width);
-  if (matrix.shape[0] != 1 && !areEqual(matrix.shape[0], rows) &&
-      (rows == 1 || !tiesRows || constantOf(simplify(matrix.shape[0] - rows))))
-    refuse("the shape {0} does not have the loop's rows",
-           net.describe(tensor.shape));
-  if (matrix.shape[0] != 1)
-    net.requireEqual(matrix.shape[0], rows, "the number of rows");
-  return matrix.broadcast({rows, matrix.shape[1]});
-}
-
-Value LoopCell::addRead(const Tensor &matrix, bool isState) {
-  if (matrix.type != float32)
-    refuse("a cell works on float32, not {0}", matrix.type->name);
-  reads.push_back({matrix, isState});
-  return block->addArgument(
-      rnn::vectorType(net.context(), *constantOf(matrix.shape[1])),
-      builder.getLoc());
-}
-
-Scalar LoopCell::vectorOf(const Tensor &tensor) {
-  Tensor matrix = asRows(tensor);
-  int64_t width = *constantOf(matrix.shape[1]);
-  Type type = rnn::vectorType(net.context(), width);
-  Value stored = matrix.storage->value;
-  if (!stored || stored.getParentBlock() != block.get()) {
-    if (std::optional<double> number = matrix.toNumber();
-        number && matrix.type != boolean)
-      return {&builder, buildNumber(builder, type, *number), float32};
-    if (matrix.type != boolean)
-      return {&builder, addRead(matrix, false), float32};
-    if (matrix.storage->extents) {
-      Tensor flags = castExtents(net, matrix, float32);
-      return Scalar{&builder, addRead(flags, false), float32}.to(boolean);
-    }
-    net.storageOf(matrix);
-    Tensor whole = cast(net, Tensor(boolean, *matrix.storage), float32);
-    return Scalar{&builder,
-                  addRead(whole.view(matrix.shape, matrix.index), false),
-                  float32}
-        .to(boolean);
+RowSplit LoopCell::splitOf(const Shape &shape, ArrayRef<int64_t> otherAxes) {
+  std::optional<RowSplit> split = RowSplit::find(shape, rows.count);
+  if (!split && rows.areTied && shape.size() > 1 && rows.count != 1) {
+    AffineExpr own = product(ArrayRef(shape).drop_back(), net.context());
+    if (!constantOf(simplify(own - rows.count)))
+      net.requireEqual(own, rows.count, "the number of rows");
+    split = RowSplit::find(shape, own);
+    if (split)
+      split->rows = rows.count;
   }
-  std::optional<int64_t> fixed = constantOf(matrix.index[1]);
-  std::optional<int64_t> offset =
-      fixed
-          ? fixed
-          : constantOf(simplify(matrix.index[1] - matrix.dim(1), matrix.shape));
-  if ((matrix.storage->shape[0] != 1 &&
-       matrix.index[0] != simplify(matrix.dim(0), matrix.shape)) ||
-      !offset)
-    refuse("a cell cannot reorder rows or channels");
-  Scalar vector{&builder, stored, matrix.type};
-  if (width == rnn::widthOf(stored) && (!fixed || width == 1))
-    return vector;
-  vector = vector.to(float32);
-  vector.value = buildSlice(builder, vector.value, *offset, fixed ? 1 : width);
-  if (fixed && width > 1)
-    vector.value = rnn::BroadcastOp::create(builder, type, vector.value);
-  return vector.to(matrix.type);
-}
-
-void LoopCell::requireRows(Value vector, const Shape &shape) const {
-  if (!areEqual(product(shape, net.context()), rows * rnn::widthOf(vector)))
+  if (!split)
     refuse("the shape {0} does not have the loop's rows", net.describe(shape));
+  for (int64_t axis : otherAxes)
+    if (split->holdsRows(axis) && shape[axis] != 1)
+      refuse("a cell cannot work across its rows, on axis {0} of {1}", axis,
+             net.describe(shape));
+  return *split;
 }
 
-Tensor LoopCell::wrap(Scalar vector, const Shape &shape) {
-  AffineExpr width = net.number(rnn::widthOf(vector.value));
-  // A value of one row is computed in every row alike.
-  bool isOneRow = areEqual(product(shape, net.context()), width);
-  if (!isOneRow)
-    requireRows(vector.value, shape);
-  return Tensor::ofValue(vector.type, vector.value,
-                         {isOneRow ? net.number(1) : rows, width})
-      .reshape(shape);
-}
-
-Tensor LoopCell::map(const ElementType *type, ArrayRef<Tensor> operands,
-                     function_ref<Scalar(Point &)> body) {
-  Shape shape = net.broadcastShapes(llvm::map_to_vector(
-      operands, [](const Tensor &one) { return one.shape; }));
-  Point point{net};
-  for (const Tensor &operand : operands) {
-    for (const ElementType *used : {type, operand.type})
-      if (used != float32 && used != boolean)
-        refuse("a cell works on float32, not {0}", used->name);
-    point.elements.push_back(vectorOf(operand.broadcast(shape)));
+Scalar LoopCell::addReads(const Tensor &matrix, bool isState) {
+  Type type = rnn::vectorType(net.context(),
+                              checkedWidth(*constantOf(matrix.shape[1])));
+  Scalars parts;
+  for (int part = 0; part < countParts(matrix.type); ++part) {
+    reads.push_back({matrix, part, isState});
+    parts.push_back(
+        {&builder, block->addArgument(type, builder.getLoc()), float32});
   }
-  return wrap(body(point), shape);
+  return joinParts(parts, matrix.type);
 }
 
-Tensor LoopCell::concatenate(ArrayRef<Tensor> parts, int64_t axis) {
-  if (axis != parts[0].rank() - 1 || parts[0].type != float32)
-    refuse("a cell can only concatenate float32 channels");
-  Value all =
-      buildConcat(builder, llvm::map_to_vector(parts, [&](const Tensor &part) {
-                    return vectorOf(part).value;
-                  }));
-  return wrap({&builder, all, float32},
-              withWidth(parts[0].shape, rnn::widthOf(all)));
+Scalar LoopCell::moveParts(ArrayRef<Scalar> vectors,
+                           function_ref<Value(ValueRange)> move) {
+  Scalars parts;
+  for (int part = 0; part < countParts(vectors[0].type); ++part)
+    parts.push_back(
+        {&builder,
+         move(llvm::map_to_vector(
+             vectors,
+             [&](Scalar vector) { return partOf(vector, part).value; })),
+         float32});
+  return joinParts(parts, vectors[0].type);
 }
 
-Tensor LoopCell::reduce(rnn::Reduction kind, const Tensor &x,
-                        ArrayRef<int64_t> axes) {
-  if (x.type != float32 || llvm::any_of(axes, [&](int64_t axis) {
-        return axis < x.rank() - 1 && x.shape[axis] != 1;
-      }))
-    refuse("a cell can only reduce float32 channels");
-  Value result = rnn::ReduceOp::create(
-      builder, rnn::vectorType(net.context(), 1), kind, vectorOf(x).value);
-  return wrap({&builder, result, float32}, withWidth(x.shape, 1));
+std::pair<Scalar, AffineExpr> LoopCell::locate(const Tensor &tensor,
+                                               const RowSplit &split) {
+  Tensor byRow = split.apart(tensor);
+  Value stored = tensor.storage->value;
+  if (stored && stored.getParentBlock() == block.get()) {
+    bool hasSymbols = false;
+    byRow.index[1].walk(
+        [&](AffineExpr part) { hasSymbols |= isa<AffineSymbolExpr>(part); });
+    if ((tensor.storage->shape[0] != 1 &&
+         (split.rows == 1 || byRow.index[0] != byRow.dim(0))) ||
+        byRow.index[1].isFunctionOfDim(0) || hasSymbols)
+      refuse("a cell cannot reorder its rows, or index its values by the step");
+    return {{&builder, stored, tensor.type},
+            byRow.at(0, net.number(0)).index[1]};
+  }
+  // Only the axes that it varies along are read.
+  AffineExpr place = net.number(0);
+  for (int64_t axis = 0; axis < byRow.rank(); ++axis) {
+    if (!byRow.dependsOn(axis))
+      byRow = byRow.slice(axis, net.number(0), net.number(1));
+    else if (axis > 0)
+      place = place * byRow.shape[axis] + byRow.dim(axis - 1);
+  }
+  if (std::optional<double> number = byRow.toNumber();
+      number && tensor.type == float32)
+    return {{&builder,
+             buildNumber(builder, rnn::vectorType(net.context(), 1), *number),
+             float32},
+            net.number(0)};
+  return {addReads(byRow.flatten(1), false), place};
 }
 
-Tensor LoopCell::applyLinear(ArrayRef<Linear> parts) {
-  const Linear &part = parts[0];
-  if (parts.size() > 1 || part.weights.rank() != 2)
-    refuse("a convolution cannot stand in a cell");
-  int64_t width = *constantOf(part.weights.shape[0]);
-  Value vector = vectorOf(part.x).value;
-  Scalar result{
-      &builder,
-      rnn::MatvecOp::create(builder, rnn::vectorType(net.context(), width),
-                            materialize(net, part.weights), 0, 0, vector),
-      float32};
-  return wrap(part.bias ? result + vectorOf(part.bias) : result,
-              withWidth(part.x.shape, width));
+Scalar LoopCell::vectorOf(const Tensor &tensor, const RowSplit &split) {
+  int64_t width = checkedWidth(split.inner);
+  auto [vector, place] = locate(tensor, split);
+  std::optional<rnn::Loops> loops;
+  std::vector<int64_t> places;
+  if (std::optional<rnn::Layout> layout = linearLayoutOf(place, split.inner)) {
+    loops = {split.inner, {*layout}};
+  } else {
+    Budget::current().spendSteps(width);
+    for (Integers index(split.inner.size()); std::ssize(places) < width;
+         advance(index, split.inner))
+      places.push_back(evaluate(place, index, {}));
+    loops = loopsThrough(places);
+  }
+  if (loops && loops->isDense(loops->layouts[0], rnn::widthOf(vector.value)))
+    return vector;
+  return moveParts(vector, [&](ValueRange part) -> Value {
+    if (loops)
+      return buildView(builder, part[0], loops->extents, loops->layouts[0]);
+    Value indices = buildVector(net.builder, width,
+                                [&](int64_t i) { return double(places[i]); });
+    return rnn::TakeOp::create(builder, indices.getType(), part[0], indices);
+  });
+}
+
+Tensor LoopCell::wrap(Scalar vector, const RowSplit &split) {
+  // A value of one row is computed in every row alike.
+  return split.together(
+      Tensor::ofValue(vector.type, vector.value,
+                      {split.rows, net.number(rnn::widthOf(vector.value))}));
 }
 
 Tensor LoopCell::addState(const Tensor &initial) {
-  Value state = addRead(asRows(initial), true);
-  requireRows(state, initial.shape);
-  return wrap({&builder, state, float32}, initial.shape);
+  RowSplit split = splitOf(initial.shape);
+  checkedWidth(split.inner);
+  return wrap(addReads(split.apart(initial).flatten(1), true), split);
 }
 
 void LoopCell::requireAtEveryStep(AffineExpr slack, AffineExpr steps,
@@ -201,30 +172,70 @@ Tensor LoopCell::listSteps(const Tensor &number, AffineExpr steps) {
   if (elements.size() != 1)
     refuse("a cell can take only one number at a time from its step");
   AffineExpr byPlace = elements[0].replace(net.stepSymbol(), number.dim(0));
-  return generate(net, float32, net.scalar(float32, 0).broadcast({steps}),
-                  [&](Point &p) { return p.evaluate(byPlace).to(float32); })
+  return generate(net, number.type, net.scalar(float32, 0).broadcast({steps}),
+                  [&](Point &p) {
+                    return number.type == boolean
+                               ? less(0, p.evaluate(byPlace))
+                               : p.evaluate(byPlace).to(number.type);
+                  })
       .view(number.shape, net.stepSymbol());
 }
 
+Tensor LoopCell::sourceOf(const Read &read, AffineExpr steps) {
+  Tensor source = read.tensor;
+  if (source.storage->extents && varies(Tensor(source.type, *source.storage)))
+    source = listSteps(source, steps);
+  if (source.type == float32)
+    return source;
+  net.storageOf(source);
+  return generate(net, float32, Tensor(source.type, *source.storage),
+                  [&](Point &p) { return partOf(p[0], read.part); })
+      .view(source.shape, source.index);
+}
+
+static void requireKernelOps(Block &body) {
+  for (Operation &op : body)
+    if (!rnn::belongsInCell(&op) ||
+        (isa<math::MathDialect>(op.getDialect()) &&
+         getElementTypeOrSelf(op.getResult(0)).isF64()))
+      refuse("'{0}' cannot stand in a cell with these types",
+             op.getName().getStringRef());
+}
+
 Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
-                         ArrayRef<Tensor> outputs) {
-  SmallVector<Value> yielded, operands, pending, inits;
-  for (const Tensor &result : llvm::concat<const Tensor>(nextStates, outputs)) {
-    if (result.type != float32)
-      refuse("a cell gives float32, not {0}", result.type->name);
-    yielded.push_back(vectorOf(result).value);
-    requireRows(yielded.back(), result.shape);
+                         ArrayRef<Tensor> outputs, const Tensor &goesOn) {
+  Tensors given(nextStates);
+  if (goesOn) {
+    if (rows.count != 1)
+      refuse(
+          "its condition depends on data, which needs a batch of a fixed size");
+    Tensor count = addState(net.scalar(int64, 0));
+    given.push_back(map(int64, count, [](Point &p) { return p[0] + 1; }));
   }
+  size_t numStates = given.size();
+  llvm::append_range(given, outputs);
+  SmallVector<Value> yielded, operands, pending, inits;
+  std::vector<RowSplit> splits;
+  for (const Tensor &result : given) {
+    RowSplit &split = splits.emplace_back(splitOf(result.shape));
+    if (split.rows != rows.count)
+      refuse("the shape {0} does not have the loop's rows",
+             net.describe(result.shape));
+    Scalar vector = vectorOf(result, split);
+    for (int part = 0; part < countParts(result.type); ++part)
+      yielded.push_back(partOf(vector, part).value);
+  }
+  if (goesOn)
+    yielded.push_back(
+        negate(vectorOf(goesOn, splitOf(goesOn.shape))).to(float32).value);
+  requireKernelOps(*block);
   close();
   for (const auto &[slack, what] : requirements)
     requireAtEveryStep(slack, steps, what);
 
-  System system(net, {steps, rows});
+  System system(net, {steps, rows.count});
   for (const Read &read : reads) {
-    bool countsSteps = read.tensor.storage->extents &&
-                       varies(Tensor(float32, *read.tensor.storage));
-    operands.push_back(
-        system.read(countsSteps ? listSteps(read.tensor, steps) : read.tensor));
+    operands.push_back(system.read(sourceOf(read, steps)));
     if (!read.isState)
       continue;
     inits.push_back(operands.back());
@@ -240,16 +251,30 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
     resolvePlaceholder(placeholder, sequence);
     system.addFinal(rnn::End::Last, sequence, init);
   }
-  for (Value sequence : sequences.drop_front(nextStates.size()))
+  for (Value sequence :
+       sequences.drop_front(pending.size()).drop_back(bool(goesOn)))
     system.collect(sequence);
-  Tensors results = system.finish();
-  for (auto [result, state] : llvm::zip(results, nextStates))
-    result = result.reshape(state.shape);
-  for (auto [result, output] : llvm::zip(
-           MutableArrayRef(results).drop_front(nextStates.size()), outputs)) {
-    Shape shape = output.shape;
-    shape.insert(shape.begin(), steps);
-    result = result.reshape(shape);
+  if (goesOn)
+    rnn::StopOp::create(system.builder, sequences.back());
+
+  Tensors parts = system.finish(), results;
+  ArrayRef<Tensor> remaining = parts;
+  for (auto [tensor, split] : llvm::zip(given, splits)) {
+    const ElementType *type = tensor.type;
+    Tensor whole =
+        type == float32
+            ? remaining[0]
+            : generate(net, type, remaining.take_front(countParts(type)),
+                       [&](Point &p) {
+                         return joinParts(
+                             ArrayRef(p.elements).take_front(countParts(type)),
+                             type);
+                       });
+    remaining = remaining.drop_front(countParts(type));
+    results.push_back(split.together(whole));
   }
+  if (goesOn)
+    std::rotate(&results[numStates - 1], &results[numStates - 1] + 1,
+                results.end());
   return results;
 }

@@ -106,6 +106,8 @@ public:
   Tensor branchTaken;
   /// While the body of a Loop or a Scan becomes a cell.
   LoopCell *cell = nullptr;
+  /// For the outputs of loops that stop on data: the steps before the padding.
+  std::map<std::shared_ptr<Storage>, Tensor> reachedSteps;
   /// The arguments that are carried state.
   llvm::DenseSet<mlir::Value> states;
 

@@ -27,6 +27,7 @@ void Node::checkAllAttributesRead() const {
 }
 
 StringRef Node::op() const { return proto.op_type(); }
+bool Node::isStandard() const { return proto.domain() != "com.microsoft"; }
 size_t Node::numOutputs() const { return proto.output_size(); }
 bool Node::wantsOutput(size_t index) const {
   return index < numOutputs() && !proto.output(static_cast<int>(index)).empty();

@@ -23,6 +23,7 @@ public:
   void checkAllAttributesRead() const;
 
   llvm::StringRef op() const;
+  bool isStandard() const;
   size_t numOutputs() const;
   bool wantsOutput(size_t index) const;
   bool has(size_t input) const {
@@ -98,6 +99,7 @@ struct Family {
 };
 
 Family recurrentFamily();
+Family linearAttentionFamily();
 Family controlFamily();
 Family constantFamily();
 Family layoutFamily();

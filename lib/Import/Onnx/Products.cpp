@@ -15,6 +15,8 @@ static bool suitsKernels(Net &net, const Tensor &x, const Tensor &weights) {
   int64_t rows =
       constantOf(product(ArrayRef(x.shape).drop_back(), net.context()))
           .value_or(maxElements);
+  if (net.cell && net.cell->varies(weights))
+    return false;
   return (net.cell && net.cell->varies(x)) ||
          (!x.isConstant() && (weights.isConstant() || rows >= 8));
 }

@@ -51,6 +51,8 @@ Tensor importer::mean(Net &net, const Tensor &x, ArrayRef<int64_t> axes) {
 
 Tensor importer::contract(Net &net, ArrayRef<Tensor> operands,
                           ArrayRef<int64_t> axes) {
+  if (net.cell && net.cell->varies(operands))
+    return net.cell->contract(operands, axes);
   return reduce(net, operands, axes, net.scalar(operands[0].type, 0),
                 [&](Point &p) {
                   Scalar term = p[0];

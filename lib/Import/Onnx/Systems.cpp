@@ -65,7 +65,7 @@ void System::collect(ValueRange sequences) {
 void System::addFinal(rnn::End end, Value sequence, Value fallback) {
   yielded.push_back(rnn::FinalOp::create(
       builder, addResult({extents.back()}, rnn::widthOf(sequence)), end,
-      sequence, fallback));
+      sequence, fallback, nullptr));
 }
 
 Tensors System::finish(ValueRange lengths) {
@@ -169,7 +169,7 @@ static Tensor splitRows(const Tensor &x) {
 
 Tensor importer::applyLinear(Net &net, ArrayRef<Linear> parts) {
   const Tensor &first = parts[0].x;
-  if (net.cell && net.cell->varies(first))
+  if (net.cell && net.cell->varies({first, parts[0].weights}))
     return net.cell->applyLinear(parts);
   int64_t numKept = first.rank() - (parts[0].weights.rank() - 1);
   if (Tensor split =

@@ -60,6 +60,10 @@ static std::pair<Operation *, SmallVector<Value>> findAllocation(Value tensor) {
   auto system = tensor.getDefiningOp<kern::SystemOp>();
   SmallVector<Value> open;
   if (system) {
+    auto final = system.getYielded()[cast<OpResult>(tensor).getResultNumber()]
+                     .getDefiningOp<kern::FinalOp>();
+    if (final && final.getEvery())
+      return {};
     ArrayRef<int64_t> shape =
         cast<ShapedType>(tensor.getType()).getShape().drop_back();
     for (auto [size, extent] :

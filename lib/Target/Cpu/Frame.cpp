@@ -11,10 +11,13 @@ void Frame::bindTensors(Emitter &e) {
     givenLengths.push_back(bindTensor(e, tensor).data);
   if (givenLengths.empty() && canStop())
     givenLengths.push_back(e.null());
-  SmallVector<Int> extents = steps;
-  extents.push_back(rows);
   for (auto [result, yielded] :
        llvm::zip(system.getResults(), system.getYielded())) {
+    SmallVector<Int> extents = steps;
+    extents.push_back(rows);
+    if (auto final = yielded.getDefiningOp<kern::FinalOp>();
+        final && final.getEvery())
+      extents[0] = divideUp(steps[0], int64_t(*final.getEvery()));
     resultBuffers.push_back(bufferFor(e, result, extents));
     tensors[yielded].data = e.pointerTo(resultBuffers.back());
   }
@@ -29,8 +32,7 @@ void Frame::bindStatements(Lowering &lowering) {
                             packedInCall + packedBytes(pack.getType()));
   for (auto op : system.getOps<kern::StatementOp>()) {
     KernelLayout kernel(
-        lowering.e.symbols.lookup<kern::KernelOp>(op.getKernel()),
-        op.getFrom());
+        op, lowering.e.symbols.lookup<kern::KernelOp>(op.getKernel()));
     ScratchLayout own(op, kernel);
     scratchBytes = std::max(scratchBytes, own.bytes + counterStride);
     statements.try_emplace(op.getName(), BoundStatement{op, kernel, own});
@@ -38,6 +40,8 @@ void Frame::bindStatements(Lowering &lowering) {
       if (!packOffsets.contains(shared) && !tensors.contains(shared))
         tensors[shared] = bindTensor(lowering.e, shared);
   }
+  for (auto planned : schedules[0].getParentOp().getOps<sched::StatementOp>())
+    statements.find(planned.getName())->second.sweeps = planned.getSweeps();
 }
 
 void Frame::layOutWorkspace(Emitter &e) {

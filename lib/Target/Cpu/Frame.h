@@ -12,6 +12,8 @@ struct BoundStatement {
   kern::StatementOp op;
   KernelLayout kernel;
   ScratchLayout scratch;
+  /// As in sched.statement.
+  int64_t sweeps = 0;
 };
 
 /// The addresses that one system's code refers to, as values in @rnnc_main.

@@ -7,10 +7,12 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::cpu;
 
-KernelLayout::KernelLayout(kern::KernelOp op, ArrayRef<int64_t> from)
-    : op(op), from(from), reads(int64_t(op.getReads())), width(op.getWidth()),
-      beams(int64_t(op.getBeams())),
+KernelLayout::KernelLayout(kern::StatementOp statement, kern::KernelOp op)
+    : op(op), from(statement.getFrom()), reads(int64_t(op.getReads())),
+      width(op.getWidth()), beams(int64_t(op.getBeams())),
       maxRows(int64_t(op.getRows().value_or(1))) {
+  if (op.getSlices())
+    nest = std::make_shared<NestPlan>(statement, op);
   int64_t staging = 0;
   int64_t block =
       std::min(std::max(op.getFewRows(), op.getManyRows()).value_or(0),

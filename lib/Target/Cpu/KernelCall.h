@@ -3,6 +3,7 @@
 #ifndef RNNC_TARGET_CPU_KERNELCALL_H
 #define RNNC_TARGET_CPU_KERNELCALL_H
 
+#include "NestPlan.h"
 #include "Tensors.h"
 
 namespace rnnc::cpu {
@@ -11,12 +12,13 @@ namespace rnnc::cpu {
 /// from a line of a table: those of the reads, then those of the writes, then
 /// the row's number if it `needsRow`.
 struct KernelLayout {
-  KernelLayout(kern::KernelOp op, llvm::ArrayRef<int64_t> from);
+  KernelLayout(kern::StatementOp statement, kern::KernelOp op);
 
   int64_t tableStride() const { return reads + std::ssize(from) + needsRow; }
-  /// The floats of `KernelCall::sums` that one row needs.
-  int64_t floatsPerRow() const {
-    return stagedFloats + quantizedFloats + sumFloats;
+  /// The floats of `KernelCall::sums`.
+  int64_t scratchFloats() const {
+    return nest ? nest->scratchFloats
+                : maxRows * (stagedFloats + quantizedFloats + sumFloats);
   }
 
   kern::KernelOp op;
@@ -30,7 +32,10 @@ struct KernelLayout {
   llvm::SmallVector<kern::ContractOp> products;
   /// The ops that give all of their channels at once, and their first floats.
   llvm::MapVector<mlir::Operation *, int64_t> staged;
+  /// For each row.
   int64_t stagedFloats = 0, quantizedFloats = 0, sumFloats = 0;
+  /// A nest skips the writes whose pointer is null.
+  std::shared_ptr<const NestPlan> nest;
 };
 
 struct KernelCall {

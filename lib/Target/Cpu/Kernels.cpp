@@ -1,6 +1,7 @@
 #include "Kernels.h"
 #include "Int8.h"
 #include "Lanes.h"
+#include "Nests.h"
 #include "Product.h"
 #include "Staged.h"
 
@@ -153,6 +154,8 @@ void KernelEmitter::emitBlock(Int begin, Int end) {
 }
 
 void KernelEmitter::emit() {
+  if (kernel.nest)
+    return emitNestKernel(e, cpu, kernel, call);
   if (auto concat = op.getYielded()[0].getDefiningOp<tensor::ConcatOp>())
     return emitConcat(concat);
   quantized = e.floatsAfter(call.sums, call.rows * kernel.stagedFloats);
@@ -199,7 +202,12 @@ void KernelFunctions::call(Emitter &e, const KernelLayout &kernel,
   KernelCall inner = call;
   SmallVector<Value *> parameters = argumentsOf(op, inner);
   Emitter::Values arguments(llvm::make_pointee_range(parameters));
-  func::FuncOp &function = functions[{op, kernel.from}];
+  std::vector<int64_t> writes(kernel.from.begin(), kernel.from.end());
+  if (kernel.nest)
+    for (Value result : op.getYielded())
+      writes.push_back(
+          int64_t(kernel.nest->homeWrites.lookup_or(result, writes.size())));
+  func::FuncOp &function = functions[{op, writes}];
   if (!function)
     function = e.definePrivate(
         "kernel", ValueRange(arguments).getTypes(), [&](ValueRange given) {

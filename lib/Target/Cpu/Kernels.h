@@ -16,8 +16,8 @@ public:
 private:
   const target::Description &cpu;
   SparseTables tables;
-  llvm::DenseMap<std::pair<mlir::Operation *, llvm::ArrayRef<int64_t>>,
-                 mlir::func::FuncOp>
+  std::map<std::pair<mlir::Operation *, std::vector<int64_t>>,
+           mlir::func::FuncOp>
       functions;
 };
 

@@ -37,6 +37,37 @@ Value Lanes::reduce(rnn::ReduceOp op) {
   }
 }
 
+Value Lanes::view(rnn::ViewOp op) {
+  rnn::Loops loops = *rnn::Loops::of(op);
+  const rnn::Layout &layout = loops.layouts[0];
+  auto locate = [&](Value index) {
+    auto constant = [&](int64_t value) {
+      return splat(e, index.getType(),
+                   arith::ConstantIntOp::create(e, value, 32));
+    };
+    Value place = constant(layout.offset);
+    for (auto [extent, stride] :
+         llvm::reverse(llvm::zip(loops.extents, layout.strides))) {
+      Value own = arith::RemUIOp::create(e, index, constant(extent));
+      place = arith::AddIOp::create(
+          e, place, arith::MulIOp::create(e, own, constant(stride)));
+      index = arith::DivUIOp::create(e, index, constant(extent));
+    }
+    return place;
+  };
+  Value first = arith::TruncIOp::create(e, e.getI32Type(), channel),
+        source = row[op.getSource()];
+  int32_t count = int32_t(type.getNumElements());
+  if (!loops.extents.empty() && loops.extents.back() % panelWidth == 0)
+    return loadStrided(e, e.floatsAfter(source, e.toInt(locate(first))),
+                       layout.strides.back(), count);
+  Value lanes = arith::ConstantOp::create(
+      e, e.getI32VectorAttr(llvm::to_vector(llvm::seq(count))));
+  return emitGather(
+      e, source,
+      locate(arith::AddIOp::create(e, splat(e, type, first), lanes)));
+}
+
 Value Lanes::mixChannels(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case([&](rnn::BroadcastOp broadcast) {
@@ -44,6 +75,7 @@ Value Lanes::mixChannels(Operation *op) {
                      e.load(e.getF32Type(), row[broadcast.getSource()]));
       })
       .Case([&](rnn::ReduceOp all) { return splat(e, type, reduce(all)); })
+      .Case([&](rnn::ViewOp shaped) { return view(shaped); })
       .Case([&](rnn::LookupOp lookup) {
         ArrayRef<int64_t> shape = rnn::shapeOf(lookup.getTable());
         return e.load(type, row.call.shared.at(lookup.getTable()).data,

@@ -16,6 +16,7 @@ public:
 
 private:
   mlir::Value reduce(rnn::ReduceOp op);
+  mlir::Value view(rnn::ViewOp op);
   mlir::Value mixChannels(mlir::Operation *op);
   void applyMap(kern::MapOp map);
 

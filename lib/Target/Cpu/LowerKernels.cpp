@@ -36,7 +36,8 @@ static StringRef missingPass(SymbolTable &symbols, Operation *op) {
     return "kern-form-kernels";
   if (isa<rnn::MatvecOp, rnn::SemiringProductOp>(op))
     return "kern-merge-gates";
-  if (isa_and_present<kern::KernelOp>(op->getParentOp()) &&
+  if (auto kernel = dyn_cast_if_present<kern::KernelOp>(op->getParentOp());
+      kernel && !kernel.getSlices() &&
       (isa<arith::ConstantOp>(op) || op->hasTrait<OpTrait::Elementwise>()))
     return "kern-fuse-maps";
   bool isBlocked =
@@ -63,9 +64,14 @@ static WalkResult checkReady(SymbolTable &symbols, Operation *op) {
   if (!llvm::all_of(steps, isFloatVector))
     return op->emitOpError("has steps that are not vectors of f32, which the "
                            "CPU target needs");
-  if (isa_and_present<kern::MapOp>(op->getParentOp()) &&
-      llvm::any_of(op->getResultTypes(), [](Type type) {
-        return isa<FloatType>(type) && !type.isF32();
+  // Exact integers need the plain arithmetic of f64.
+  bool isPlain =
+      isa<math::FloorOp>(op) || isa<arith::ArithDialect>(op->getDialect());
+  if (isa_and_present<kern::MapOp, kern::KernelOp>(op->getParentOp()) &&
+      llvm::any_of(op->getResults(), [&](Value result) {
+        Type type = getElementTypeOrSelf(result);
+        return isa<FloatType>(type) && !type.isF32() &&
+               !(type.isF64() && isPlain);
       }))
     return op->emitOpError("gives a float that is not f32, which the CPU "
                            "target needs");

@@ -124,7 +124,13 @@ void cpu::emitPreparation(Lowering &lowering, const Frame &frame) {
     e.outline("sort_rows", [&] { checkAndSortLengths(e, frame); });
   for (Value store : kern::SystemOp(frame.system).getYielded()) {
     Value result = frame.tensors.at(store).data;
-    if (auto final = store.getDefiningOp<kern::FinalOp>()) {
+    auto final = store.getDefiningOp<kern::FinalOp>();
+    if (final && final.getEvery()) {
+      if (!frame.lengths.empty())
+        e.zeroBytes(result,
+                    divideUp(frame.steps[0], int64_t(*final.getEvery())) *
+                        frame.rows * (4 * rnn::shapeOf(store).back()));
+    } else if (final) {
       if (!frame.lengths.empty() || llvm::any_of(frame.steps, [](Int size) {
             return size.constant() <= 0;
           }))

@@ -16,10 +16,11 @@ ScratchLayout::ScratchLayout(kern::StatementOp statement,
   };
   sink = take(4 * kernel.width);
   table = take(8 * kernel.maxRows * kernel.tableStride());
-  sums = take(4 * kernel.maxRows * kernel.floatsPerRow());
+  sums = take(4 * kernel.scratchFloats());
   for (kern::ShiftedBuffer read : statement.getReads())
     spares.push_back(
-        take(isScattered(read.source) || isScattered(read.init)
+        take(isScattered(read.source) || isScattered(read.init) ||
+                     isScattered(read.restart)
                  ? 4 * kernel.maxRows * kern::elementsOf(read.source)
                  : 0));
 }

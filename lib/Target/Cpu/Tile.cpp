@@ -25,6 +25,8 @@ private:
   Value locate(Value buffer, ArrayRef<Int> step, Value spare);
   Value locateCollected(OpResult part, ArrayRef<Int> step);
   Value locateRead(kern::ShiftedBuffer read, Value spare);
+  std::pair<Value, Value> locateFinal(kern::FinalOp final);
+  kern::FinalOp heirOf(Value buffer);
   Value locateWrite(Value buffer);
   void fillLine(Int line);
   Int rowAt(Int rank);
@@ -96,6 +98,12 @@ void TileEmitter::findSpans(ArrayRef<Int> coordinates) {
   spans.push_back(
       {firstRow, divideUp(frame.rows - firstRow, rowParts), rowParts});
   spans.push_back({e(0), e(frame.beams), 1});
+  if (Progression &steps = spans[0]; statement.sweeps < 0)
+    steps = {steps.first + (steps.count - 1) * steps.stride, steps.count,
+             -steps.stride};
+  // A sweep stays with one row's state.
+  if (statement.sweeps)
+    std::swap(spans[0], spans[1]);
 }
 
 Int TileEmitter::rowAt(Int rank) {
@@ -141,27 +149,83 @@ Value TileEmitter::locateRead(kern::ShiftedBuffer read, Value spare) {
       inside = e.both(inside, offset < 0 ? atMost(0, source.back())
                                          : less(source.back(), length));
   }
-  return e.ifElse(
-      inside, [&] { return locate(read.source, source, spare); },
-      [&] { return read.init ? locate(read.init, step, spare) : frame.zeros; });
+  auto locateInside = [&] {
+    if (!read.restart)
+      return locate(read.source, source, spare);
+    return e.ifElse(
+        equal(step[0] % read.period, read.offsets[0] < 0 ? 0 : read.period - 1),
+        [&] { return locate(read.restart, step, spare); },
+        [&] { return locate(read.source, source, spare); });
+  };
+  return e.ifElse(inside, locateInside, [&] {
+    return read.init ? locate(read.init, step, spare) : frame.zeros;
+  });
+}
+
+/// Whether this step goes to `final`, and where.
+std::pair<Value, Value> TileEmitter::locateFinal(kern::FinalOp final) {
+  bool isLast = final.getEnd() == rnn::End::Last;
+  Value atEnd = e.boolean(true);
+  for (auto [index, length] : llvm::zip(step, lengths))
+    atEnd = e.both(atEnd, equal(index, isLast ? length - 1 : e(0)));
+  SmallVector<Int> block;
+  if (int64_t every = int64_t(final.getEvery().value_or(0))) {
+    atEnd = arith::OrIOp::create(
+        e, atEnd, equal(step[0] % every, isLast ? every - 1 : 0));
+    block.push_back(step[0] / every);
+  }
+  return {atEnd,
+          e.floatsAfter(frame.tensors.at(final.getTensor()).data,
+                        vectorAt(block) * kern::elementsOf(final.getBuffer()))};
+}
+
+/// A final that takes the last step of a state which nothing else reads. That
+/// step goes straight there.
+kern::FinalOp TileEmitter::heirOf(Value buffer) {
+  auto variable = buffer.getDefiningOp<kern::BufferOp>();
+  auto isOwn = [&](Operation *user) {
+    auto shift = dyn_cast<kern::ShiftOp>(user);
+    return user == op ? !llvm::is_contained(op.getReads(), buffer)
+                      : shift && llvm::all_of(shift->getUsers(),
+                                              [&](Operation *reader) {
+                                                return reader == op;
+                                              });
+  };
+  if (!statement.sweeps || !variable || layout.homeOf(variable) ||
+      !llvm::all_of(buffer.getUsers(), isOwn))
+    return nullptr;
+  int64_t result =
+      op.getFrom()[llvm::find(op.getWrites(), buffer) - op.getWrites().begin()];
+  for (auto [write, from] : llvm::zip(op.getWrites(), op.getFrom()))
+    if (auto final = write.getDefiningOp<kern::FinalOp>();
+        final && from == result && !final.getEvery() &&
+        final.getEnd() ==
+            (statement.sweeps > 0 ? rnn::End::Last : rnn::End::First))
+      return final;
+  return nullptr;
 }
 
 Value TileEmitter::locateWrite(Value buffer) {
   if (buffer.getDefiningOp<kern::StopOp>())
     return e.floatsAfter(frame.stopFlags, vectorAt({}));
   auto final = buffer.getDefiningOp<kern::FinalOp>();
-  if (!final)
-    return locate(buffer, step, nullptr);
-  int64_t width = kern::elementsOf(buffer);
-  Value result = frame.tensors.at(final.getTensor()).data;
-  Value atEnd = e.boolean(true);
-  for (auto [index, length] : llvm::zip(step, lengths))
-    atEnd =
-        e.both(atEnd, equal(index, final.getEnd() == rnn::End::Last ? length - 1
-                                                                    : e(0)));
+  if (!final) {
+    Value place = locate(buffer, step, nullptr);
+    kern::FinalOp heir = heirOf(buffer);
+    if (!heir)
+      return place;
+    auto [atEnd, result] = locateFinal(heir);
+    return e.select(atEnd, result, place);
+  }
+  if (llvm::any_of(op.getWrites(),
+                   [&](Value write) { return heirOf(write) == final; }))
+    return e.null();
+  auto [atEnd, result] = locateFinal(final);
   // Other steps store too, to keep branches out of the kernel.
-  return e.select(atEnd, e.floatsAfter(result, vectorAt({}) * width),
-                  e.bytesAfter(scratch, statement.scratch.sink));
+  return e.select(atEnd, result,
+                  statement.kernel.nest
+                      ? e.null()
+                      : e.bytesAfter(scratch, statement.scratch.sink));
 }
 
 void TileEmitter::fillLine(Int line) {
@@ -179,7 +243,7 @@ void TileEmitter::fillLine(Int line) {
   for (Value write : op.getWrites()) {
     Value vector = locateWrite(write);
     e.store(vector, call.table, first + slot);
-    if (prefetched.contains(slot++))
+    if (prefetched.contains(slot++) && !statement.kernel.nest)
       e.prefetchFloats(e.floatsAfter(vector, call.firstChannel),
                        call.endChannel - call.firstChannel,
                        /*forWriting=*/true);
@@ -202,6 +266,8 @@ Int TileEmitter::addCandidate(Int candidate, Int filled) {
       point[i] =
           point[i] + (index - candidate * spans[i].count) * spans[i].stride;
   }
+  if (statement.sweeps)
+    std::swap(point[0], point[1]);
   hypothesis = point.pop_back_val();
   row = rowAt(point.pop_back_val());
   step = point;

@@ -31,6 +31,28 @@ Value cpu::number(Emitter &e, Type type, double value) {
   return arith::ConstantOp::create(e, constant);
 }
 
+Value cpu::loadStrided(Emitter &e, Value first, int64_t stride, int64_t lanes) {
+  VectorType type = floatVector(e, lanes);
+  if (stride == 1 || lanes == 1)
+    return e.load(type, first);
+  if (stride == 0)
+    return splat(e, type, e.load(e.getF32Type(), first));
+  return vector::FromElementsOp::create(
+      e, type, llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+        return e.load(e.getF32Type(), first, lane * stride);
+      }));
+}
+
+void cpu::fillFloats(Emitter &e, Value first, int64_t count, double value) {
+  int64_t whole = count / panelWidth * panelWidth;
+  if (whole > 0)
+    e.forLoop(0, whole, panelWidth, [&](Int next) {
+      e.store(number(e, floatVector(e, panelWidth), value), first, next);
+    });
+  if (whole < count)
+    e.store(number(e, floatVector(e, count - whole), value), first, whole);
+}
+
 Value cpu::foldChannels(Emitter &e, Kind kind, int64_t width,
                         Channels channels) {
   Value result;

@@ -13,6 +13,11 @@ mlir::VectorType floatVector(Emitter &e, int64_t lanes);
 mlir::Value splat(Emitter &e, mlir::Type like, mlir::Value scalar);
 mlir::Value number(Emitter &e, mlir::Type type, double value);
 
+/// A vector of the floats that lie `stride` apart.
+mlir::Value loadStrided(Emitter &e, mlir::Value first, int64_t stride,
+                        int64_t lanes);
+void fillFloats(Emitter &e, mlir::Value first, int64_t count, double value);
+
 /// Loads the channels from `first` on.
 using Channels = llvm::function_ref<mlir::Value(Int first, mlir::VectorType)>;
 mlir::Value foldChannels(Emitter &e, mlir::vector::CombiningKind kind,
