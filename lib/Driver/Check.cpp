@@ -108,26 +108,29 @@ static bool checkGradients(Library &library, mlir::ModuleOp module,
     Array direction(float64, gradient.shape);
     for (int64_t i = 0; i < direction.size(); ++i)
       direction.setFloat(i, random() % 2 ? 1 : -1);
-    auto lossAt = [&](double distance) {
+    auto outputsAt = [&](double distance) {
       std::vector<Array> inputs = forward.inputs;
       inputs[input] = direction;
       for (int64_t i = 0; i < direction.size(); ++i)
         inputs[input].setFloat(i, forward.inputs[input].getFloat(i) +
                                       distance * direction.getFloat(i));
-      double loss = 0;
-      for (auto [output, array] :
-           zip(signature.outputs,
-               orRefuse(interpret(module, signature, forward.sizes, inputs))))
-        if (output.type == float32 &&
-            !StringRef(output.name).starts_with("saved/"))
-          loss +=
-              dot(array,
-                  backward.inputs[library.inputIndex("grad/" + output.name)]);
-      return loss;
+      return orRefuse(interpret(module, signature, forward.sizes, inputs));
     };
     constexpr double step = 1e-7, roundingOfDifference = 1e-6;
-    double error = std::abs((lossAt(step) - lossAt(-step)) / (2 * step) -
-                            dot(gradient, direction));
+    // Element by element, since a difference of two sums would keep their
+    // rounding.
+    double change = 0;
+    for (auto [output, after, before] :
+         zip(signature.outputs, outputsAt(step), outputsAt(-step))) {
+      if (output.type != float32 ||
+          StringRef(output.name).starts_with("saved/"))
+        continue;
+      for (int64_t i = 0; i < after.size(); ++i)
+        after.setFloat(i, after.getFloat(i) - before.getFloat(i));
+      change += dot(after,
+                    backward.inputs[library.inputIndex("grad/" + output.name)]);
+    }
+    double error = std::abs(change / (2 * step) - dot(gradient, direction));
     double norm = std::sqrt(dot(gradient, gradient));
     bool isClose = error <= promisedTolerance * norm + roundingOfDifference;
     outs() << formatv("grad/{0}: {1}, norm {2:e1}, error {3:e1}: {4}\n",
