@@ -9,6 +9,7 @@ from benchmarks import (
     custom,
     decoding,
     endurance,
+    modern,
     neighbours,
     page,
     precision,
@@ -46,7 +47,8 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
         suite.add_argument("--rounds", type=int, default=11, help="default: %(default)s")
         suite.add_argument("--write", action="store_true", help="put the table in the manual")
         if cases:
-            known = stacks.ALL_CASES if set(cases) <= set(stacks.ALL_CASES) else cases
+            families = (stacks.ALL_CASES.keys(), modern.ALL_CASES.keys())
+            known = next((family for family in families if set(cases) <= family), cases)
             suite.add_argument(
                 "cases", nargs="*", type=one_of(known), default=list(cases), help=", ".join(known)
             )
@@ -56,6 +58,8 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("stacks", stacks.__doc__, stacks.CASES, stacks.PEERS)
     add("shapes", "The same on other shapes.", stacks.OTHER_CASES, stacks.PEERS)
     add("published", published.__doc__, published.CASES, published.PEERS)
+    add("modern", modern.__doc__, modern.CASES, modern.PEERS)
+    add("modern-shapes", "The same on other shapes.", modern.OTHER_CASES, modern.PEERS)
     add("custom", custom.__doc__)
     add("ragged", ragged.__doc__)
     add("training", training.__doc__, training.CASES)
@@ -77,6 +81,8 @@ def run_suite(arguments: argparse.Namespace) -> Report:
             stacks.run(report, arguments.cases, arguments.peers, rounds)
         case "published":
             published.run(report, arguments.cases, arguments.peers, rounds)
+        case "modern" | "modern-shapes":
+            modern.run(report, arguments.cases, arguments.peers, rounds)
         case "custom":
             custom.run(report, rounds)
         case "ragged":
