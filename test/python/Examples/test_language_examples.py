@@ -5,8 +5,15 @@ import functools
 import numpy as np
 import pytest
 
+import language.shaped_references  # noqa: F401 (It adds to REFERENCES.)
 from language.cells import Weights
-from language.harness import EXAMPLES, FORCED_SCHEDULES, assert_computes, compile_model
+from language.harness import (
+    EXAMPLES,
+    FORCED_SCHEDULES,
+    assert_computes,
+    compile_model,
+    quick_example,
+)
 from language.references import REFERENCES
 
 # Each row's extent along each axis, by the number of lengths that the model takes.
@@ -25,21 +32,27 @@ def reference_run(name):
     shape = (*extents.max(axis=0), len(extents))
 
     # Padding is NaN, so that it shows if it leaks.
-    inputs = {"x": np.full((*shape, reference.width), np.nan, np.float32)}
+    x = np.full((*shape, *reference.shape), np.nan, np.float32)
+    if reference.symbols:
+        x = random.integers(reference.symbols, size=shape, dtype=np.int32)
+    inputs = {reference.source: x}
     for axis, lengths in enumerate(reference.lengths):
         inputs[lengths] = extents[:, axis].copy()
-    for state, width in reference.states.items():
-        inputs[state] = random.uniform(-1, 1, (len(extents), width)).astype(np.float32)
+    for state, state_shape in reference.states.items():
+        inputs[state] = random.uniform(-1, 1, (len(extents), *state_shape)).astype(np.float32)
 
     expected = {}
     for row, extent in enumerate(extents):
         valid = (*map(slice, extent), row)
-        inputs["x"][valid] = random.standard_normal((*extent, reference.width))
+        if not reference.symbols:
+            x[valid] = random.standard_normal((*extent, *reference.shape))
         states = {state: inputs[state][row].astype(np.float64) for state in reference.states}
-        outputs = reference.row(weights, inputs["x"][valid].astype(np.float64), **states)
+        steps = x[valid] if reference.symbols else x[valid].astype(np.float64)
+        outputs = reference.row(weights, steps, **states)
         for output, value in outputs.items():
-            outer, index = (shape, valid) if output == "y" else (shape[-1:], row)
-            expected.setdefault(output, np.zeros((*outer, value.shape[-1])))[index] = value
+            outer, index = (shape, valid) if output == reference.sequence else (shape[-1:], row)
+            inner = value.shape[len(outer) - 1 :]
+            expected.setdefault(output, np.zeros((*outer, *inner)))[index] = value
     return weights.tensors, inputs, expected
 
 
@@ -57,5 +70,5 @@ def test_every_example_has_a_reference():
 )
 def test_example_matches_numpy(name, schedule, tmp_path):
     tensors, inputs, expected = reference_run(name)
-    library = compile_model(EXAMPLES / f"{name}.rnn", tensors, tmp_path, schedule)
+    library = compile_model(quick_example(name, tmp_path), tensors, tmp_path, schedule)
     assert_computes(library, inputs, expected)

@@ -16,6 +16,15 @@ def write_model(directory, source):
     return path
 
 
+def quick_example(name, directory):
+    """The path of an example. RWKV-7 keeps two of its blocks, as twelve take long to compile."""
+    path = EXAMPLES / f"{name}.rnn"
+    if name != "rwkv7":
+        return path
+    before, after = path.read_text(encoding="utf-8").split("L = 12")
+    return write_model(directory, f"{before}L = 2{after}")
+
+
 def write_weights(directory, tensors):
     path = directory / "weights.safetensors"
     save_file(tensors, path)

@@ -1,4 +1,4 @@
-"""A NumPy version of each file in examples/models, written for one unpadded row."""
+"""A NumPy version of each example whose values are vectors, written for one unpadded row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,22 +11,35 @@ from language.cells import scan, scan_backward, sigmoid, zeros
 
 @dataclass(frozen=True)
 class Reference:
-    """`row(weights, x, **states)` gives the outputs: y at every step, the others once a row."""
+    """`row(weights, x, **states)` gives the outputs: `sequence` at every step, others once a row.
+
+    The model calls its input `source`. With `symbols`, that holds integers below this number.
+    """
 
     row: Callable
-    width: int
+    shape: tuple[int, ...]
     lengths: tuple[str, ...]
-    states: dict[str, int]
+    states: dict[str, tuple[int, ...]]
+    source: str
+    sequence: str
+    symbols: int | None
 
 
 REFERENCES = {}
 
 
-def example(width, lengths=(), **states):
+def as_shape(shape):
+    return (shape,) if isinstance(shape, int) else shape
+
+
+def example(shape, lengths=(), source="x", sequence="y", symbols=None, **states):
     """Registers the reference of the example that has the function's name."""
+    states = {name: as_shape(state) for name, state in states.items()}
 
     def register(row):
-        REFERENCES[row.__name__] = Reference(row, width, lengths, states)
+        REFERENCES[row.__name__] = Reference(
+            row, as_shape(shape), lengths, states, source, sequence, symbols
+        )
         return row
 
     return register
