@@ -21,10 +21,19 @@ RELEASED = ROOT / "test/released"  # Its files are never edited.
 HEADERS = BUILD / "tidy-headers"
 SHARED = Path(os.environ.get("RNNC_TEST_DATA", ROOT.parent / "shared"))
 SILERO = SHARED / "models/silero_vad/silero_vad.onnx"
+BIGRAM = HEADERS / "bigram.rnn"
+BIGRAM_SOURCE = """\
+axis t: T
+input token[t]: int
+param table: [256, 256]
+output logits = lookup(table, token[t])
+"""
 # The C programs include generated headers. These are the arguments that make each.
 MODELS = {
     "lstm": ["examples/models/lstm.rnn", "--seed=1"],
     "net": ["examples/models/gru.rnn", "--seed=1"],
+    # Any model from bytes to logits has rwkv7.rnn's interface, and this one compiles quickly.
+    "rwkv7": [str(BIGRAM), "--seed=1"],
     "translator": ["examples/translate/search.rnn", "--seed=1"],
     "silero": [str(SILERO), "--shape=input=1x576", "--const=sr=16000", "--state=state=stateN"],
 }
@@ -36,6 +45,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 
 def generate_headers() -> None:
     HEADERS.mkdir(exist_ok=True)
+    BIGRAM.write_text(BIGRAM_SOURCE)
     for name, arguments in MODELS.items():
         command = [str(BUILD / "bin/rnnc"), "compile", *arguments, "--threads=1"]
         subprocess.run([*command, "-o", HEADERS / f"lib{name}.so"], cwd=ROOT, check=True)

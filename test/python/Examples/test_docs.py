@@ -1,29 +1,15 @@
 """The manual's commands run, its links hold, and its list of operators is the importer's."""
 
-import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 from support.audio import write_wav
-from support.cli import RNNC, ROOT, run_process, run_rnnc
+from support.cli import ROOT, run_process, run_rnnc
+from support.manual import blocks, run_shell
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
-
-
-def run_shell(script, folder):
-    (folder / "examples").symlink_to(ROOT / "examples")
-    folders = [str(RNNC.parent), str(Path(sys.executable).parent), os.environ["PATH"]]
-    env = os.environ | {"PATH": os.pathsep.join(folders)}
-    return run_process(
-        "bash", "-ec", 'cc() { clang-22 "$@"; }\n' + script, cwd=folder, env=env
-    ).stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
