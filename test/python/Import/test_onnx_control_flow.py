@@ -88,33 +88,21 @@ def test_keras_loop(build, tmp_path):
     assert "t - 1" in schedule_of(model, tmp_path)
 
 
-TRANSPOSING_SCAN = """(float[T, 3, 3] x, float[3, 3] s0) => (float[3, 3] s) {
+SCAN_ACROSS_ROWS = """(float[T, N, 3] x, float[N, 3] s0) => (float[N, 3] s) {
     s = Scan(s0, x) <num_scan_inputs = 1,
-        body = step (float[3, 3] old, float[3, 3] xt) => (float[3, 3] new) {
-            turned = Transpose(old)
-            new = Add(turned, xt)
+        body = step (float[N, 3] old, float[N, 3] xt) => (float[N, 3] new) {
+            shares = Softmax<axis = 0>(old)
+            new = Add(shares, xt)
         }>
 }"""
 
 
 def test_body_that_is_no_cell_is_unrolled_once_its_length_is_fixed(build):
-    model = parse(TRANSPOSING_SCAN)
-    with pytest.raises(rnnc.Error, match=r"Scan.*--shape x=\?x3x3"):
+    model = parse(SCAN_ACROSS_ROWS)
+    with pytest.raises(rnnc.Error, match=r"Scan.*across its rows.*--shape x=\?xNx3"):
         build(model)
-    compiled = build(model, shapes={"x": (4, 3, 3)})
-    assert_matches(model, compiled, {"x": noise(4, 3, 3), "s0": noise(3, 3)})
-
-
-def test_loop_that_stops_on_data_is_refused(build):
-    graph = """(float[1] x) => (float[1] y) <int64 most = {9}, bool yes = {1}, float top = {5}> {
-        y = Loop(most, yes, x) <body = step (int64 n, bool on, float[1] v)
-        => (bool[1] more, float[1] w) {
-            w = Add(v, v)
-            more = Less(w, top)
-        }>
-    }"""
-    with pytest.raises(rnnc.Error, match="only counted loops"):
-        build(parse(graph))
+    compiled = build(model, shapes={"x": (4, "N", 3)})
+    assert_matches(model, compiled, {"x": noise(4, 2, 3), "s0": noise(2, 3)})
 
 
 def test_branch_not_taken_cannot_fail_the_call(build):

@@ -71,4 +71,5 @@ def test_node_case(name):
 def test_the_cases_cover_the_operators():
     covered = {node.op_type for case in CASES.values() for node in case.model.graph.node}
     # Their cases all use other float types; test_onnx_operators.py has them.
-    assert OPERATORS - covered == {"Cast", "CastLike", "Einsum"}
+    # GatedDeltaNet is not ONNX's own.
+    assert OPERATORS - covered == {"Cast", "CastLike", "Einsum", "GatedDeltaNet"}
