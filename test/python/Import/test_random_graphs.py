@@ -21,7 +21,7 @@ ESSENTIAL_OPERATORS = """
     Reshape Flatten Squeeze Unsqueeze Transpose Concat Split Slice Expand Tile Pad
     Conv ConvTranspose MaxPool AveragePool Gather GatherElements ScatterElements ScatterND TopK
     MatMul Gemm Softmax LayerNormalization Shape Div Mod Where Cast Range ConstantOfShape
-    If Loop Scan RNN GRU LSTM
+    If Loop Scan RNN GRU LSTM LinearAttention CausalConvWithState
 """
 
 

@@ -54,6 +54,7 @@ class Builder:
         self.results = []  # outputs on which they may not
         self.reached = np.ones(len(self.plan.points), bool)  # the points at which the scope runs
         self.depth = 0
+        self.in_cell = False  # whether the scope is a body that must not work across an open batch
         self._numbers = itertools.count()
 
     def chance(self, probability):
@@ -92,7 +93,8 @@ class Builder:
 
     def axes(self, value):
         """The axes along which a step may work: in a stream, any open one might be time."""
-        return [a for a, e in enumerate(value.shape) if not (self.plan.stream and is_open(e))]
+        only_static = self.plan.stream or self.in_cell
+        return [a for a, e in enumerate(value.shape) if not (only_static and is_open(e))]
 
     def spell(self, axis, rank):
         return axis - rank if self.chance(0.3) else axis
@@ -224,6 +226,7 @@ class Builder:
     def scope(self, taken=True):
         """A subgraph's nodes. They need only be valid at the points where it is taken."""
         outer = (self.nodes, self.values, self.operands, self.results, self.reached)
+        in_cell = self.in_cell
         self.nodes, self.results = [], []
         self.values, self.operands = list(self.values), list(self.operands)
         if np.any(self.reached & taken):
@@ -233,6 +236,7 @@ class Builder:
             yield
         finally:
             self.depth -= 1
+            self.in_cell = in_cell
             self.nodes, self.values, self.operands, self.results, self.reached = outer
 
     def subgraph(self, inputs, outputs):

@@ -4,10 +4,11 @@ import onnx
 from onnx import helper
 
 IR_VERSION = 10
+MICROSOFT = "com.microsoft"
 
 
 def wrap(graph, opset):
-    opsets = [helper.make_opsetid("", opset)]
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid(MICROSOFT, 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
 

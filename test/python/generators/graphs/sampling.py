@@ -16,6 +16,7 @@ from . import (
     models,
     recurrent,
     reductions,
+    shaped_loops,
     windows,
 )
 from .builder import FLOAT, INT64, Builder, Unfit
@@ -79,8 +80,19 @@ WHOLE = PER_STEP | {
     loops.loop_on_rows: 6,
     loops.unrolled_loop: 1.5,
     loops.scan: 2,
+    shaped_loops.scan: 6,
+    shaped_loops.loop: 6,
+    shaped_loops.linear_attention: 1.5,
+    shaped_loops.causal_conv: 1.5,
 }
-STREAMED = PER_STEP | {causal.conv: 14, causal.recurrence: 14, causal.delay: 4}
+STREAMED = PER_STEP | {
+    causal.conv: 14,
+    causal.recurrence: 14,
+    causal.delay: 4,
+    shaped_loops.scan: 8,
+    shaped_loops.linear_attention: 3,
+    shaped_loops.causal_conv: 3,
+}
 # They assume a layout in memory, so they show whether an operand that is also padded has kept it.
 READERS = (
     reductions.dense,

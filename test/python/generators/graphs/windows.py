@@ -7,7 +7,8 @@ from .operands import fresh, with_channels
 
 
 def _image(g, x):
-    rank = x.rank if x.rank in (3, 4, 5) and g.chance(0.8) else g.choose((3, 3, 4))
+    keeps_rank = x.rank in (3, 4, 5) and (g.in_cell or g.chance(0.8))
+    rank = x.rank if keeps_rank else g.choose((3, 3, 4))
     x = with_channels(g, x, rank, 1)
     g.require(math.prod(x.shape[2:]) > 0)
     return x
