@@ -409,9 +409,11 @@ class _Search:
         # A module's tables do not show in the paths that people write.
         paths = self._watch._paths
         is_table = paths[-1].rpartition(".")[2] in _TABLES
+        # A subclass's own lookup may make a new object each time.
+        fetch = dict.__getitem__ if isinstance(value, dict) else operator.getitem
         for key, _ in items:
             path = f"{paths[-1].rpartition('.')[0]}.{key}" if is_table else f"{paths[-1]}[{key!r}]"
-            self._queue.append((number, operator.getitem, key, path))
+            self._queue.append((number, fetch, key, path))
         return outline
 
     def _explore_function(self, function: FunctionType, number: int) -> None:
