@@ -16,14 +16,21 @@ from .._native import Error
 from ._autograd import check_tensor, run
 from ._modes import active_tracer, outside_dynamo, tracks_modules
 from ._tracing import PROBES, Signature, Trace, Traces
+from ._values import Shape
 
 _MOST_VARIANTS = 8
+
+
+def _with_rows_of(shape: Shape, tensor: Tensor, leading: int) -> Tensor:
+    """Gives the shape to what follows the leading axes."""
+    is_alike = tensor.shape[leading:] == shape
+    return tensor if is_alike else tensor.reshape(*tensor.shape[:leading], *shape)
 
 
 class Recurrent(nn.Module):
     """Runs `cell(x, state) -> (y, state)` over a sequence: `(xs, state) -> (ys, state)`.
 
-    `xs` is [T, N, I]. A state is a tensor of [N, H], or a tuple or other nest of them.
+    `xs` is [T, N, ...]. A state is a tensor of [N, ...], or a tuple or other nest of them.
     """
 
     schedule = "auto"
@@ -33,7 +40,7 @@ class Recurrent(nn.Module):
         self.cell = cell
         # For each recent variant of the cell, such as in training and in evaluation.
         self._traces: list[Traces] = []
-        self._layout: tuple[tuple[int, ...], Any] | None = None
+        self._layout: tuple[tuple[Shape, ...], Any] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_traces": [], "_layout": None}  # type: ignore[no-untyped-call]
@@ -54,9 +61,9 @@ class Recurrent(nn.Module):
         return traces, held
 
     def trace(self) -> Trace:
-        """For inference on any batch: the widths of the latest call, and the cell as it is now."""
+        """For inference on any batch: the shapes of the latest call, and the cell as it is now."""
         if self._layout is None:
-            raise Error("call the module once, so that it learns its input's and states' widths")
+            raise Error("call the module once, so that it learns its input's and states' shapes")
         traces, held = self._current()
         trace = traces.find(self.cell, held, Signature(*self._layout, PROBES[0]))
         if trace.has_rows_of_its_own:
@@ -79,13 +86,13 @@ class Recurrent(nn.Module):
                 "FlopCounterMode and ModuleTracker cannot see into the compiled code of Recurrent;"
                 " run a Python loop over its cell under them"
             )
-        ranks = [one.dim() if isinstance(one, Tensor) else None for one in (xs, *starts)]
-        if ranks != [3] + [2] * len(starts):
-            raise Error("xs must be [T, N, I], and each part of the state a tensor of [N, H]")
+        if not all(isinstance(one, Tensor) and one.dim() for one in (xs, *starts)) or xs.dim() < 2:
+            raise Error("xs must be [T, N, ...], and each part of the state a tensor of [N, ...]")
         inputs = {"x": xs, **{f"start{i}": start for i, start in enumerate(starts)}}
         for name, tensor in inputs.items():
             check_tensor(name, tensor)
-        self._layout = (tuple(tensor.shape[-1] for tensor in inputs.values()), structure)
+        shapes = (tuple(xs.shape[2:]), *(tuple(start.shape[1:]) for start in starts))
+        self._layout = (shapes, structure)
         traces, held = self._current()
         is_recorded = torch.is_grad_enabled()
         trains = is_recorded and any(t.requires_grad for t in (xs, *starts, *held))
@@ -94,12 +101,13 @@ class Recurrent(nn.Module):
             *self._layout, batch, is_recorded, trains and xs.requires_grad, trains
         )
         trace = traces.find(self.cell, held, signature)
-        inputs["x"] = xs if trace.reaches_input else xs.detach()
+        inputs["x"] = _with_rows_of(trace.shapes[0], xs if trace.reaches_input else xs.detach(), 2)
+        for i, start in enumerate(starts):
+            inputs[f"start{i}"] = _with_rows_of(trace.shapes[i + 1], start, 1)
         inputs |= trace.operands(held) | ({} if lengths is None else {"lengths": lengths})
         outputs = run(trace.source(lengths is not None), inputs, self.schedule)
-        ys, ends = outputs["y"], [outputs[f"end{i}"] for i in range(len(starts))]
-        ys = ys if ys.shape[2:] == trace.y_shape else ys.view(*ys.shape[:2], *trace.y_shape)
-        return ys, pytree.tree_unflatten(ends, structure)
+        ends = [_with_rows_of(shape, outputs[f"end{i}"], 1) for i, shape in enumerate(shapes[1:])]
+        return _with_rows_of(trace.y_shape, outputs["y"], 2), pytree.tree_unflatten(ends, structure)
 
 
 class Source(nn.Module):

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._graph import Node, filled
+from ._graph import Node, filled, part_of
 
 aten = torch.ops.aten
 
@@ -69,22 +69,45 @@ def _pad(node: Node) -> Node:
 def _add_product(node: Node) -> Node:
     """Keeps the bias out of the product's rule."""
     bias, a, b = node.args
-    product = _like(node, aten.mm.default, a, b)
+    product = _like(node, (aten.mm if node.name == "addmm" else aten.bmm).default, a, b)
     alpha, beta = node.keywords.get("alpha", 1), node.keywords.get("beta", 1)
     product = product if alpha == 1 else _like(node, aten.mul.Tensor, product, alpha)
     bias = bias if beta == 1 else _like(bias, aten.mul.Tensor, bias, beta)
     return _like(node, aten.add.Tensor, product, bias) if beta else product
 
 
-def batch_norm(node: Node) -> Node:
-    """The first result, in evaluation."""
+def _scaled_and_shifted(x: Node, scale: Node | None, shift: Node | None) -> Node:
+    """Each has one number for each index of the second axis."""
+    shape = (x.shape[1], *(1,) * (len(x.shape) - 2))
+    x = x if scale is None else _like(x, aten.mul.Tensor, x, _reshaped(scale, shape))
+    return x if shift is None else _like(x, aten.add.Tensor, x, _reshaped(shift, shape))
+
+
+def _convolution(node: Node) -> Node:
+    x, weight, bias, *options = node.args
+    return _scaled_and_shifted(_like(node, node.overload, x, weight, None, *options), None, bias)
+
+
+def _group_norm(node: Node) -> Node:
+    x, weight, bias, count, channels, area, groups, eps = node.args
+    x_in_groups = _reshaped(x, (count, groups, channels // groups * area))
+    overload, args = (
+        aten.native_layer_norm.default,
+        (x_in_groups, x_in_groups.shape[2:], None, None),
+    )
+    results = Node("native_layer_norm", overload, (*args, eps), overload=overload)
+    normalised = part_of(results, 0, x_in_groups.shape, x.dtype)
+    return _scaled_and_shifted(_reshaped(normalised, x.shape), weight, bias)
+
+
+def _batch_norm(node: Node) -> Node:
+    """In evaluation."""
     x, weight, bias, mean, variance, _, _, eps = node.args
     shape = (x.shape[1], *(1,) * (len(x.shape) - 2))
     scale = _like(mean, aten.rsqrt.default, _like(mean, aten.add.Tensor, variance, eps))
     scale = scale if weight is None else _like(mean, aten.mul.Tensor, scale, weight)
     centred = _like(x, aten.sub.Tensor, x, _reshaped(mean, shape))
-    scaled = _like(x, aten.mul.Tensor, centred, _reshaped(scale, shape))
-    return scaled if bias is None else _like(x, aten.add.Tensor, scaled, _reshaped(bias, shape))
+    return _scaled_and_shifted(centred, scale, bias)
 
 
 LOWERINGS: dict[str, Callable[[Node], Node]] = {
@@ -92,5 +115,8 @@ LOWERINGS: dict[str, Callable[[Node], Node]] = {
     **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"), _logical),
     "index_put": _put,
     "constant_pad_nd": _pad,
-    "addmm": _add_product,
+    **dict.fromkeys(("addmm", "baddbmm"), _add_product),
+    "convolution": _convolution,
 }
+# These give the first of the operator's results.
+FIRST_RESULTS = {"native_batch_norm": _batch_norm, "native_group_norm": _group_norm}

@@ -1,29 +1,18 @@
 """ATen's operators in the .rnn language, with PyTorch's gradients at ties and kinks.
 
-A rule takes the operator's own arguments, with a Vector for each tensor, and gives an expression.
+A rule takes the operator's own arguments, with a Value for each tensor, and gives an expression.
 Truth values are 0 and 1.
 """
 
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from .._native import Error
-
-
-@dataclass(frozen=True)
-class Vector:
-    """The name of one vector for each row."""
-
-    text: str
-    width: int
-
-    def __format__(self, _: str) -> str:
-        return self.text
+from ._values import Groups, Value
 
 
 def _scaled(factor: Any, x: Any) -> str:
@@ -58,7 +47,7 @@ def _slope_at_bound(is_tensor: bool) -> float:
 
 
 def _bound(function: str, x: str, bound: Any) -> str:
-    slope = _slope_at_bound(isinstance(bound, Vector))
+    slope = _slope_at_bound(isinstance(bound, Value))
     if slope == 0.5:
         return _shared(function, x, bound)
     if slope == 0:
@@ -66,10 +55,10 @@ def _bound(function: str, x: str, bound: Any) -> str:
     return f"where({x} {'<' if function == 'max' else '>'} {bound}, {bound}, {x})"
 
 
-def _clamp(x: Vector, min: Any = None, max: Any = None) -> str:
+def _clamp(x: Value, min: Any = None, max: Any = None) -> str:
     text = f"{x}" if min is None else _bound("max", f"{x}", min)
     text = text if max is None else _bound("min", text, max)
-    if isinstance(min, Vector) and isinstance(max, Vector):
+    if isinstance(min, Value) and isinstance(max, Value):
         return f"where({min} == {max}, {_within(x, min, max)}, {text})"
     return text
 
@@ -85,7 +74,7 @@ def _any_power(x: Any, exponent: Any) -> str:
     return f"where({exponent} == 0, 1, (1 - 2 * {is_negative}) * {size})"
 
 
-def _power_of_number(x: Vector, exponent: float) -> str:
+def _power_of_number(x: Value, exponent: float) -> str:
     if exponent == 0:
         return f"where({x} == 0, 1, 1)"
     if abs(exponent) == 0.5 or abs(exponent) in range(1, 17):
@@ -97,25 +86,21 @@ def _power_of_number(x: Vector, exponent: float) -> str:
 
 
 def _power(x: Any, exponent: Any) -> str:
-    if not isinstance(exponent, Vector):
+    if not isinstance(exponent, Value):
         text = _power_of_number(x, exponent)
         if "log(" not in text:
             return text
         slope = f"{exponent} * ({_power_of_number(x, exponent - 1)})"
         return f"with_gradient({text}, {x}, gradient * ({slope}))"
-    if not isinstance(x, Vector) and x > 0:
+    if not isinstance(x, Value) and x > 0:
         return f"exp({math.log(x)} * {exponent})"
-    if not isinstance(x, Vector):
+    if not isinstance(x, Value):
         raise Error("its base is a number that is not positive")
     text = _any_power(x, exponent)
     to_base = f"gradient * {exponent} * {_any_power(x, f'({exponent} - 1)')}"
     to_base = f"where({exponent} == 0, 0, {to_base})"
     to_exponent = f"where(({x} == 0) * (1 - ({exponent} < 0)), 0, gradient * {text} * log({x}))"
-    shares = (
-        f"{operand}, {'sum' if operand.width == 1 else ''}({share})"
-        for operand, share in ((x, to_base), (exponent, to_exponent))
-    )
-    return f"with_gradient({text}, {', '.join(shares)})"
+    return f"with_gradient({text}, {x}, {to_base}, {exponent}, {to_exponent})"
 
 
 def _sign(x: Any) -> str:
@@ -132,54 +117,54 @@ def _divide(a: Any, b: Any, rounding_mode: str | None = None) -> str:
     return f"{a} / {b}"
 
 
-def _round(x: Vector, decimals: int = 0) -> str:
+def _round(x: Value, decimals: int = 0) -> str:
     return f"round({x} * {10.0**decimals}) / {10.0**decimals}" if decimals else f"round({x})"
 
 
-def _softplus(x: Vector, beta: float = 1, threshold: float = 20) -> str:
+def _softplus(x: Value, beta: float = 1, threshold: float = 20) -> str:
     text = _scaled(1 / beta, f"softplus({_scaled(beta, x)})")
     # From 20 on, float32 cannot tell the two apart.
     return text if threshold >= 20 else f"where({_scaled(beta, x)} > {threshold}, {x}, {text})"
 
 
-def _elu(x: Vector, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> str:
+def _elu(x: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> str:
     below = _scaled(alpha, f"expm1({_scaled(input_scale, f'where({x} > 0, 0, {x})')})")
     return _scaled(scale, f"where({x} > 0, {x}, {below})")
 
 
-def _gelu(x: Vector, approximate: str = "none") -> str:
+def _gelu(x: Value, approximate: str = "none") -> str:
     if approximate == "none":
         return f"0.5 * {x} * (1 + erf({math.sqrt(0.5)} * {x}))"
     # 1 + tanh(u) is 2 sigmoid(2u), which does not cancel.
     return f"{x} * sigmoid({math.sqrt(8 / math.pi)} * ({x} + 0.044715 * {x} * {x} * {x}))"
 
 
-def _hardsigmoid(x: Vector) -> str:
+def _hardsigmoid(x: Value) -> str:
     return f"({_between(x, -3, 3)} + 3) / 6"
 
 
-def _logit(x: Vector, eps: float | None = None) -> str:
+def _logit(x: Value, eps: float | None = None) -> str:
     inside = f"{x}" if eps is None else _within(x, eps, 1 - eps)
     return f"log({inside} / (1 - {inside}))"
 
 
-def _logaddexp(a: Vector, b: Vector) -> str:
+def _logaddexp(a: Value, b: Value) -> str:
     gap = f"where({a} == {b}, 0, -abs({a} - {b}))"
     return f"{_shared('max', a, b)} + log1p(exp({gap}))"
 
 
-def _nan_to_num(x: Vector, nan: Any = None, posinf: Any = None, neginf: Any = None) -> str:
+def _nan_to_num(x: Value, nan: Any = None, posinf: Any = None, neginf: Any = None) -> str:
     most = torch.finfo(torch.float32).max
     high, low = most if posinf is None else posinf, -most if neginf is None else neginf
     finite = f"where({x} == inf, {high}, where({x} == -inf, {low}, {x}))"
     return f"where({x} == {x}, {finite}, {nan or 0})"
 
 
-def _lerp(a: Vector, b: Vector, weight: Any) -> str:
+def _lerp(a: Value, b: Value, weight: Any) -> str:
     return f"{a} + {weight} * ({b} - {a})"
 
 
-def _convert(x: Vector, dtype: Any = None, **_: Any) -> str:
+def _convert(x: Value, dtype: Any = None, **_: Any) -> str:
     """The translation turns what is to be a truth value into one."""
     return _truncated(x) if dtype in (torch.int32, torch.int64) else f"{x}"
 
@@ -263,65 +248,75 @@ def _root(square: str) -> str:
     return f"where({square} == 0, 0, sqrt(where({square} == 0, 1, {square})))"
 
 
-def _variance(x: Vector, correction: Any = None) -> str:
-    count = max(x.width - (1 if correction is None else correction), 0)
-    return f"sum(({x} - mean({x})) * ({x} - mean({x}))) / {count}"
+def _centred(x: Groups) -> str:
+    return f"({x} - {x.reduce('mean')})"
 
 
-def _deviation(x: Vector, correction: Any = None) -> str:
+def _variance(x: Groups, correction: Any = None) -> str:
+    count = max(x.count - (1 if correction is None else correction), 0)
+    return f"{x.reduce('sum', f'{_centred(x)} * {_centred(x)}')} / {count}"
+
+
+def _deviation(x: Groups, correction: Any = None) -> str:
     return _root(_variance(x, correction))
 
 
-def _norm(x: Vector, ord: Any = 2) -> str:
+def _norm(x: Groups, ord: Any = 2) -> str:
     if ord in (0, 1, math.inf, -math.inf):
         inner = _is_set(x) if ord == 0 else f"abs({x})"
-        return f"{'sum' if ord in (0, 1) else 'max' if ord > 0 else 'min'}({inner})"
+        return x.reduce("sum" if ord in (0, 1) else "max" if ord > 0 else "min", inner)
     if ord == 2:
-        return _root(f"sum({x} * {x})")
+        return _root(x.reduce("sum", f"{x} * {x}"))
     if ord < 1:
         raise Error(f"the order {ord} is not supported")
-    terms = f"sum(where({x} == 0, 0, exp({ord} * log(where({x} == 0, 1, abs({x}))))))"
+    terms = x.reduce("sum", f"where({x} == 0, 0, exp({ord} * log(where({x} == 0, 1, abs({x})))))")
     return f"where({terms} == 0, 0, exp(log(where({terms} == 0, 1, {terms})) / {ord}))"
 
 
-def _layer_norm(x: Vector, weight: Any, bias: Any, eps: float) -> list[str]:
-    text = f"({x} - mean({x})) / sqrt({_variance(x, 0)} + {eps})"
+def _layer_norm(x: Groups, weight: Any, bias: Any, eps: float) -> list[str]:
+    text = f"{_centred(x)} / sqrt({_variance(x, 0)} + {eps})"
     return [text + (f" * {weight}" if weight else "") + (f" + {bias}" if bias else "")]
 
 
-def _glu(x: Vector) -> str:
-    half = x.width // 2
-    return f"slice({x}, 0, {half}) * sigmoid(slice({x}, {half}, {x.width}))"
+def _glu(x: Groups) -> str:
+    half = x.count // 2
+    linear, gate = (x.value.sliced(x.axes[0], first, half) for first in (0, half))
+    return f"{linear} * sigmoid({gate})"
 
 
 def _extreme(function: str, sign: str) -> Callable[..., str | list[str]]:
-    def rule(x: Vector, has_index: bool) -> str | list[str]:
-        # With an index, the first of equals takes the whole gradient.
-        index = f"argmax({sign}{x})"
-        value = f"sum(where(range({x.width}) == {index}, {x}, 0))"
-        return [value, index] if has_index else f"{function}({x})"
+    def rule(x: Groups, has_index: bool) -> str | list[str]:
+        if not has_index:
+            return x.reduce(function)
+        # The first of equals takes the whole gradient.
+        index = x.reduce("argmax", f"{sign}{x}")
+        return [x.reduce("sum", f"where({x.places()} == {index}, {x}, 0)"), index]
 
     return rule
 
 
-# A rule here takes the channels along the operator's `dim`, and its further arguments by name.
-# It gives a list where the operator has several results.
+def _reduction(function: str) -> Callable[[Groups], str]:
+    return lambda x: x.reduce(function)
+
+
+# A rule here takes the groups along the operator's `dim`, and its further arguments by name.
+# It keeps the axes, and gives a list where the operator has several results.
 ALONG_CHANNELS: dict[str, Callable[..., str | list[str]]] = {
-    **{name: f"{name}({{}})".format for name in ("sum", "mean", "logsumexp", "argmax")},
-    "argmin": "argmax(-{})".format,
-    "amax": "max({})".format,
-    "amin": "min({})".format,
+    **{name: _reduction(name) for name in ("sum", "mean", "logsumexp", "argmax")},
+    "argmin": lambda x: x.reduce("argmax", f"-{x}"),
+    "amax": _reduction("max"),
+    "amin": _reduction("min"),
     "max": _extreme("max", ""),
     "min": _extreme("min", "-"),
-    "any": lambda x: f"max({_is_set(x)})",
-    "all": lambda x: f"min({_is_set(x)})",
+    "any": lambda x: x.reduce("max", _is_set(x)),
+    "all": lambda x: x.reduce("min", _is_set(x)),
     "var": _variance,
     "std": _deviation,
-    "var_mean": lambda x, correction: [_variance(x, correction), f"mean({x})"],
-    "std_mean": lambda x, correction: [_deviation(x, correction), f"mean({x})"],
+    "var_mean": lambda x, correction: [_variance(x, correction), x.reduce("mean")],
+    "std_mean": lambda x, correction: [_deviation(x, correction), x.reduce("mean")],
     "linalg_vector_norm": _norm,
-    "_softmax": lambda x: f"softmax({x})",
-    "_log_softmax": lambda x: f"log_softmax({x})",
+    "_softmax": lambda x: f"softmax({x}, axis={x.axes[0]})",
+    "_log_softmax": lambda x: f"log_softmax({x}, axis={x.axes[0]})",
     "native_layer_norm": _layer_norm,
     "glu": _glu,
 }
@@ -331,5 +326,6 @@ REARRANGING = {
     *("alias", "clone", "copy", "view", "_unsafe_view", "squeeze", "unsqueeze", "expand"),
     *("t", "transpose", "permute", "slice", "select", "flip", "roll", "repeat", "cat", "stack"),
     *("split", "unsafe_split", "split_with_sizes", "unsafe_split_with_sizes", "unbind"),
-    "overwrite",
+    *("reflection_pad1d", "reflection_pad2d", "replication_pad1d", "replication_pad2d"),
+    *("diagonal", "unfold", "overwrite"),
 }

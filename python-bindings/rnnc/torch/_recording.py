@@ -31,7 +31,7 @@ from ._graph import (
     straight_through,
     substitute,
 )
-from ._lowering import LOWERINGS, batch_norm
+from ._lowering import FIRST_RESULTS, LOWERINGS
 
 _FILLED = {
     form.format(value)
@@ -280,8 +280,8 @@ class Recorder(TorchDispatchMode):
             for i, part in enumerate(result):
                 if isinstance(part, Tensor):
                     self._add_result(part, part_of(node, i, part.shape, part.dtype))
-            if name == "native_batch_norm":
-                self._remember(result[0], batch_norm(node))
+            if name in FIRST_RESULTS:
+                self._remember(result[0], FIRST_RESULTS[name](node))
         elif result is not None and any(one.name == "outside" for one in in_order([make()])):
             raise _ReadsValues
         return result

@@ -18,6 +18,7 @@ from ._backward_checks import check_backward
 from ._graph import CustomCall, Node, dependents, evaluate, in_order
 from ._recording import Recorder
 from ._translation import Translation
+from ._values import Shape
 from ._watching import Watch, changes
 
 # Two sizes of batch, which show whether a cell's arithmetic depends on the size.
@@ -28,7 +29,7 @@ _MOST_SIGNATURES = 256
 class Signature(NamedTuple):
     """What a trace depends on in a call's arguments."""
 
-    widths: tuple[int, ...]  # of the input, then of the states
+    shapes: tuple[Shape, ...]  # of a row of the input, then of the states
     structure: Any  # of the state
     batch: int
     is_grad_enabled: bool = False
@@ -89,11 +90,11 @@ class Trace:
     def __init__(
         self, cell: nn.Module, watch: Watch, held: Sequence[Tensor], signature: Signature
     ) -> None:
-        self._watch, self._widths = watch, signature.widths
+        self._watch = watch
         with _plain_pytorch(signature.is_grad_enabled):
             arguments, results, reached = self._record(cell, held, signature)
             translation = Translation(arguments, results, signature.batch)
-        self.y_shape = results[0].shape[1:]
+        self.y_shape, self.shapes = results[0].shape[1:], translation.shapes
         self._cells, self._operands = translation.cells, translation.layout.operands
         self._nodes = in_order(operand.node for operand in self._operands.values())
         # These then get no gradient at all, as in PyTorch, in place of zeros.
@@ -107,10 +108,10 @@ class Trace:
         """Gives the step's arguments, its results, and the nodes that gradients reach."""
         generator = torch.Generator().manual_seed(0)
         x, *starts = examples = [
-            torch.randn(signature.batch, width, generator=generator, dtype=torch.float32)
+            torch.randn(signature.batch, *shape, generator=generator, dtype=torch.float32)
             .mul_(0.5)
             .requires_grad_(signature.trains_state if i else signature.trains_input)
-            for i, width in enumerate(signature.widths)
+            for i, shape in enumerate(signature.shapes)
         ]
         if signature.trains_state:
             self._watch.check_backward_hooks(cell)
@@ -147,7 +148,7 @@ class Trace:
         return any(operand.is_per_row for operand in self._operands.values())
 
     def _write(self, has_lengths: bool) -> bytes:
-        lines = ["rnn 1", "axis t: T", f"input x[t]: [{self._widths[0]}]"]
+        lines = ["rnn 1", "axis t: T", f"input x[t]: {list(self.shapes[0])}"]
         lines += ["lengths lengths"] if has_lengths else []
         per_row = ""
         for name, operand in self._operands.items():
@@ -156,11 +157,11 @@ class Trace:
                 per_row += f", {name}"
             else:
                 lines.append(f"param {name}: {list(operand.shape)}")
-        states = "".join(f", s{i}[t]" for i in range(len(self._widths) - 1))
+        states = "".join(f", s{i}[t]" for i in range(len(self.shapes) - 1))
         step = f"h[t]{states} = step(x[t]{states.replace('[t]', '[t-1]')}{per_row})"
         lines += [*self._cells, step, "output y = h[t]"]
-        for i, width in enumerate(self._widths[1:]):
-            lines += [f"input start{i}: [{width}]", f"init s{i} = start{i}"]
+        for i, shape in enumerate(self.shapes[1:]):
+            lines += [f"input start{i}: {list(shape)}", f"init s{i} = start{i}"]
             lines.append(f"output end{i} = last(s{i})")
         return "\n".join(lines).encode()
 

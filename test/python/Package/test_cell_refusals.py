@@ -14,7 +14,15 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 import rnnc
-from generators.cell_operations import OPERATIONS, WITH_WEIGHTS, Clip, DoubleInPlace, Reverse
+from generators.cell_operations import (
+    OPERATIONS,
+    SHAPED,
+    SHAPED_WITH_WEIGHTS,
+    WITH_WEIGHTS,
+    Clip,
+    DoubleInPlace,
+    Reverse,
+)
 from rnnc.torch import _custom, _lowering, _operators, _translation
 from support.cli import ROOT
 
@@ -71,6 +79,14 @@ def call(cell, batch=WIDTH):
         lambda c, z, h: torch.ones(len(z), len(z)) @ z,
         lambda c, z, h: z @ (z.t() @ h),
         lambda c, z, h: torch.cat([z, h])[1 : len(z) + 1],
+        lambda c, z, h: z.reshape(-1, 2).softmax(0).view(z.shape),
+        lambda c, z, h: z.reshape(-1, 2).roll(1, 0).view(z.shape),
+        lambda c, z, h: (z.flatten() + h.t().flatten()).view(z.shape),
+        lambda c, z, h: z.view(2, -1).t().reshape(z.shape),
+        lambda c, z, h: torch.einsum("ni,mi,mj->nj", z, h, h),
+        lambda c, z, h: z * (z.view(-1, 1, 2) @ h.t().reshape(-1, 2, 1)).view(-1, 2)[:, :1],
+        lambda c, z, h: F.conv1d(z.t(), c.linear.weight[..., None]).t(),
+        lambda c, z, h: F.pad(z.t(), (1, 0), "replicate").t()[:-1],
     ],
 )
 def test_work_across_rows(step, batch):
@@ -132,6 +148,10 @@ def then(effect):
         (lambda c, z, h: z * copy.deepcopy(c.memory), "deepcopy"),
         (lambda c, z, h: z.double().float(), "float64"),
         (lambda c, z, h: z > 0, "torch.bool"),
+        (
+            lambda c, z, h: F.conv_transpose1d(z[..., None], c.linear.weight[..., None])[..., 0],
+            "'convolution'.*transposed",
+        ),
         (lambda c, z, h: z[:, :2], "states of shapes"),
         (lambda c, z, h: (z,), r"return \(y, state\)"),
         (lambda c, z, h: z + float("nan"), "NaN"),
@@ -239,7 +259,7 @@ def test_state_must_keep_its_nest():
 def accepted_operators():
     names = {*_operators.ELEMENTWISE, *_operators.ALONG_CHANNELS, *_operators.REARRANGING}
     names |= {*_translation.PRODUCTS, *_translation.INDEXING, *_lowering.LOWERINGS}
-    return names - {"overwrite"} | {"native_batch_norm"}
+    return names - {"overwrite"} | {*_lowering.FIRST_RESULTS}
 
 
 def test_the_manual_lists_the_accepted_operators():
@@ -265,4 +285,9 @@ def test_the_random_cells_use_every_accepted_operator():
             operation(*[x] * operation.__code__.co_argcount)
         for operation, shapes in WITH_WEIGHTS.values():
             operation(x, *map(torch.ones, shapes(3, 2)))
+        x = torch.ones(2, 3, 3, 3)
+        for operation in SHAPED.values():
+            operation(*[x] * operation.__code__.co_argcount)
+        for operation, shapes in SHAPED_WITH_WEIGHTS.values():
+            operation(x, *map(torch.ones, shapes(3, 3, 3)))
     assert accepted_operators() - used == set()

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 
 import pytest
 import torch
@@ -236,12 +237,15 @@ def test_spiking_cell():
     assert_all_close(*found)
 
 
-def test_the_manuals_example():
+def test_the_manuals_examples():
     page = (ROOT / "docs/cells.md").read_text(encoding="utf-8")
+    spiking, attention = re.findall(r"```python(.*?)```", page, re.S)
     names = {"__name__": "example"}
     torch.manual_seed(0)
-    exec(page.partition("```python")[2].partition("```")[0], names)
+    exec(spiking, names)
     assert names["spikes"].any() and names["layer"].cell.synapses.weight.grad.any()
+    exec(attention, names)
+    assert names["ys"].shape == (20, 2, 4, 16)
 
 
 def test_changes_to_the_cell_are_noticed_and_it_pickles():

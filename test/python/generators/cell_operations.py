@@ -1,6 +1,7 @@
 """What random cells are made of. Each operation keeps values of about 1 at about 1.
 
-The first operand is [N, W]. A further one is [N, W], [N, 1], [W] or [1].
+The first operand is [N, W]. A further one is [N, W], [N, 1], [W] or [1]. Those of SHAPED have
+three axes beside the rows.
 """
 
 import math
@@ -294,4 +295,99 @@ WITH_WEIGHTS = {
     ),
     "threshold": (lambda a, level: Threshold.apply(a, level) + a / 2, lambda w, _: [(w,)]),
     "align": (Align.apply, lambda w, free: [(free, w), (free, w)]),
+}
+
+
+def heads_first(a, b):
+    """The rows are the inner part of an axis."""
+    left, right = (x.transpose(0, 1).flatten(0, 1) for x in (a, b))
+    product = torch.baddbmm(left[..., :1], left, right.mT, alpha=1 / a.shape[3])
+    return product.softmax(1).unflatten(0, (a.shape[1], -1)).transpose(0, 1) * 2
+
+
+def delta_rule(a, b):
+    key = F.normalize(b[..., 0], dim=-1, eps=0.1)
+    error = b[:, :, 0] - torch.einsum("nhk,nhkv->nhv", key, a)
+    return a + torch.einsum("nhk,nhv->nhkv", key, error)
+
+
+def shared_heads(a, b):
+    keys = b[:, :, 0].repeat_interleave(2, 1)
+    return (a.repeat(1, 2, 1, 1) @ keys[..., None]).tanh()
+
+
+def shifted_window(a, b):
+    window = a.roll(-1, -1)
+    window[..., -1] = b[..., 0]
+    return window
+
+
+def padded(a):
+    rows = F.pad(F.pad(a.flatten(1, 2), (1, 2), "replicate"), (2, 0), "reflect")
+    image = F.pad(rows.unflatten(1, a.shape[1:3]), (0, 1, 1, 1), "replicate")
+    return F.pad(F.pad(image, (1, 0, 0, 2), "reflect"), (1, 1, 1, 0), "circular")[..., ::2, ::3]
+
+
+def extremes_along(a):
+    high, low = a.max(1, keepdim=True), a.min(2)
+    return a + high.values * (1 + high.indices) / 8 - (low.values + a.argmin(2) / 4)[:, :, None]
+
+
+def several_images(a, w):
+    images = F.conv1d(a.flatten(0, 1), w, padding=1)
+    return images.unflatten(0, (len(a), -1))
+
+
+# These take tensors of one shape, [N, A, B, C], and give four axes.
+SHAPED = {
+    "broadcast": lambda a, b: a[:, :1] * b[..., :1] + a[:, :, -1:].tanh(),
+    "outer": lambda a, b: a[..., :1] @ b[:, :, :1] + a / 2,
+    "matrices": lambda a, b: a @ b.mT / a.shape[3],
+    "broadcast matrices": lambda a, b: a.mT @ b[:, :1] / a.shape[2],
+    "two sums": lambda a, b: a + torch.einsum("nabc,ndbc->nda", a, b).mean(1)[..., None, None] / 4,
+    "across heads": lambda a, b: torch.einsum("nabc,nadc->ncdb", a, b) / a.shape[1],
+    "heads first": heads_first,
+    "delta rule": delta_rule,
+    "shared heads": shared_heads,
+    "window": shifted_window,
+    "join": lambda a, b: torch.cat([a[:, :, 1:], b, a[:, :, :1]], 2)[:, :, ::2],
+    "interleave": lambda a, b: torch.stack([a, b], -1).flatten(3)[..., 1:],
+    "zero pad": lambda a: F.pad(a, (1, 0, 0, 1), value=0.3),
+    "other pads": padded,
+    "diagonal": lambda a: a.diagonal(0, 1, 3)[:, None] + a.flip(2)[:, :1, :, :1],
+    "unfold": lambda a: a.repeat(1, 1, 1, 3).unfold(3, 2, 1).sum(1),
+    "index an axis": lambda a: a[:, :, [-1, 0]].index_select(1, torch.tensor([0, 0])),
+    "sums": lambda a: a - a.mean((1, 3), True) / 2 + a.sum(2)[:, :, None] / 8,
+    "ties": lambda a: a + a.relu().amax((1, 2), True) - a.relu().amin(-1, True),
+    "extremes": extremes_along,
+    "softmax along": lambda a: a.softmax(1) + a.log_softmax(2) / 2 + a.logsumexp((1, 3), True) / 4,
+    "moments along": lambda a: a + a.var((1, 2), False, True) - a.norm(2, 2, True) / 2,
+    "glu along": lambda a, b: F.glu(torch.cat([a, b], 2), 2),
+    "power": lambda a, b: positive(a.tanh()[:, :1]) ** b.tanh()[..., :1],
+    "spikes": lambda a, b: Spike.apply(a.mT - 0.1, 2.0).mT + Clip.apply(b),
+}
+
+# Each with the shapes of its weights, given A, B and C.
+SHAPED_WITH_WEIGHTS = {
+    "each head": (lambda a, m: torch.einsum("nabc,acd->nabd", a, m), lambda a, b, c: [(a, c, 3)]),
+    "expanded weights": (lambda a, m: m @ a, lambda a, b, c: [(a, 2, b)]),
+    "last axis": (F.linear, lambda a, b, c: [(5, c), (5,)]),
+    "decay": (lambda a, m: a * m.mT.sigmoid() + m[0, :, None], lambda a, b, c: [(c, b)]),
+    "conv2d": (
+        lambda a, w, bias: F.conv2d(a, w, bias, (1, 2), (2, 1), (2, 1)) / 2,
+        lambda a, b, c: [(3, a, 3, 2), (3,)],
+    ),
+    "depthwise": (
+        lambda a, w: F.conv1d(a.flatten(1, 2), w, None, 1, "same", 1, len(w)).view(a.shape),
+        lambda a, b, c: [(a * b, 1, 3)],
+    ),
+    "several images": (several_images, lambda a, b, c: [(2, b, 3)]),
+    "layer_norm of two axes": (
+        lambda a, g, bias: F.layer_norm(a.repeat(1, 1, 1, 3).sin() * g, g.shape, g, bias),
+        lambda a, b, c: [(b, 3 * c), (b, 3 * c)],
+    ),
+    "group_norm": (
+        lambda a, g: F.group_norm(torch.cat([a, a.cos()], 1), a.shape[1], g, g.sin(), 0.1),
+        lambda a, b, c: [(2 * a,)],
+    ),
 }

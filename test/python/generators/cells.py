@@ -2,16 +2,28 @@
 
 import copy
 import itertools
+import math
 import random
 from dataclasses import dataclass
 
 import torch
 from torch import nn
 
-from generators.cell_operations import OPERATIONS, WITH_WEIGHTS
+from generators.cell_operations import OPERATIONS, SHAPED, SHAPED_WITH_WEIGHTS, WITH_WEIGHTS
 
 WIDTHS = [1, 2, 3, 4, 5, 7, 9, 17]
+EXTENTS = [1, 2, 3, 4, 5]
 OPERATIONS_IN_A_CELL = 2
+
+
+def _where(rows, new, old):
+    return torch.where(rows.view(-1, *(1,) * (new.dim() - 1)), new, old)
+
+
+def _draw_parameter(rng, shape):
+    generator = torch.Generator().manual_seed(rng.getrandbits(32))
+    value = torch.randn(shape, generator=generator) / (shape[-1] ** 0.5 if shape[1:] else 1)
+    return nn.Parameter(value, requires_grad=rng.random() < 0.75)
 
 
 def loop(cell, xs, state, lengths=None):
@@ -20,9 +32,8 @@ def loop(cell, xs, state, lengths=None):
     for t, x in enumerate(xs):
         y, new = cell(x, state)
         if lengths is not None:
-            exists = (t < lengths)[:, None]
-            y = torch.where(exists, y, 0)
-            new = [torch.where(exists, *pair) for pair in zip(new, state, strict=True)]
+            y = _where(t < lengths, y, torch.zeros(()))
+            new = [_where(t < lengths, *pair) for pair in zip(new, state, strict=True)]
         ys.append(y)
         state = new
     return torch.stack(ys), state
@@ -31,27 +42,27 @@ def loop(cell, xs, state, lengths=None):
 class RandomCell(nn.Module):
     """A chain of operations, whose further operands are any earlier values or parameters."""
 
+    NAMES = (*OPERATIONS, *WITH_WEIGHTS)
+
     def __init__(self, rng, names):
         super().__init__()
         self.names = names
         width = rng.choice(WIDTHS)
         others = rng.choices([width, *rng.sample(WIDTHS, 2)], k=rng.choice([0, 0, 0, 1, 1, 2]))
-        self.input_width, self.state_widths = width, [width, *others]
+        self.input_width, self.state_shapes = width, [(w,) for w in (width, *others)]
         self.tensors, self.steps = nn.ParameterList(), []
-        self.widths = [self.input_width, *self.state_widths]
+        self.widths = [width, width, *others]
         last = self._add("add", 0, 1)
         for name in names:
             last = self._add(name, last, *self._operands(rng, name, self.widths[last]))
         self.results = [last]
-        for width in self.state_widths:
+        for (width,) in self.state_shapes:
             terms = (self._fit(rng, last, width), self._any(rng, width))
             self.results.append(self._add("next state", *terms))
 
     def _tensor(self, rng, *shape):
         """Negative numbers stand for tensors."""
-        generator = torch.Generator().manual_seed(rng.getrandbits(32))
-        value = torch.randn(shape, generator=generator) / (shape[-1] ** 0.5 if shape[1:] else 1)
-        self.tensors.append(nn.Parameter(value, requires_grad=rng.random() < 0.75))
+        self.tensors.append(_draw_parameter(rng, shape))
         return -len(self.tensors)
 
     def _operands(self, rng, name, width):
@@ -104,11 +115,57 @@ class RandomCell(nn.Module):
         return values[self.results[0]], [values[i] for i in self.results[1:]]
 
 
+def _fitted(x, order, shape):
+    """Permutes the axes beside the rows, then cuts or repeats each."""
+    x = x.permute(0, *order)
+    for axis, extent in enumerate(shape, 1):
+        if x.shape[axis] < extent:
+            x = x.repeat_interleave(-(-extent // x.shape[axis]), axis)
+        x = x.narrow(axis, x.shape[axis] - extent, extent)
+    return x
+
+
+class RandomShapedCell(nn.Module):
+    """A chain of operations on three axes, whose operands are random views of earlier values."""
+
+    NAMES = (*SHAPED, *SHAPED_WITH_WEIGHTS)
+
+    def __init__(self, rng, names):
+        super().__init__()
+        self.shape = tuple(rng.choices(EXTENTS, k=3))
+        self.input_width, self.state_shapes = math.prod(self.shape), [self.shape]
+        self.tensors, self.steps = nn.ModuleList(), []
+        values = [torch.ones(2, *self.shape)] * 3
+        for name in names:
+            order = rng.sample([1, 2, 3], 3)
+            shape = values[-1].permute(0, *order).shape[1:]
+            count = SHAPED[name].__code__.co_argcount - 1 if name in SHAPED else 0
+            others = [(rng.randrange(len(values)), rng.sample([1, 2, 3], 3)) for _ in range(count)]
+            shapes = [] if name in SHAPED else SHAPED_WITH_WEIGHTS[name][1](*shape)
+            self.tensors.append(nn.ParameterList(_draw_parameter(rng, one) for one in shapes))
+            self.steps.append((name, shape, [(-1, order), *others]))
+            values.append(self._compute(self.steps[-1], self.tensors[-1], values))
+        self.last_order = rng.sample([1, 2, 3], 3)
+
+    def _compute(self, step, weights, values):
+        name, shape, operands = step
+        given = [_fitted(values[i], order, shape) for i, order in operands]
+        return (SHAPED.get(name) or SHAPED_WITH_WEIGHTS[name][0])(*given, *weights)
+
+    def forward(self, x, state):
+        x = x.unflatten(1, self.shape)
+        values = [x, state[0], x + state[0]]
+        for step, weights in zip(self.steps, self.tensors, strict=True):
+            values.append(self._compute(step, weights, values))
+        new = _fitted(values[-1], self.last_order, self.shape) + 0.5 * state[0]
+        return values[-1].flatten(1), [new.tanh()]
+
+
 @dataclass
 class Case:
     """A cell, its arguments, and the weights of its results in a loss."""
 
-    cell: RandomCell
+    cell: nn.Module
     xs: torch.Tensor
     starts: list
     weights: list
@@ -148,25 +205,25 @@ def _is_tame(case, lengths):
     return True
 
 
-def _draw_case(rng, names, steps, batch, lengths):
+def _draw_case(rng, kind, names, steps, batch, lengths):
     for _ in range(100):
         generator = torch.Generator().manual_seed(rng.getrandbits(32))
-        cell = RandomCell(rng, rng.sample(names, len(names)))
+        cell = kind(rng, rng.sample(names, len(names)))
         xs = torch.randn(steps, batch, cell.input_width, generator=generator).requires_grad_()
         # A start of zeros puts many operators on their kinks.
         size = rng.choice([0, 1])
-        starts = [size * torch.randn(batch, w, generator=generator) for w in cell.state_widths]
+        starts = [size * torch.randn(batch, *s, generator=generator) for s in cell.state_shapes]
         starts = [start.requires_grad_(rng.random() < 0.7) for start in starts]
-        shapes = [(steps, batch, cell.widths[cell.results[0]]), *(s.shape for s in starts)]
+        shapes = [(steps, *cell(xs[0], starts)[0].shape), *(s.shape for s in starts)]
         case = Case(cell, xs, starts, [torch.randn(s, generator=generator) for s in shapes])
         if _is_tame(case, lengths):
             return case
     raise AssertionError(f"no tame cell is made of {names}")
 
 
-def dealt_names(seed, count):
+def dealt_names(seed, kind, count):
     """The operations of `count` cells. Each is dealt once before any is dealt again."""
-    rng, names = random.Random(seed), [*OPERATIONS, *WITH_WEIGHTS]
+    rng, names = random.Random(seed), kind.NAMES
     deck = itertools.chain.from_iterable(rng.sample(names, len(names)) for _ in itertools.count())
     return [list(itertools.islice(deck, OPERATIONS_IN_A_CELL)) for _ in range(count)]
 
@@ -184,10 +241,10 @@ class Bundle(nn.Module):
         return torch.cat([y for y, _ in results], 1), [state for _, state in results]
 
 
-def draw_cases(seed, hands):
+def draw_cases(seed, kind, hands):
     """A case for each list of operations, and the rows' lengths or None."""
     rng = random.Random(seed)
     steps, batch = rng.randint(2, 5), rng.choice([1, 2, 3, 5, 9])
     lengths = torch.tensor([steps, *(rng.randint(0, steps) for _ in range(batch - 1))])
     lengths = lengths.flip(0) if rng.random() < 0.5 else None
-    return [_draw_case(rng, names, steps, batch, lengths) for names in hands], lengths
+    return [_draw_case(rng, kind, names, steps, batch, lengths) for names in hands], lengths
