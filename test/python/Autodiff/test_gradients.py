@@ -7,12 +7,12 @@ import pytest
 from safetensors.numpy import load_file
 
 import rnnc
-from language.harness import EXAMPLES, quick_example, write_model
+from language.harness import EXAMPLES, QUICK_EXAMPLES, write_model
 from support.cli import run_process, run_rnnc
 from support.exports import noise
 
 SCHEDULES = ["sequential", "hidden", "slices", "wavefront", "bidirectional", "tasks"]
-MODELS = sorted(path.stem for path in EXAMPLES.glob("*.rnn"))
+MODELS = [f"{name}.rnn" for name in QUICK_EXAMPLES]
 
 # What the examples leave out: every function, far offsets and their inits, and shared tensors.
 ODDITIES = """\
@@ -52,11 +52,10 @@ def check_gradients(model, *flags):
 
 
 @pytest.mark.parametrize(("example", "schedule"), list(zip(MODELS, itertools.cycle(SCHEDULES))))
-def test_example(example, schedule, tmp_path):
+def test_example(example, schedule):
     sizes = ["Y=3", "X=4"] if "2d" in example else ["T=9"]
     flags = [f"--size={size}" for size in sizes]
-    model = quick_example(example, tmp_path)
-    check_gradients(model, "--threads=2", f"--schedule={schedule}", *flags)
+    check_gradients(EXAMPLES / example, "--threads=2", f"--schedule={schedule}", *flags)
 
 
 @pytest.mark.parametrize("flags", ["--threads 1", "--threads 3 --schedule hidden --gemm onednn"])

@@ -10,9 +10,9 @@ from language.cells import Weights
 from language.harness import (
     EXAMPLES,
     FORCED_SCHEDULES,
+    QUICK_EXAMPLES,
     assert_computes,
     compile_model,
-    quick_example,
 )
 from language.references import REFERENCES
 
@@ -33,8 +33,6 @@ def reference_run(name):
 
     # Padding is NaN, so that it shows if it leaks.
     x = np.full((*shape, *reference.shape), np.nan, np.float32)
-    if reference.symbols:
-        x = random.integers(reference.symbols, size=shape, dtype=np.int32)
     inputs = {reference.source: x}
     for axis, lengths in enumerate(reference.lengths):
         inputs[lengths] = extents[:, axis].copy()
@@ -44,11 +42,9 @@ def reference_run(name):
     expected = {}
     for row, extent in enumerate(extents):
         valid = (*map(slice, extent), row)
-        if not reference.symbols:
-            x[valid] = random.standard_normal((*extent, *reference.shape))
+        x[valid] = random.standard_normal((*extent, *reference.shape))
         states = {state: inputs[state][row].astype(np.float64) for state in reference.states}
-        steps = x[valid] if reference.symbols else x[valid].astype(np.float64)
-        outputs = reference.row(weights, steps, **states)
+        outputs = reference.row(weights, x[valid].astype(np.float64), **states)
         for output, value in outputs.items():
             outer, index = (shape, valid) if output == reference.sequence else (shape[-1:], row)
             inner = value.shape[len(outer) - 1 :]
@@ -57,7 +53,7 @@ def reference_run(name):
 
 
 def test_every_example_has_a_reference():
-    assert {path.stem for path in EXAMPLES.glob("*.rnn")} == REFERENCES.keys()
+    assert set(QUICK_EXAMPLES) == REFERENCES.keys()
 
 
 @pytest.mark.parametrize(
@@ -70,5 +66,5 @@ def test_every_example_has_a_reference():
 )
 def test_example_matches_numpy(name, schedule, tmp_path):
     tensors, inputs, expected = reference_run(name)
-    library = compile_model(quick_example(name, tmp_path), tensors, tmp_path, schedule)
+    library = compile_model(EXAMPLES / f"{name}.rnn", tensors, tmp_path, schedule)
     assert_computes(library, inputs, expected)

@@ -31,7 +31,7 @@ def tokens(text):
 
 def numpy_logits(folder, text):
     tensors = load_file(folder / "weights.safetensors")
-    return rwkv7(lambda name, *_: tensors[name].astype(float), list(text), blocks=12)["logits"]
+    return rwkv7(lambda name, *_: tensors[name].astype(float), list(text))["logits"]
 
 
 def assert_published(outputs, folder):

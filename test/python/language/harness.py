@@ -6,6 +6,8 @@ from safetensors.numpy import save_file
 from support.cli import ROOT, run_rnnc
 
 EXAMPLES = ROOT / "examples" / "models"
+# RWKV-7 takes long to compile, and has tests of its own.
+QUICK_EXAMPLES = sorted({path.stem for path in EXAMPLES.glob("*.rnn")} - {"rwkv7"})
 FORCED_SCHEDULES = ("sequential", "hidden", "slices", "wavefront", "bidirectional", "tasks")
 
 
@@ -14,15 +16,6 @@ def write_model(directory, source):
     path = directory / "model.rnn"
     path.write_bytes(source.encode())
     return path
-
-
-def quick_example(name, directory):
-    """The path of an example. RWKV-7 keeps two of its blocks, as twelve take long to compile."""
-    path = EXAMPLES / f"{name}.rnn"
-    if name != "rwkv7":
-        return path
-    before, after = path.read_text(encoding="utf-8").split("L = 12")
-    return write_model(directory, f"{before}L = 2{after}")
 
 
 def write_weights(directory, tensors):

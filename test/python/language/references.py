@@ -13,7 +13,7 @@ from language.cells import scan, scan_backward, sigmoid, zeros
 class Reference:
     """`row(weights, x, **states)` gives the outputs: `sequence` at every step, others once a row.
 
-    The model calls its input `source`. With `symbols`, that holds integers below this number.
+    The model calls its input `source`.
     """
 
     row: Callable
@@ -22,7 +22,6 @@ class Reference:
     states: dict[str, tuple[int, ...]]
     source: str
     sequence: str
-    symbols: int | None
 
 
 REFERENCES = {}
@@ -32,13 +31,13 @@ def as_shape(shape):
     return (shape,) if isinstance(shape, int) else shape
 
 
-def example(shape, lengths=(), source="x", sequence="y", symbols=None, **states):
+def example(shape, lengths=(), source="x", sequence="y", **states):
     """Registers the reference of the example that has the function's name."""
     states = {name: as_shape(state) for name, state in states.items()}
 
     def register(row):
         REFERENCES[row.__name__] = Reference(
-            row, as_shape(shape), lengths, states, source, sequence, symbols
+            row, as_shape(shape), lengths, states, source, sequence
         )
         return row
 

@@ -178,11 +178,9 @@ def channel_mixing(w, u):
     return np.maximum(hidden, 0) ** 2 @ w("value.weight", 64, 256).T
 
 
-@example((), source="token", sequence="logits", symbols=256)
-def rwkv7(w, tokens, blocks=2):
-    """`quick_example` keeps two of the twelve blocks."""
+def rwkv7(w, tokens):
     x, first_values = layer_norm(w, "blocks.0.ln0", w("emb.weight", 256, 64)[tokens]), None
-    for n in range(blocks):
+    for n in range(12):
         block = scoped(w, f"blocks.{n}.")
         said, values = time_mixing(scoped(block, "att."), layer_norm(block, "ln1", x), first_values)
         if n == 0:
