@@ -92,6 +92,8 @@ class Recurrent(nn.Module):
         for name, tensor in inputs.items():
             check_tensor(name, tensor)
         shapes = (tuple(xs.shape[2:]), *(tuple(start.shape[1:]) for start in starts))
+        if empty := [list(shape) for shape in shapes if 0 in shape]:
+            raise Error(f"a row of xs or of the state has the shape {empty[0]}, which is empty")
         self._layout = (shapes, structure)
         traces, held = self._current()
         is_recorded = torch.is_grad_enabled()

@@ -217,6 +217,11 @@ def test_input_that_is_no_tensor():
         rnnc.torch.Recurrent(Cell(None))([torch.ones(2, WIDTH)], torch.ones(2, WIDTH))
 
 
+def test_rows_without_elements():
+    with pytest.raises(rnnc.Error, match=r"shape \[0, 3\], which is empty"):
+        rnnc.torch.Recurrent(Cell(None))(torch.ones(2, 2, WIDTH), torch.ones(2, 0, 3))
+
+
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="nn.LSTM is then traced")
 def test_whole_lstm_in_a_cell():
     lstm = nn.LSTM(WIDTH, WIDTH)
