@@ -10,6 +10,7 @@ from benchmarks import (
     decoding,
     endurance,
     modern,
+    modern_training,
     neighbours,
     page,
     precision,
@@ -63,6 +64,7 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("custom", custom.__doc__)
     add("ragged", ragged.__doc__)
     add("training", training.__doc__, training.CASES)
+    add("modern-training", modern_training.__doc__, modern_training.CASES)
     add("precision", precision.__doc__, precision.CASES)
     add("schedules", schedules.__doc__, stacks.ALL_CASES)
     add("scaling", scaling.__doc__)
@@ -89,6 +91,8 @@ def run_suite(arguments: argparse.Namespace) -> Report:
             ragged.run(report, rounds)
         case "training":
             training.run(report, arguments.cases, rounds)
+        case "modern-training":
+            modern_training.run(report, arguments.cases, rounds)
         case "precision":
             precision.run(report, arguments.cases, rounds)
         case "schedules":
