@@ -35,6 +35,13 @@ def DropGradientsPass : Rnnc_Pass<"rnn-drop-gradients"> {
   let summary = "Drop what only differentiation needs";
 }
 
+def RaiseLayersPass : Rnnc_Pass<"rnn-raise-layers"> {
+  let summary = "Put the work around a shaped recurrence on its steps and rows";
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def FuseSystemsPass : Rnnc_Pass<"rnn-fuse-systems"> {
   let summary = "Find the layer stack: merge systems that feed one another";
   let dependentDialects = ["::mlir::tensor::TensorDialect"];

@@ -24,6 +24,7 @@ void rnnc::addTrainingStage(OpPassManager &passes,
 
 void rnnc::addStackPasses(OpPassManager &passes, const PipelineOptions &) {
   passes.addPass(createDropGradientsPass());
+  passes.addPass(createRaiseLayersPass());
   passes.addPass(createCSEPass());
   passes.addPass(createFuseSystemsPass());
   passes.addPass(createSimplifyCellsPass());

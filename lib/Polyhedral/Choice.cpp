@@ -23,8 +23,10 @@ Choice::Choice(const Problem &problem, const target::Description &cpu,
   stepRanges = {{0, 1}, {2, 4}, {8, 20}, {40, 90}, {200, 400}};
   rowRanges = {{0, 1}, {2, 2}, {3, 3},   {4, 4},
                {5, 5}, {6, 8}, {14, 16}, {28, 48}};
+  if (problem.period() > 1)
+    stepRanges.push_back({2048, 8192});
   // Longer runs repeat themselves, and only take longer to simulate.
-  constexpr int64_t longestSample = 1024;
+  int64_t longestSample = problem.period() > 1 ? 8192 : 1024;
   if (problem.sizes.front() >= 0)
     stepRanges = {{0, std::clamp<int64_t>(problem.sizes[0], 1, longestSample)}};
   if (problem.sizes.back() >= 0)

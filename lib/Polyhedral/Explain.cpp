@@ -199,6 +199,25 @@ static Sizes sizesOf(System system, ArrayRef<int64_t> sizes) {
           valueOf(system.getRows())};
 }
 
+/// Nothing unless it compares sizes.
+static std::optional<bool> decide(Value condition, ArrayRef<int64_t> sizes) {
+  if (auto both = condition.getDefiningOp<arith::AndIOp>()) {
+    std::optional<bool> a = decide(both.getLhs(), sizes),
+                        b = decide(both.getRhs(), sizes);
+    return a && b ? std::optional(*a && *b) : std::nullopt;
+  }
+  auto compare = condition.getDefiningOp<arith::CmpIOp>();
+  if (!compare || !expressionOf(compare.getLhs()) ||
+      !expressionOf(compare.getRhs()))
+    return std::nullopt;
+  auto valueOf = [&](Value size) {
+    return APInt(64, evaluate(expressionOf(size), {}, sizes), true);
+  };
+  return arith::applyCmpPredicate(compare.getPredicate(),
+                                  valueOf(compare.getLhs()),
+                                  valueOf(compare.getRhs()));
+}
+
 FailureOr<Explanation> rnnc::explain(ModuleOp module,
                                      const SchedulePassOptions &options,
                                      ArrayRef<int64_t> sizes) {
@@ -207,6 +226,10 @@ FailureOr<Explanation> rnnc::explain(ModuleOp module,
     return failure();
   Explainer explainer(*cpu, options);
   auto add = [&](auto system) -> WalkResult {
+    if (auto choice = dyn_cast<scf::IfOp>(system->getParentOp());
+        choice && decide(choice.getCondition(), sizes) ==
+                      (system->getBlock() != choice.thenBlock()))
+      return WalkResult::advance();
     auto plan = module.lookupSymbol<sched::PlanOp>(system.getPlanAttr());
     return withIsl(module.getLoc(), [&](isl::ctx ctx) {
       explainer.add(Problem(ctx, plan), sizesOf(system, sizes));

@@ -325,10 +325,14 @@ void Causality::visitReshape(Operation *op) {
                            std::multiplies<>());
   };
   auto expand = dyn_cast<tensor::ExpandShapeOp>(op);
-  Shape shape =
-      expand ? expressionsOf(op->getContext(), expand.getMixedOutputShape())
-             : Shape(cast<ShapedType>(op->getResult(0).getType()).getRank(),
-                     sizeOf(fact.shape));
+  Shape shape;
+  if (expand)
+    shape = expressionsOf(op->getContext(), expand.getMixedOutputShape());
+  else
+    for (ArrayRef<int64_t> axes :
+         cast<tensor::CollapseShapeOp>(op).getReassociationIndices())
+      shape.push_back(sizeOf(ArrayRef(facts[op->getOperand(0)].shape)
+                                 .slice(axes.front(), axes.size())));
   std::optional<unsigned> before = timeAxisOf(fact.shape),
                           after = timeAxisOf(shape);
   if (before && (!after || fact.shape[*before] != shape[*after] ||

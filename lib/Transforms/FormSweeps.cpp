@@ -1,5 +1,5 @@
-// Gives each sweep a cell. What remains of the other cells is cut where a sweep
-// comes between its ops.
+// Gives each sweep a cell. The work outside all recurrences is gathered in as
+// few cells as the sweeps and shifts allow, so that it fuses into few kernels.
 
 #include "Sweeps.h"
 #include "mlir/IR/Matchers.h"
@@ -41,7 +41,7 @@ private:
   rnn::SystemOp system;
   const OpGraph &graph;
   rnnc::Builder builder;
-  /// By the sweeps before it, then by the number of its cell's first op.
+  /// By depth, then by sweep, or within another recurrence by cell.
   std::map<std::pair<int64_t, int64_t>, Piece> pieces;
   DenseMap<Operation *, Piece *> owners;
   /// For the values that pass between pieces.
@@ -50,25 +50,53 @@ private:
 };
 } // namespace
 
+/// For each op, the most recurrences and shifts on a way to it. `cycles` has a
+/// number for each sweep and other recurrence, and 0 for the ops outside them.
+static std::vector<int64_t> findDepths(const OpGraph &graph,
+                                       ArrayRef<int64_t> cycles) {
+  std::vector<int64_t> depths(graph.ops.size());
+  DenseMap<int64_t, int64_t> ofCycles;
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (const rnn::Recurrence &recurrence : graph.recurrences) {
+      for (unsigned reader : recurrence.members) {
+        int64_t own = cycles[reader], depth = ofCycles.lookup(own);
+        for (auto [source, shift] : llvm::map_range(
+                 graph.ops[reader]->getOperands(), OpGraph::originOf)) {
+          unsigned writer = source ? graph.numbers.at(source) : reader;
+          if (source && (own == 0 || cycles[writer] != own))
+            depth = std::max(depth,
+                             depths[writer] + (shift || cycles[writer] != own));
+        }
+        if (own != 0)
+          ofCycles[own] = depth;
+        changed |= std::exchange(depths[reader], depth) != depth;
+      }
+    }
+  }
+  return depths;
+}
+
 Regrouping::Regrouping(rnn::SystemOp system, const OpGraph &graph,
                        ArrayRef<Sweep> sweeps)
     : system(system), graph(graph),
       builder(system.getLoc(), &system.getBody()->back()) {
-  std::vector<int64_t> depths(graph.ops.size());
-  for (const Sweep &sweep : sweeps)
-    for (BitVector after = graph.downstreamOf(sweep.members);
-         unsigned op : after.set_bits())
-      ++depths[op];
-  for (auto [index, op] : llvm::enumerate(graph.ops)) {
-    const Sweep *sweep = llvm::find_if(
-        sweeps, [&](const Sweep &one) { return one.members[index]; });
-    int64_t key = sweep == sweeps.end()
-                      ? graph.numbers.at(&op->getBlock()->front())
-                      : sweeps.begin() - sweep - 1;
-    Piece &piece = *(owners[op] = &pieces[{depths[index], key}]);
-    piece.sweep = sweep == sweeps.end() ? nullptr : sweep;
+  std::vector<int64_t> cycles(graph.ops.size());
+  for (const rnn::Recurrence &recurrence : graph.recurrences)
+    for (unsigned member : recurrence.members)
+      cycles[member] =
+          recurrence.directions[0] == 0 ? 0 : recurrence.members[0] + 1;
+  for (auto [index, sweep] : llvm::enumerate(sweeps))
+    for (unsigned member : sweep.members.set_bits())
+      cycles[member] = -int64_t(index) - 1;
+  std::vector<int64_t> depths = findDepths(graph, cycles);
+  for (auto [op, cycle, depth] : llvm::zip(graph.ops, cycles, depths)) {
+    Piece &piece =
+        *(owners[op] = &pieces[{
+              depth, cycle > 0 ? graph.numbers.at(&op->getBlock()->front()) + 1
+                               : cycle}]);
+    piece.sweep = cycle < 0 ? &sweeps[-cycle - 1] : nullptr;
     if (!piece.model ||
-        (graph.recurrenceOf(op).directions[0] != 0 && piece.sweep))
+        (cycle < 0 && graph.recurrenceOf(op).directions[0] != 0))
       piece.model = cast<rnn::CellOp>(op->getParentOp());
   }
 }
@@ -177,8 +205,7 @@ struct FormSweeps : rnnc::impl::FormSweepsPassBase<FormSweeps> {
         return;
       OpGraph graph(system);
       std::vector<Sweep> sweeps = findSweeps(graph);
-      if (!sweeps.empty())
-        Regrouping(system, graph, sweeps).apply();
+      Regrouping(system, graph, sweeps).apply();
     });
   }
 };

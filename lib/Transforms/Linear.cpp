@@ -34,6 +34,8 @@ static std::string findCurvature(const Linearity &linearity, Operation *op) {
   StringRef name = fold     ? rnn::stringifyReduction(fold.getKind())
                    : reduce ? rnn::stringifyReduction(reduce.getKind())
                             : op->getName().stripDialect();
+  if (llvm::is_contained({"absf", "maximumf", "minimumf"}, name))
+    name = name.take_front(3);
   return llvm::formatv("the state goes through '{0}'", name);
 }
 

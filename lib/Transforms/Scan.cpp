@@ -41,6 +41,7 @@ private:
   Value uniform(double number);
   void addCopy();
   SmallVector<Value> addRun(std::optional<size_t> unit);
+  SmallVector<Value> addRuns();
   ValueRange addCarry(ValueRange ends);
   void readUpstreamFromCopy();
 
@@ -51,6 +52,10 @@ private:
   rnnc::Builder builder;
   IRMapping copies;
   DenseMap<Value, Value> exported;
+  /// Of the cell with all runs.
+  std::unique_ptr<Block> runs = std::make_unique<Block>();
+  llvm::MapVector<Value, Value> arguments;
+  SmallVector<Value> pending;
 };
 } // namespace
 
@@ -84,17 +89,17 @@ void Scanner::addCopy() {
 }
 
 /// Runs each block from zero, or without the terms that ignore the state from
-/// one in the state `unit`. Gives the states at the blocks' ends.
+/// one in the state `unit`. Gives the next states.
 SmallVector<Value> Scanner::addRun(std::optional<size_t> unit) {
-  auto body = std::make_unique<Block>();
   rnnc::Builder inside = builder;
-  inside.setInsertionPointToEnd(body.get());
-  SmallVector<Value> reads, pending;
+  inside.setInsertionPointToEnd(runs.get());
   auto read = [&](Value sequence) {
-    reads.push_back(sequence);
-    return body->addArgument(
-        rnn::vectorType(builder.getContext(), rnn::widthOf(sequence)),
-        builder.getLoc());
+    Value &argument = arguments[sequence];
+    if (!argument)
+      argument = runs->addArgument(
+          rnn::vectorType(builder.getContext(), rnn::widthOf(sequence)),
+          builder.getLoc());
+    return argument;
   };
   DenseMap<Value, Value> values;
   for (auto [index, state] : llvm::enumerate(linear.states)) {
@@ -133,13 +138,22 @@ SmallVector<Value> Scanner::addRun(std::optional<size_t> unit) {
     clone->setOperands(operands);
     return values[key] = clone->getResult(0);
   };
-  auto next = llvm::map_to_vector(linear.states, [&](rnn::Read state) {
+  return llvm::map_to_vector(linear.states, [&](rnn::Read state) {
     return valueOf(OpGraph::yieldedFor(state.source), valueOf);
   });
-  StringRef name =
-      rnn::Read(linear.states[0]).source.getDefiningOp<rnn::CellOp>().getName();
-  rnn::CellOp cell = buildCell(builder, name + (unit ? "_decay" : "_block"),
-                               reads, std::move(body), next);
+}
+
+/// Gives the states of all runs at the blocks' ends.
+SmallVector<Value> Scanner::addRuns() {
+  SmallVector<Value> next = addRun(std::nullopt);
+  for (size_t unit = 0; unit < linear.states.size(); ++unit)
+    next.append(addRun(unit));
+  auto model = rnn::Read(linear.states[0]).source.getDefiningOp<rnn::CellOp>();
+  builder.setLoc(model.getLoc());
+  rnn::CellOp cell =
+      buildCell(builder, model.getName() + "_block",
+                llvm::to_vector(llvm::make_first_range(arguments)),
+                std::move(runs), next);
   SmallVector<Value> ends;
   for (auto [placeholder, sequence] : llvm::zip(pending, cell.getResults())) {
     resolvePlaceholder(placeholder, sequence);
@@ -156,7 +170,8 @@ ValueRange Scanner::addCarry(ValueRange ends) {
   size_t count = linear.states.size();
   auto body = std::make_unique<Block>();
   builder.setInsertionPointToEnd(body.get());
-  SmallVector<Value> pending, reads;
+  pending.clear();
+  SmallVector<Value> reads;
   for (size_t state = 0; state < count; ++state) {
     pending.push_back(buildPlaceholder(builder, width));
     reads.push_back(rnn::ShiftOp::create(builder, pending.back(),
@@ -232,9 +247,7 @@ void Scanner::readUpstreamFromCopy() {
 
 void Scanner::apply() {
   addCopy();
-  SmallVector<Value> ends = addRun(std::nullopt);
-  for (size_t unit = 0; unit < linear.states.size(); ++unit)
-    ends.append(addRun(unit));
+  SmallVector<Value> ends = addRuns();
   ValueRange carried = addCarry(addResults(copy, ends));
   builder.setInsertionPointToStart(system.getBody());
   for (auto [state, tensor] : llvm::zip(linear.states, carried)) {
@@ -266,7 +279,8 @@ static bool scanOneRecurrence(rnn::SystemOp system, int64_t period) {
 /// Whether only rows could give a second thread work otherwise.
 static bool hasOnlyNarrowRecurrence(rnn::SystemOp system) {
   constexpr int64_t widest = 16;
-  if (system.getPlan() || system.getOps<rnn::ShiftOp>().empty() ||
+  if (system.getPlan() || !isa<func::FuncOp>(system->getParentOp()) ||
+      system.getOps<rnn::ShiftOp>().empty() ||
       system
           .walk([](Operation *op) {
             bool isNarrow =

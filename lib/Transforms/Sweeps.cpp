@@ -16,6 +16,7 @@ private:
   bool isWorthwhile(const Sweep &sweep) const;
   BitVector statesFor(const Sweep &sweep) const;
   void grow(Sweep &sweep);
+  bool joinLast(Sweep &sweep);
 
   OpGraph &graph;
   /// The views, and the elementwise work on them outside any recurrence.
@@ -160,6 +161,26 @@ void SweepFinder::grow(Sweep &sweep) {
   graph.tie(sweep.members);
 }
 
+/// Unconnected recurrences of one cell share their reads, and the cost of a
+/// step.
+bool SweepFinder::joinLast(Sweep &sweep) {
+  const Sweep &last = sweeps.back();
+  BitVector both = sweep.members;
+  both |= last.members;
+  auto cellOf = [&](const Sweep &one) {
+    return graph.ops[one.members.find_first()]->getParentOp();
+  };
+  if (cellOf(sweep) != cellOf(last) || sweep.width != last.width ||
+      graph.downstreamOf(last.members).anyCommon(sweep.members))
+    return false;
+  std::optional<Sweep> joined = describe(both);
+  if (!joined || joined->mostSlices != sweep.mostSlices)
+    return false;
+  sweep = *joined;
+  graph.tie(both);
+  return true;
+}
+
 std::vector<Sweep> SweepFinder::find() {
   auto start = [&](const rnn::Recurrence &recurrence) -> std::optional<Sweep> {
     if (recurrence.directions[0] == 0 || taken[recurrence.members[0]])
@@ -171,6 +192,8 @@ std::vector<Sweep> SweepFinder::find() {
   for (const rnn::Recurrence &recurrence : graph.recurrences) {
     if (std::optional<Sweep> sweep = start(recurrence);
         sweep && sweep->period > 1) {
+      if (!sweeps.empty() && joinLast(*sweep))
+        sweeps.pop_back();
       taken |= sweep->members;
       sweeps.push_back(*sweep);
     }

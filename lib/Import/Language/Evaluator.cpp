@@ -228,9 +228,9 @@ void Evaluator::bindArguments(const Expression &call, const Scope &caller,
   for (auto [declaration, argument] : llvm::zip(declared, arguments)) {
     rnn::Extents shape = evaluateShape(declaration, scope.constants);
     Term local = Term::ofShape(shape);
-    if (argument.width > 0 && !argument.number &&
+    if (algebra.builder && !argument.number &&
         argument.shape().size() != shape.size())
-      refuseShapes(
+      refuseAt(
           call.text,
           "'{0}' of '{1}' has {2} ax{3}s, but what is passed has the shape {4}",
           declaration.name.text, call.text, shape.size(),
@@ -315,7 +315,21 @@ Terms Evaluator::evaluate(const Expression &expression, const Scope &scope) {
       llvm::map_to_vector(expression.operands, [&](const Expression &one) {
         return evaluateOne(one, scope);
       });
-  return {atPlace(text, [&] { return algebra.applyOperator(text, operands); })};
+  try {
+    return {
+        atPlace(text, [&] { return algebra.applyOperator(text, operands); })};
+  } catch (const ShapeError &error) {
+    postpone(error);
+    return {Term()};
+  }
+}
+
+/// During inference, the shapes may be guesses that are yet to grow.
+void Evaluator::postpone(const ShapeError &error) {
+  if (algebra.builder || readsRests)
+    throw ShapeError(error);
+  if (!mismatch)
+    mismatch = error;
 }
 
 Terms Evaluator::evaluateShapeCall(const Expression &call,
@@ -355,8 +369,14 @@ Terms Evaluator::evaluateShapeCall(const Expression &call,
       given.integers.push_back(integerOf(operand));
     }
   }
-  return isKnown || call.text == "split" ? function.apply(algebra, given)
-                                         : Terms{Term()};
+  if (!isKnown && call.text != "split")
+    return {Term()};
+  try {
+    return function.apply(algebra, given);
+  } catch (const ShapeError &error) {
+    postpone(error);
+    return Terms(call.text == "split" ? given.integers[0] : 1);
+  }
 }
 
 Terms Evaluator::evaluateCall(const Expression &call, const Scope &scope) {

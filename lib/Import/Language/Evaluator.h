@@ -37,6 +37,9 @@ public:
   const Stage *stage = nullptr;
   /// Once inference has found the exact variables.
   bool readsRests = false;
+  void postpone(const ShapeError &error);
+  /// The first error that was postponed.
+  std::optional<ShapeError> mismatch;
 
 private:
   struct Scope {

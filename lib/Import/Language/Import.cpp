@@ -39,9 +39,10 @@ static SmallVector<ReassociationIndices> groupAxes(int64_t open,
 /// Parameters that are inputs come last, but may be there already.
 static void addInputs(Model &model, Signature &signature) {
   rnnc::Builder &builder = model.builder;
+  unsigned numArguments = 0;
   auto addArgument = [&](StringRef name, Type type) {
-    Value argument = builder.getBlock()->insertArgument(model.arguments.size(),
-                                                        type, builder.getLoc());
+    Value argument = builder.getBlock()->insertArgument(numArguments++, type,
+                                                        builder.getLoc());
     model.arguments[name] = argument;
   };
   SmallVector<StringRef> sizes;

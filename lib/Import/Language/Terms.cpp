@@ -203,8 +203,8 @@ Term Algebra::combine(StringRef name, const Term &left, const Term &right) {
   if (!builder)
     return result;
   if (name == "^" || (name == "%" && !isExact))
-    refuseAt(name, "'{0}' takes numbers{1}, not vectors", name,
-             name == "%" ? " and integers" : "");
+    refuseAt(name, "'{0}' takes numbers, {1}", name,
+             name == "%" ? "or an integer and a whole number" : "not vectors");
   auto operandOf = [&](const Term &term) {
     return isExact ? exactOf(*this, term) : broadcast(term, result.shape());
   };

@@ -32,8 +32,6 @@ struct Inference : Reader {
   Network &network;
   Evaluator &evaluator;
   std::set<Result> results;
-  /// The first of the last round.
-  std::optional<ShapeError> mismatch;
 };
 } // namespace
 
@@ -56,7 +54,7 @@ void Inference::propagate() {
   constexpr int mostChanges = 32;
   std::map<std::string, int> changes;
   for (bool learned = true; std::exchange(learned, false);) {
-    mismatch.reset();
+    evaluator.mismatch.reset();
     for (const Equation &equation : network.equations) {
       try {
         for (auto [target, term] :
@@ -65,8 +63,7 @@ void Inference::propagate() {
               learn(network.variables[target], term))
             learned = ++changes[target];
       } catch (const ShapeError &error) {
-        if (!mismatch)
-          mismatch = error;
+        evaluator.postpone(error);
       }
     }
   }
@@ -113,8 +110,8 @@ std::set<Result> language::inferWidths(Network &network, Evaluator &evaluator) {
     inference.learnFromInits(stage);
   evaluator.algebra.assumesNarrow = true;
   inference.propagate();
-  if (inference.mismatch)
-    throw ShapeError(*inference.mismatch);
+  if (std::optional<ShapeError> error = evaluator.mismatch)
+    throw ShapeError(*error);
   for (const Equation &equation : network.equations) {
     for (const std::string &target : equation.targets) {
       if (network.variables[target].width == 0)

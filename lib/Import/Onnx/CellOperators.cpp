@@ -253,3 +253,50 @@ Tensor LoopCell::lookUp(const Tensor &table, const Tensor &indices) {
   checkedWidth(split.inner);
   return wrap({&builder, buildConcat(builder, vectors), float32}, split);
 }
+
+Tensor LoopCell::take(const Tensor &x, const Tensor &indices, int64_t axis) {
+  RowSplit from = splitOf(x.shape, axis), to = splitOf(indices.shape, axis);
+  if (from.holdsRows(axis) || from.rows != to.rows || from.first != to.first ||
+      from.end != to.end ||
+      !llvm::equal(withoutAxes(to, axis).inner, withoutAxes(from, axis).inner,
+                   std::less_equal()))
+    refuse("the indices {0} do not fit the data {1}",
+           net.describe(indices.shape), net.describe(x.shape));
+  int64_t width = checkedWidth(to.inner), extent = from.inner[axis];
+  rnn::Extents strides = rnn::Layout::rowMajor(from.inner).strides;
+  int64_t stride = std::exchange(strides[axis], 0);
+  Value starts = buildVector(net.builder, width, [&](int64_t i) {
+    return double(linearize(
+        delinearize(i, rnn::Layout::rowMajor(to.inner).strides), strides));
+  });
+  Scalar index = vectorOf(indices, to).to(int64);
+  index = select(less(index, 0), index + double(extent), index);
+  // One that is outside its axis has to be outside the vector too.
+  Scalar places = select(both(atMost(0, index), less(index, double(extent))),
+                         index.to(float32) * double(stride) +
+                             Scalar{&builder, starts, float32},
+                         -1);
+  return wrap(moveParts(vectorOf(x, from),
+                        [&](ValueRange part) -> Value {
+                          return rnn::TakeOp::create(
+                              builder, net.builder.getLoc(), starts.getType(),
+                              part[0], places.value);
+                        }),
+              to);
+}
+
+Tensors LoopCell::applyToVectors(
+    ArrayRef<Tensor> matrices,
+    function_ref<Scalars(rnnc::Builder &, Scalars)> compute) {
+  Scalars vectors;
+  RowSplit split;
+  for (const Tensor &matrix : matrices) {
+    split = splitOf(matrix.shape, 1);
+    if (split.inner[0] != 1)
+      refuse("a recurrent layer in a cell needs the loop's rows for its batch");
+    vectors.push_back(vectorOf(matrix, split));
+  }
+  return Tensors(llvm::map_range(compute(builder, vectors), [&](Scalar vector) {
+    return wrap(vector, split.with(1, rnn::widthOf(vector.value)));
+  }));
+}

@@ -33,6 +33,8 @@ struct Iteration {
   function_ref<Result(AffineExpr step, ArrayRef<Tensor> states)> body;
   /// One step of a scanned input, which shows the rows if no state does.
   Tensor sample;
+  /// In place of `starts`, if that depends on data.
+  Tensor firstCondition;
 
 private:
   /// For each state that is taken for a counter, what a step adds.
@@ -149,13 +151,16 @@ std::optional<Tensors> Iteration::tryAsRecurrence(Increments &increments,
   }
   if (increments != guessed)
     return std::nullopt;
+  if (result.condition && !constantOf(rows.count))
+    net.requireStatic(rows.count,
+                      "with a condition that depends on data, the batch");
   if (result.condition && !limit)
     refuse(
         "its condition depends on data, so it needs a trip count as its bound");
 
   AffineExpr steps = countSteps(result.goesOn);
-  Tensors results =
-      cell.finish(steps, carried, result.outputs, result.condition);
+  Tensors results = cell.finish(steps, carried, result.outputs,
+                                result.condition, firstCondition);
   if (result.condition) {
     Tensor reached = results.pop_back_val();
     for (const Tensor &output : ArrayRef(results).drop_front(carried.size()))
@@ -241,6 +246,8 @@ Tensors Iteration::run() {
   }
   Net::Mark start = net.mark();
   try {
+    if (firstCondition)
+      node.extent(1); // Refuses, with the flag that would fix it.
     return unroll();
   } catch (const Refusal &refusal) {
     obstacleToUnrolling = refusal.what();
@@ -273,6 +280,8 @@ static Tensors importLoop(Node &node) {
   Tensors initial;
   for (size_t input = 2; input < node.inputs.size(); ++input)
     initial.push_back(node[input]);
+  Tensor firstCondition =
+      node.has(1) && !node[1].toExtents() ? node.scalar(1, boolean) : Tensor();
   auto body = [&](AffineExpr step, ArrayRef<Tensor> states) {
     Tensors inputs = {Tensor::ofExtents(net.context(), int64, {}, {step}),
                       net.scalar(boolean, 1)};
@@ -281,7 +290,8 @@ static Tensors importLoop(Node &node) {
     if (all.empty() || all[0].type != boolean)
       refuse("its body gives no condition");
     Iteration::Result result = splitResults(ArrayRef(all).drop_front(), states);
-    result.goesOn = node.has(1) ? counterOf(all[0]) : nullptr;
+    result.goesOn =
+        node.has(1) && !firstCondition ? counterOf(all[0]) : nullptr;
     if (node.has(1) && !result.goesOn) {
       if (all[0].size() != 1)
         refuse("its condition has the shape {0}", net.describe(all[0].shape));
@@ -292,8 +302,11 @@ static Tensors importLoop(Node &node) {
   AffineExpr limit = node.has(0) ? node.extent(0) : nullptr;
   if (limit && constantOf(limit) > largestSize)
     limit = nullptr;
-  return Iteration{node, initial, limit, node.has(1) ? node.extent(1) : nullptr,
-                   body}
+  return Iteration{
+      node,          initial,
+      limit,         node.has(1) && !firstCondition ? node.extent(1) : nullptr,
+      body,          Tensor(),
+      firstCondition}
       .run();
 }
 

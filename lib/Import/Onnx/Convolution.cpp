@@ -70,7 +70,9 @@ static Tensor convolve(Node &node, Tensor weights, WindowAxes axes,
   int64_t outputs = *constantOf(weights.shape[0]) / groups,
           inputs = *constantOf(weights.shape[1]);
   net.requireEqual(x.shape[1], net.number(inputs * groups),
-                   "for this W, the number of channels");
+                   "for the input " + net.describe(x.shape) + " and W " +
+                       net.describe(node[1].shape) +
+                       ", the number of channels");
   if (bias)
     net.requireShape(bias, weights.shape[0], "B");
   pruneTaps(x, weights, axes);

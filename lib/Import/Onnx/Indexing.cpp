@@ -75,6 +75,13 @@ static Tensors importGather(Node &node) {
   if (net.cell && net.cell->varies(node[1]) && !net.cell->varies(x) &&
       axis == 0 && (node[1].type == int32 || node[1].type == int64))
     return {net.cell->lookUp(x, node[1])};
+  if (net.cell && net.cell->varies(node[1]) &&
+      (node[1].type == int32 || node[1].type == int64)) {
+    Shape each = x.shape, place(x.rank(), net.number(1));
+    each[axis] = place[axis] = node[1].size();
+    return {net.cell->take(x, node[1].reshape(place).broadcast(each), axis)
+                .reshape(shape)};
+  }
   Tensor indices = checkIndices(net, node[1], x.shape[axis]);
   Shape from;
   for (int64_t other = 0; other < x.rank(); ++other)
@@ -132,6 +139,10 @@ static Scalars indicesOf(const Point &p, int64_t first, int64_t end) {
 static Tensors importGatherElements(Node &node) {
   const Tensor &x = node[0];
   int64_t axis = normalizeAxis(node.getInt("axis", 0), x.rank());
+  if (LoopCell *cell = node.net.cell;
+      cell && cell->varies(node.inputs) && node[1].rank() == x.rank() &&
+      (node[1].type == int32 || node[1].type == int64))
+    return {cell->take(x, node[1], axis)};
   return {generate(node.net, x.type, checkElementIndices(node, axis),
                    [&](Point &p) {
                      Scalars position = indicesOf(p, 0, x.rank());
@@ -325,6 +336,16 @@ static Tensors importTopK(Node &node) {
   net.requireAtLeast(shape[last], net.number(0), "k");
   net.requireAtLeast(x.shape[last], shape[last], "the sorted axis");
 
+  if (net.cell && net.cell->varies(x) && shape[last] == 1) {
+    Tensor index = net.cell->argMax(
+        largest ? node[0]
+                : map(net, x.type, node[0],
+                      [](Point &p) {
+                        return select(equal(p[0], p[0]), -p[0], -INFINITY);
+                      }),
+        axis);
+    return {net.cell->take(node[0], index, axis), index};
+  }
   Value order = iterate(
       net, shape, fill(net, net.scalar(int64, 0), shape),
       [&](Point &p, ValueRange places) {

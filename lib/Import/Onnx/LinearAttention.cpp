@@ -145,9 +145,14 @@ static Tensors importLinearAttention(Node &node) {
     return splitHeads(net, node.typed(input, float32, name), node[0], count,
                       name);
   };
-  Attention attention{read(0, node.getInt("q_num_heads"), "the query"),
-                      read(1, keyHeads, "the key"),
-                      read(2, heads, "the value")};
+  Attention attention{read(0, node.getInt("q_num_heads"), "the query")};
+  // ONNX Runtime lets several heads share a key.
+  if (!node.isStandard() && node[1].rank() == 3 && constantOf(node[1].shape[2]))
+    keyHeads = std::clamp<int64_t>(*constantOf(node[1].shape[2]) /
+                                       *constantOf(attention.query.shape[3]),
+                                   1, std::max<int64_t>(heads, 1));
+  attention.key = read(1, keyHeads, "the key");
+  attention.value = read(2, heads, "the value");
   readRule(node, attention);
   if (node.has(4))
     attention.decay = read(4, heads, "the decay");
@@ -176,6 +181,10 @@ static Tensor activateDecay(Node &node, const Tensor &decay) {
   std::string kind = node.getChoice(
       "gate_activation", {"none", "softplus", "qwen", "sigmoid", "kda"});
   float lowest = node.getFloat("gate_lower_bound", -5);
+  if (lowest >= 0)
+    refuse("'gate_lower_bound' is {0}, and must be negative", lowest);
+  if (node.has(7) != (kind != "none") || node.has(8) != (kind != "none"))
+    refuse("a_log and dt_bias are given just with a 'gate_activation'");
   if (kind == "none" || !decay)
     return decay;
   AffineExpr heads = decay.shape[2];
@@ -201,9 +210,11 @@ static Tensors importGatedDeltaNet(Node &node) {
   Net &net = node.net;
   if (node.isStandard())
     refuse("this operator belongs to the domain 'com.microsoft'");
-  if (node.has(3) || node.has(9) || node.has(10))
-    refuse("'cu_seqlens' and the capture of updates are not supported; pass "
-           "[batch, steps, heads, width]");
+  if (node.has(3))
+    refuse("'cu_seqlens' is not supported; pass [batch, steps, heads, width]");
+  if (node.has(9) || node.has(10))
+    refuse("'{0}' is not supported",
+           node.has(9) ? "capture_count" : "state_update_active");
   requireDefault(node, "state_update_capacity", 0);
   bool isPacked = !node.has(1);
   int64_t leading = node.typed(0, float32).rank() - (isPacked ? 1 : 2);
@@ -288,10 +299,25 @@ static Tensors importCausalConv(Node &node) {
       requireDefault(node, name, 0);
   }
   Tensor x = node.typed(0, float32), weights = node.typed(1, float32);
-  requireRank(x, 3, 3, "the input");
+  requireRank(x, 3, isChannelsLast ? INT64_MAX : 3, "the input");
   requireRank(weights, 3, 3, "the weight");
   auto turned = [&](const Tensor &tensor) {
-    return isChannelsLast ? tensor.moveAxis(1, 2) : tensor;
+    if (!isChannelsLast)
+      return tensor;
+    return tensor
+        .reshape({tensor.shape[0], tensor.shape[1],
+                  product(ArrayRef(tensor.shape).drop_front(2), net.context())})
+        .moveAxis(1, 2);
+  };
+  auto shapeWith = [&](AffineExpr steps) {
+    Shape shape = node[0].shape;
+    shape[isChannelsLast ? 1 : 2] = steps;
+    return shape;
+  };
+  auto turnedBack = [&](const Tensor &tensor) {
+    return isChannelsLast
+               ? tensor.moveAxis(2, 1).reshape(shapeWith(tensor.shape[2]))
+               : tensor;
   };
   x = turned(x);
   constexpr int64_t mostTaps = 256, mostDilation = 1 << 20;
@@ -304,10 +330,8 @@ static Tensors importCausalConv(Node &node) {
   net.requireShape(weights, {x.shape[1], net.number(1), weights.shape[2]},
                    "the weight");
   AffineExpr history = net.number((taps - 1) * dilation);
-  Shape stateShape = {x.shape[0], x.shape[1], history};
-  if (isChannelsLast)
-    std::swap(stateShape[1], stateShape[2]);
-  Tensor all = concatenate(net, {turned(stateOf(node, 3, stateShape)), x}, 2);
+  Tensor all =
+      concatenate(net, {turned(stateOf(node, 3, shapeWith(history))), x}, 2);
   Tensors operands = {node.has(2)
                           ? node.typed(2, float32)
                           : net.scalar(float32, 0).broadcast({x.shape[1]})};
@@ -324,7 +348,7 @@ static Tensors importCausalConv(Node &node) {
       sum = sum + p[2 * tap + 1] * p[2 * tap + 2];
     return isSilu ? sum * sum.apply<rnn::SigmoidOp>() : sum;
   });
-  return {turned(result), turned(all.slice(2, x.shape[2], history))};
+  return {turnedBack(result), turnedBack(all.slice(2, x.shape[2], history))};
 }
 
 Family importer::linearAttentionFamily() {

@@ -203,7 +203,8 @@ static void requireKernelOps(Block &body) {
 }
 
 Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
-                         ArrayRef<Tensor> outputs, const Tensor &goesOn) {
+                         ArrayRef<Tensor> outputs, const Tensor &goesOn,
+                         const Tensor &starts) {
   Tensors given(nextStates);
   if (goesOn) {
     if (rows.count != 1)
@@ -257,7 +258,14 @@ Tensors LoopCell::finish(AffineExpr steps, ArrayRef<Tensor> nextStates,
   if (goesOn)
     rnn::StopOp::create(system.builder, sequences.back());
 
-  Tensors parts = system.finish(), results;
+  SmallVector<Value> lengths;
+  if (starts)
+    lengths.push_back(materialize(
+        net,
+        generate(net, int32, starts.reshape({net.number(1)}), [&](Point &p) {
+          return select(p[0], p.evaluate(steps), 0).to(int32);
+        })));
+  Tensors parts = system.finish(lengths), results;
   ArrayRef<Tensor> remaining = parts;
   for (auto [tensor, split] : llvm::zip(given, splits)) {
     const ElementType *type = tensor.type;

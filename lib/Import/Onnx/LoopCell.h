@@ -31,9 +31,10 @@ public:
   Tensor addState(const Tensor &initial);
   /// Gives the states' final values, then each output with the steps in front.
   /// The step at which `goesOn` is false is the last, and the number of steps
-  /// then follows as a further result.
+  /// then follows as a further result. No step runs unless `starts`.
   Tensors finish(AffineExpr steps, llvm::ArrayRef<Tensor> nextStates,
-                 llvm::ArrayRef<Tensor> outputs, const Tensor &goesOn = {});
+                 llvm::ArrayRef<Tensor> outputs, const Tensor &goesOn = {},
+                 const Tensor &starts = {});
 
   // The operators, in CellOperators.cpp.
   Tensor map(const ElementType *type, llvm::ArrayRef<Tensor> operands,
@@ -48,6 +49,12 @@ public:
              llvm::ArrayRef<AffineExpr> before,
              llvm::ArrayRef<int64_t> spreads);
   Tensor argMax(const Tensor &x, int64_t axis);
+  /// ONNX's GatherElements.
+  Tensor take(const Tensor &x, const Tensor &indices, int64_t axis);
+  /// Calls `compute` on matrices of [rows, channels], as vectors.
+  Tensors
+  applyToVectors(llvm::ArrayRef<Tensor> matrices,
+                 llvm::function_ref<Scalars(Builder &, Scalars)> compute);
   /// The rows of a table, which is the same at every step.
   Tensor lookUp(const Tensor &table, const Tensor &indices);
 

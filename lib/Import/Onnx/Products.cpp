@@ -113,14 +113,22 @@ static Tensors importEinsum(Node &node) {
   SmallVector<std::string> terms;
   std::map<char, int> counts;
   std::map<char, AffineExpr> extents;
+  std::map<char, const Tensor *> owners;
   for (auto [input, term] : llvm::enumerate(given)) {
     const Tensor &x = node.typed(input, node.numeric(0).type);
-    for (auto [label, extent] :
-         llvm::zip(terms.emplace_back(expandEllipsis(term, x.rank())), x.shape))
-      extents[label] =
-          counts[label]++
-              ? net.broadcastShapes({Shape{extents[label]}, Shape{extent}})[0]
-              : extent;
+    for (auto [label, extent] : llvm::zip(
+             terms.emplace_back(expandEllipsis(term, x.rank())), x.shape)) {
+      if (counts[label]++ == 0)
+        std::tie(extents[label], owners[label]) = std::pair(extent, &x);
+      try {
+        extents[label] =
+            net.broadcastShapes({Shape{extents[label]}, Shape{extent}})[0];
+      } catch (const Refusal &) {
+        refuse("the shapes {0} and {1} differ in '{2}'",
+               net.describe(owners[label]->shape), net.describe(x.shape),
+               label);
+      }
+    }
   }
   std::string labels,
       kept = StringRef(equation).contains("->") ? right.str() : "...";

@@ -1,6 +1,7 @@
 // LSTM, GRU and RNN, as cells of ordinary arithmetic. Where the specification
 // is silent they follow ONNX Runtime; see docs/onnx.md.
 
+#include "LoopCell.h"
 #include "Node.h"
 #include "Systems.h"
 
@@ -177,11 +178,41 @@ static Tensor harmless(Net &net, const Tensor &lengths) {
              [](Point &p) { return select(p[1], p[0], 0); });
 }
 
+/// Within a loop's body, as a decoder has it, a layer of one step is its cell.
+static Tensors importOneStep(Node &node, const Layer &layer,
+                             ArrayRef<Input> states,
+                             function_ref<Scalars(const Step &)> advance) {
+  Net &net = node.net;
+  if (layer.x.shape[0] != 1 || layer.numDirections != 1 || node.has(Lengths))
+    refuse("in a cell, it takes one step in one direction, without lengths");
+  Tensors operands = {layer.x.at(0, net.number(0))};
+  for (Input state : states) {
+    Tensor initial = readInitial(node, layer, state);
+    operands.push_back(
+        initial ? initial.at(0, net.number(0))
+                : net.scalar(float32, 0)
+                      .broadcast({layer.x.shape[1], net.number(layer.hidden)}));
+  }
+  Tensors results = net.cell->applyToVectors(
+      operands, [&](rnnc::Builder &builder, Scalars x) {
+        return advance(
+            {layer, builder, 0, layer.activations, x[0], x[1], x.back()});
+      });
+  for (Tensor &state : results)
+    state = state.insertAxis(layer.isBatchFirst);
+  results.insert(results.begin(), results[0].insertAxis(1));
+  return results;
+}
+
 /// Gives Y, then each state's final value.
 static Tensors importLayer(Node &node, const Layer &layer,
                            ArrayRef<Input> states,
                            function_ref<Scalars(const Step &)> advance) {
   Net &net = node.net;
+  if (net.cell &&
+      net.cell->varies(llvm::filter_to_vector(
+          node.inputs, [](const Tensor &input) { return bool(input); })))
+    return importOneStep(node, layer, states, advance);
   AffineExpr steps = layer.x.shape[0], rows = layer.x.shape[1];
   SmallVector<Value> lengths, outputs;
   if (node.has(Lengths)) {

@@ -1,5 +1,6 @@
 #include "Reductions.h"
 
+#include "Assembly.h"
 #include "LoopCell.h"
 #include "Node.h"
 
@@ -22,10 +23,38 @@ Tensor importer::extreme(Net &net, const ElementType *type, int sign) {
   return Tensor::ofArray(net.context(), array);
 }
 
+/// For what a cell has no fold: combines one half of each axis with the other,
+/// until one element is left.
+static Tensor foldInCell(Net &net, Tensor x, ArrayRef<int64_t> axes,
+                         function_ref<Scalar(Point &)> combine) {
+  for (int64_t axis : axes) {
+    auto part = [&](int64_t first, int64_t count) {
+      return x.slice(axis, net.number(first), net.number(count));
+    };
+    if (!(constantOf(x.shape[axis]) > 0))
+      refuse("a cell cannot work across its rows, on axis {0} of {1}", axis,
+             net.describe(x.shape));
+    for (int64_t count = *constantOf(x.shape[axis]); count > 1;
+         count -= count / 2) {
+      Tensor halves =
+          map(net, x.type, {part(0, count / 2), part(count / 2, count / 2)},
+              combine);
+      x = concatenate(net, {halves, part(count / 2 * 2, count % 2)}, axis);
+    }
+  }
+  return x;
+}
+
 Tensor importer::reduceBy(Net &net, Reduction kind, const Tensor &x,
                           ArrayRef<int64_t> axes) {
   if (llvm::all_of(axes, [&](int64_t axis) { return x.shape[axis] == 1; }))
     return x;
+  if (net.cell && net.cell->varies(x) && x.type != float32 && x.type != boolean)
+    return foldInCell(net, x, axes, [&](Point &p) {
+      return kind == Reduction::Sum   ? p[0] + p[1]
+             : kind == Reduction::Max ? max(p[0], p[1])
+                                      : min(p[0], p[1]);
+    });
   if (net.cell && net.cell->varies(x))
     return net.cell->reduce(kind, x, axes);
   Tensor initial = kind == Reduction::Sum
@@ -102,6 +131,8 @@ static Tensor multiplyAlong(Net &net, const Tensor &x, ArrayRef<int64_t> axes) {
       extents && std::ssize(axes) == x.rank() && x.storage->extents)
     return Tensor::ofExtents(net.context(), x.type, Integers(x.rank(), 1),
                              {product(*extents, net.context())});
+  if (net.cell && net.cell->varies(x))
+    return foldInCell(net, x, axes, [](Point &p) { return p[0] * p[1]; });
   return reduce(net, x, axes, net.scalar(x.type, 1),
                 [](Point &p) { return Scalars{p[1] * p[0]}; })[0];
 }

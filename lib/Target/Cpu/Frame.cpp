@@ -4,6 +4,18 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::cpu;
 
+SmallVector<Int> cpu::extentsOf(Emitter &e, OpResult result) {
+  auto system = cast<kern::SystemOp>(result.getOwner());
+  auto extents = llvm::map_to_vector(
+      system.getOperands().take_front(system.getNumAxes() + 1),
+      [&](Value extent) { return e.toInt(extent); });
+  auto final = system.getYielded()[result.getResultNumber()]
+                   .getDefiningOp<kern::FinalOp>();
+  if (final && final.getEvery())
+    extents[0] = divideUp(extents[0], int64_t(*final.getEvery()));
+  return extents;
+}
+
 void Frame::bindTensors(Emitter &e) {
   for (auto view : system.getOps<kern::ViewOp>())
     views.try_emplace(view, e, view);
@@ -13,12 +25,7 @@ void Frame::bindTensors(Emitter &e) {
     givenLengths.push_back(e.null());
   for (auto [result, yielded] :
        llvm::zip(system.getResults(), system.getYielded())) {
-    SmallVector<Int> extents = steps;
-    extents.push_back(rows);
-    if (auto final = yielded.getDefiningOp<kern::FinalOp>();
-        final && final.getEvery())
-      extents[0] = divideUp(steps[0], int64_t(*final.getEvery()));
-    resultBuffers.push_back(bufferFor(e, result, extents));
+    resultBuffers.push_back(bufferFor(e, result, extentsOf(e, result)));
     tensors[yielded].data = e.pointerTo(resultBuffers.back());
   }
 }

@@ -16,6 +16,9 @@ struct BoundStatement {
   int64_t sweeps = 0;
 };
 
+/// The steps or blocks of a system's result, if it has any, then the rows.
+llvm::SmallVector<Int> extentsOf(Emitter &e, mlir::OpResult result);
+
 /// The addresses that one system's code refers to, as values in @rnnc_main.
 struct Frame {
   /// Emits the results and the workspace before `system`.

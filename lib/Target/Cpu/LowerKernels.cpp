@@ -99,7 +99,38 @@ static void lowerSystem(Lowering &lowering, kern::SystemOp system) {
     result.replaceAllUsesWith(tensorOf(lowering.e, buffer));
 }
 
+/// Lets both sides of a choice between two systems write the same memory.
+static void shareResults(Emitter &e, scf::IfOp choice) {
+  for (auto [result, given] :
+       llvm::zip(choice.getResults(), choice.elseYield().getOperands())) {
+    auto system = given.getDefiningOp<kern::SystemOp>();
+    if (!system || llvm::any_of(system.getOperands(), [&](Value operand) {
+          return operand.getParentBlock() == choice.elseBlock();
+        }))
+      continue;
+    e.setInsertionPoint(choice);
+    Value buffer = bufferFor(e, result, extentsOf(e, cast<OpResult>(given)));
+    for (scf::YieldOp yield : {choice.thenYield(), choice.elseYield()}) {
+      e.setInsertionPoint(yield);
+      bufferization::MaterializeInDestinationOp::create(
+          e, Type(), yield.getOperand(result.getResultNumber()), buffer,
+          /*restrict=*/false, /*writable=*/true);
+    }
+    e.setInsertionPointAfter(choice);
+    result.replaceAllUsesWith(tensorOf(e, buffer));
+  }
+  llvm::BitVector unused;
+  for (Value result : choice.getResults())
+    unused.push_back(result.use_empty());
+  choice.thenYield()->eraseOperands(unused);
+  choice.elseYield()->eraseOperands(unused);
+  IRRewriter(e).eraseOpResults(choice, unused);
+}
+
 static void lowerOps(Lowering &lowering, func::FuncOp main) {
+  for (scf::IfOp choice : llvm::to_vector(main.getOps<scf::IfOp>()))
+    if (choice.getNumResults() > 0)
+      shareResults(lowering.e, choice);
   // Listed first, since a lowering may erase the ops that follow its own.
   SmallVector<Operation *> ops;
   main.walk([&](Operation *op) {

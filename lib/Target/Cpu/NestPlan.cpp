@@ -191,4 +191,13 @@ NestPlan::NestPlan(kern::StatementOp statement, kern::KernelOp kernel)
   storeDearValues();
   groupRoots();
   findHomes(statement);
+  constexpr int64_t longestPrefetch = 128;
+  for (auto [index, operand] : llvm::enumerate(statement.getOperands())) {
+    auto view = operand.getDefiningOp<kern::ViewOp>();
+    int64_t elements = kern::elementsOf(operand);
+    if (((view && view.getMap().isFunctionOfDim(0)) ||
+         operand.getDefiningOp<kern::CollectOp>()) &&
+        elements % slices == 0 && elements / slices <= longestPrefetch)
+      streams.emplace_back(index, elements / slices);
+  }
 }

@@ -50,6 +50,9 @@ public:
   /// Where a fold can keep a vector of partial results for each element.
   llvm::DenseMap<mlir::Value, int64_t> partialOffsets;
   int64_t scratchFloats = 0;
+  /// The reads and writes, numbered together, that have a few new cache lines
+  /// at each step. With each comes its part of a slice.
+  llvm::SmallVector<std::pair<size_t, int64_t>> streams;
 
 private:
   bool isInMemory(mlir::Value value) const;

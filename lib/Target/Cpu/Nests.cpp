@@ -541,6 +541,24 @@ static bool mayFuseProducts(kern::KernelOp kernel) {
   });
 }
 
+/// One slice's parts of successive steps lie too far apart for the CPU to
+/// guess.
+static void prefetchAhead(const TableLine &row, Int slice) {
+  constexpr int64_t linesInFlight = 32;
+  const NestPlan &plan = *row.kernel.nest;
+  if (plan.streams.empty())
+    return;
+  int64_t floats = llvm::sum_of(llvm::make_second_range(plan.streams));
+  int64_t distance =
+      llvm::divideCeilSigned(linesInFlight * cacheLine / 4, floats);
+  TableLine later(row.e, row.kernel, row.call,
+                  min(row.line + distance, row.call.rows - 1));
+  for (auto [operand, part] : plan.streams)
+    row.e.prefetchFloats(
+        row.e.floatsAfter(later.pointers[operand], slice * part), part,
+        /*forWriting=*/int64_t(operand) >= row.kernel.reads);
+}
+
 void cpu::emitNestKernel(Emitter &e, const target::Description &cpu,
                          const KernelLayout &kernel, const KernelCall &call) {
   const NestPlan &plan = *kernel.nest;
@@ -550,6 +568,7 @@ void cpu::emitNestKernel(Emitter &e, const target::Description &cpu,
             call.endChannel / sched::channelGrain, 1, [&](Int index) {
               e.forLoop(0, call.rows, 1, [&](Int line) {
                 TableLine row(e, kernel, call, line);
+                prefetchAhead(row, index);
                 Slice slice{plan, row, index};
                 for (size_t nest = 0; nest < plan.nests.size(); ++nest)
                   LoopNestEmitter(cpu, slice, nest, fuses).emit();

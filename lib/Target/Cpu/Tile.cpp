@@ -32,6 +32,7 @@ private:
   Int rowAt(Int rank);
   Int vectorAt(ArrayRef<Int> step);
   Int addCandidate(Int candidate, Int filled);
+  void callInBlocks();
   void stopRows();
 
   Emitter &e;
@@ -101,9 +102,6 @@ void TileEmitter::findSpans(ArrayRef<Int> coordinates) {
   if (Progression &steps = spans[0]; statement.sweeps < 0)
     steps = {steps.first + (steps.count - 1) * steps.stride, steps.count,
              -steps.stride};
-  // A sweep stays with one row's state.
-  if (statement.sweeps)
-    std::swap(spans[0], spans[1]);
 }
 
 Int TileEmitter::rowAt(Int rank) {
@@ -266,8 +264,6 @@ Int TileEmitter::addCandidate(Int candidate, Int filled) {
       point[i] =
           point[i] + (index - candidate * spans[i].count) * spans[i].stride;
   }
-  if (statement.sweeps)
-    std::swap(point[0], point[1]);
   hypothesis = point.pop_back_val();
   row = rowAt(point.pop_back_val());
   step = point;
@@ -291,15 +287,49 @@ void TileEmitter::stopRows() {
   });
 }
 
+void TileEmitter::callInBlocks() {
+  Int total = e(1);
+  for (const Progression &span : spans)
+    total = total * span.count;
+  // Blocks of even size, so that no short one is left over.
+  int64_t most = statement.kernel.maxRows;
+  Int limit = e.toInt(e.ifElse(
+      atMost(total, most), [&] { return e(most); },
+      [&] {
+        return divideUp(total, divideUp(total, most) * frame.beams) *
+               frame.beams;
+      }));
+  auto remains = [&](Value candidate) {
+    return less(e.toInt(candidate), total);
+  };
+  e.whileLoop(
+      e(0).value, [&](ValueRange next) { return remains(next[0]); },
+      [&](ValueRange next) -> Emitter::Values {
+        Emitter::Values listed = e.whileLoop(
+            {next[0], e(0)},
+            [&](ValueRange state) {
+              return e.both(remains(state[0]), less(e.toInt(state[1]), limit));
+            },
+            [&](ValueRange state) -> Emitter::Values {
+              Int candidate = e.toInt(state[0]);
+              return {candidate + 1,
+                      addCandidate(candidate, e.toInt(state[1]))};
+            });
+        Int rows = e.toInt(listed[1]);
+        e.ifThen(less(0, rows), [&] {
+          call.rows = most == 1 ? e(1) : rows;
+          kernels.call(e, statement.kernel, call);
+        });
+        return {listed[0]};
+      });
+}
+
 void TileEmitter::emit(ArrayRef<Int> coordinates) {
   Emitter::Values arguments(coordinates.begin(), coordinates.end());
   e.outline("tile", arguments, [&](ValueRange given) {
     auto own =
         llvm::map_to_vector(given, [&](Value value) { return e.toInt(value); });
     findSpans(own);
-    Int total = e(1);
-    for (const Progression &span : spans)
-      total = total * span.count;
     int64_t width = statement.kernel.width, channels = tile.getChannels();
     call.firstChannel = channels < width ? own.back() * channels : e(0);
     call.endChannel = min(call.firstChannel + channels, width);
@@ -309,38 +339,15 @@ void TileEmitter::emit(ArrayRef<Int> coordinates) {
     call.context = frame.context;
     call.pool = frame.pool;
 
-    // Blocks of even size, so that no short one is left over.
-    int64_t most = statement.kernel.maxRows;
-    Int limit = e.toInt(e.ifElse(
-        atMost(total, most), [&] { return e(most); },
-        [&] {
-          return divideUp(total, divideUp(total, most) * frame.beams) *
-                 frame.beams;
-        }));
-    auto remains = [&](Value candidate) {
-      return less(e.toInt(candidate), total);
-    };
-    e.whileLoop(
-        e(0).value, [&](ValueRange next) { return remains(next[0]); },
-        [&](ValueRange next) -> Emitter::Values {
-          Emitter::Values listed = e.whileLoop(
-              {next[0], e(0)},
-              [&](ValueRange state) {
-                return e.both(remains(state[0]),
-                              less(e.toInt(state[1]), limit));
-              },
-              [&](ValueRange state) -> Emitter::Values {
-                Int candidate = e.toInt(state[0]);
-                return {candidate + 1,
-                        addCandidate(candidate, e.toInt(state[1]))};
-              });
-          Int rows = e.toInt(listed[1]);
-          e.ifThen(less(0, rows), [&] {
-            call.rows = most == 1 ? e(1) : rows;
-            kernels.call(e, statement.kernel, call);
-          });
-          return {listed[0]};
-        });
+    if (!statement.sweeps) {
+      callInBlocks();
+    } else {
+      // A sweep stays with one row's state.
+      e.forLoop(spans[1].first, frame.rows, spans[1].stride, [&](Int rank) {
+        spans[1] = {rank, e(1), 1};
+        callInBlocks();
+      });
+    }
     if (llvm::any_of(op.getWrites(), [](Value write) {
           return write.getDefiningOp<kern::StopOp>();
         }))
