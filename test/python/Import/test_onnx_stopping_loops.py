@@ -8,9 +8,14 @@ from support.compare import assert_close, run_onnxruntime
 from support.exports import noise, parse
 
 WEIGHTS = {"table": (11, 8), "R": (8, 8), "V": (8, 11)}
+# Whether any row is waiting. PyTorch exports `any` as a sum of integers.
+BY_MAXIMUM = """flags = Cast<to = 1>(waiting)
+    any = ReduceMax<keepdims = 0>(flags) more = Cast<to = 9>(any)"""
+BY_COUNT = """flags = Cast<to = 7>(waiting)
+    left = ReduceSum<keepdims = 0>(flags) more = Greater(left, zero)"""
 
 
-def decoder(batch, after="tokens = Transpose(words)", count="most", extra=""):
+def decoder(batch, after="tokens = Transpose(words)", count="most", extra="", any_row=BY_MAXIMUM):
     """Greedy: it feeds its best word back, until every row has said `end`."""
     graph = f"""(float[{batch}, 8] h0, int64[{batch}] start, int64 end, int64 most, bool go)
     => (int64[?, ?] tokens, float[?, {batch}, 11] scores, float[{batch}, 8] hn, int64 said {extra})
@@ -30,9 +35,7 @@ def decoder(batch, after="tokens = Transpose(words)", count="most", extra=""):
             w2 = Where(done, end, best)
             done2 = Equal(w2, end)
             waiting = Not(done2)
-            flags = Cast<to = 7>(waiting)
-            left = ReduceSum<keepdims = 0>(flags)
-            more = Greater(left, zero)
+            {any_row}
             n2 = Add(n, one)
             out = Identity(w2)
         }}>
@@ -53,9 +56,13 @@ def padded(array, axis, length):
     return np.pad(array, pads)
 
 
-@pytest.mark.parametrize("batch", [1, 3])
-def test_greedy_decoder(batch, build):
-    model, most = decoder(batch), 8
+@pytest.mark.parametrize(
+    ("batch", "any_row"),
+    [(1, BY_MAXIMUM), (3, BY_MAXIMUM), (3, BY_COUNT)],
+    ids=["one_row", "three_rows", "rows_counted"],
+)
+def test_greedy_decoder(batch, any_row, build):
+    model, most = decoder(batch, any_row=any_row), 8
     compiled = build(model, constants={"most": most, "go": True})
     lengths = set()
     for end in range(12):
