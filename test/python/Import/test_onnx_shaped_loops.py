@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 import rnnc
+from benchmarks.modern_models import MLSTM, Mamba
 from support.compare import assert_close, run_onnxruntime
 from support.exports import noise, parse
 
 CONSTANTS = """<int64[1] at1 = {1}, int64[1] at2 = {2}, int64[1] at3 = {3}, int64[1] last = {-1},
     int64[1] far = {-99}, int64[2] both = {1, 2}, int64[3] wide = {0, 2, 6},
     int64[3] back = {0, 3, 4}, int64[6] pads = {0, 1, 0, 0, 0, 2}, int64[3] picks = {2, 0, 2},
-    float half = {0.5}>"""
+    int64[1] at0 = {0}, float half = {0.5}>"""
 CUTS = [0, 1, 1, 4, 6, 23]
 
 
@@ -137,6 +138,20 @@ BODIES = {
         worst = ArgMin<axis = 1, select_last_index = 1>(sum) out = Cast<to = 1>(worst)""",
         s=(3, 6), x=(3, 6), out=(1, 6), weights={"table": (6, 6)},
     ),
+    "computed_indices": Body(
+        """sum = Add(s, x) top, place = TopK<axis = 1>(sum, at1) s2 = Sub(sum, top)
+        least, low = TopK<largest = 0>(x, at1) picked = GatherElements<axis = 2>(s2, low)
+        bounded = Cos(s2) product = ReduceProd(bounded, at2) scaled = Mul(picked, product)
+        counts = ReduceSum(place, at2) tally = Cast<to = 1>(counts) out = Add(scaled, tally)""",
+        s=(3, 5), x=(3, 5), out=(3, 1),
+    ),
+    "recurrent_layers_of_one_step": Body(
+        """x1 = Unsqueeze(x, at0) h = Unsqueeze(s, at0) c = Unsqueeze(r, at0)
+        all, h2, c2 = LSTM<hidden_size = 3>(x1, W, R, B, "", h, c) s2 = Squeeze(h2, at0)
+        r2 = Squeeze(c2, at0) every, g = GRU<hidden_size = 2>(h2, U, V) out = Squeeze(g, at0)""",
+        s=(3,), r=(3,), x=(5,), out=(2,),
+        weights={"W": (1, 12, 5), "R": (1, 12, 3), "B": (1, 24), "U": (1, 6, 3), "V": (1, 6, 2)},
+    ),
 }  # fmt: skip
 
 
@@ -180,6 +195,24 @@ def test_stream(name, build):
         compiled.reset()
         inputs = body.inputs(CUTS[-1], batch)
         assert_close(run_in_chunks(compiled, inputs), run_onnxruntime(model, inputs))
+
+
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize(
+    "network",
+    [
+        Mamba(width=6, rank=2, batch=2, steps=CUTS[-1], blocks=2, states=5),
+        MLSTM(heads=3, head=5, batch=2, steps=CUTS[-1]),
+    ],
+    ids=["mamba", "mlstm"],
+)
+def test_layers_around_a_scan(network, stream, build):
+    """Norms, projections and causal convolutions join the recurrence's system."""
+    model, x = network.build(), network.inputs()["x"]
+    compiled, y = build(model, stream=stream, threads=2), run_onnxruntime(model, {"x": x})["y"]
+    for start, end in itertools.pairwise(CUTS):
+        span = slice(start if stream else 0, end)
+        assert_close(compiled.run({"x": x[:, span]}), {"y": y[:, span]})
 
 
 def assert_same(actual, expected):

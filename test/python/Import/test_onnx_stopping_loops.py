@@ -116,21 +116,24 @@ def test_bound_may_be_an_open_size(build):
         assert_close(compiled.run({"x": x, "s0": s0, "top": np.array(top, np.float32)}), expected)
 
 
-def test_loop_that_never_starts(build):
-    compiled = build(decoder(1), constants={"most": 4, "go": False})
-    inputs = call(1, 5, 4)
-    del inputs["most"], inputs["go"]
-    results = compiled.run(inputs)
-    assert results["said"] == results["tokens_steps"] == 0
-    assert not results["tokens"].any()
-    np.testing.assert_array_equal(results["hn"], inputs["h0"])
+@pytest.mark.parametrize("is_constant", [True, False], ids=["constant", "input"])
+def test_first_condition(is_constant, build):
+    model = decoder(1)
+    for go in (False, True):
+        inputs = call(1, 5, 4, go)
+        expected = run_onnxruntime(model, inputs)
+        constants = {name: inputs.pop(name) for name in ("most", "go")[: 1 + is_constant]}
+        results = build(model, constants=constants).run(inputs)
+        assert results["said"] == results["tokens_steps"] == expected["said"]
+        assert not results["tokens"][:, expected["said"] :].any()
+        assert_close({"hn": results["hn"]}, {"hn": expected["hn"]})
 
 
 @pytest.mark.parametrize(
     ("model", "message"),
     [
         (decoder(1, count='""'), r"\(Loop\).*needs a trip count"),
-        (decoder("N"), r"\(Loop\).*--shape h0="),
+        (decoder("N"), r"\(Loop\).*depends on data"),
         (decoder(1, "tokens = ReduceMin(words)"), r"'tokens' \(ReduceMin\).*stops on data"),
         (
             decoder(1, "tokens = Identity(words) tokens_steps = Neg(said)", extra=", tokens_steps"),

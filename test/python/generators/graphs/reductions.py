@@ -78,7 +78,6 @@ def reduce(g, x):
     if op not in SUMS:
         g.require(math.prod(reduced) > 0)
     if op == "ReduceProd":
-        g.require(not g.in_cell)
         x = g.emit("Cos", [x], scale=1)
     terms = most_elements(reduced)
     # Longer sums in float32 depend on their order by more than the tolerance.

@@ -82,6 +82,7 @@ WHOLE = PER_STEP | {
     loops.scan: 2,
     shaped_loops.scan: 6,
     shaped_loops.loop: 6,
+    shaped_loops.block: 3,
     shaped_loops.linear_attention: 1.5,
     shaped_loops.causal_conv: 1.5,
 }
@@ -90,6 +91,7 @@ STREAMED = PER_STEP | {
     causal.recurrence: 14,
     causal.delay: 4,
     shaped_loops.scan: 8,
+    shaped_loops.block: 4,
     shaped_loops.linear_attention: 3,
     shaped_loops.causal_conv: 3,
 }

@@ -87,10 +87,22 @@ def _embed_best(g, x):
     return g.emit("Gather", [g.weights((x.shape[axis], width)), best], (*shape, width))
 
 
+def _pick_by_best(g, x):
+    g.require(x.distinct and x.rank > 1)
+    axis = g.rng.randrange(1, x.rank)
+    shape = replaced(x.shape, axis, 1)
+    top, best = g.value(shape, scale=x.scale), g.value(shape, INT64)
+    g.node("TopK", [x, g.constant([1])], [top, best], axis=axis, largest=g.choose((0, 1)))
+    other = _fit(g, g.choose(g.operands), x.shape)
+    picked = g.move("GatherElements", [other, best], shape, axis=axis)
+    return g.emit("Add", [top, picked], scale=top.scale + picked.scale)
+
+
 IN_A_CELL = {
     _transpose: 5,
     _product: 8,
     _embed_best: 4,
+    _pick_by_best: 4,
     _layer_norm: 1,
     _on_image(windows.conv): 5,
     _on_image(windows.pool): 3,
@@ -193,15 +205,19 @@ def _offer(g, finals):
 
 
 def scan(g, x):
+    return _scan_sequence(g, _as_sequence(g, x))
+
+
+def _scan_sequence(g, x, place=None):
+    """`place` is the axis of the result's steps."""
     g.require(g.depth < DEEPEST)
-    x = _as_sequence(g, x)
     initial = _initial_states(g, x)
     with g.scope():
         states = _signature(g, initial)
         term = g.value(x.shape[1:], scale=x.scale, exact=x.exact, distinct=x.distinct)
         updated, each = _body(g, states, term)
         body = g.subgraph([*states, term], [*updated, each])
-    finals, place = _signature(g, initial), g.rng.randint(0, 1)
+    finals, place = _signature(g, initial), g.rng.randint(0, 1) if place is None else place
     shape = (*each.shape[:place], x.shape[0], *each.shape[place:])
     stacked = g.value(shape, scale=each.scale)
     g.node(
@@ -247,6 +263,67 @@ def _as_tokens(g, x):
     while x.rank > 3:
         x = merge_axes(g, x, 2)
     return g.transpose(x, [1, 0, 2])
+
+
+def _delay(g, x):
+    steps, x = g.rng.randint(1, 3), g.tame(x)
+    longer = replaced(x.shape, 1, x.shape[1] + steps)
+    padded = g.move("Pad", [x, g.constant([0, steps, 0, 0, 0, 0])], longer)
+    return g.emit(
+        "Sub", [layout.cut(g, padded, {1: (0, -steps, 1)}, x.shape), x], scale=2 * x.scale
+    )
+
+
+def _convolve_past(g, x):
+    x = g.transpose(g.tame(x), [0, 2, 1])
+    taps, dilation = g.rng.randint(1, 4), g.choose((1, 1, 2))
+    window = {"kernel_shape": [taps], "dilations": [dilation], "pads": [(taps - 1) * dilation, 0]}
+    return g.transpose(windows.convolve(g, x, x.shape[2:], **window), [0, 2, 1])
+
+
+def _rms_norm(g, x):
+    x = g.tame(x)
+    mean = reductions.reduce_axes(g, "ReduceMean", g.emit("Mul", [x, x]), [2], 1)
+    size = g.emit("Sqrt", [g.emit("Add", [mean, g.constant(reductions.EPSILON, FLOAT)])])
+    return g.emit("Mul", [g.emit("Div", [x, size]), g.weights(x.shape[2:])], scale=4)
+
+
+def _gate(g, x):
+    width = g.width()
+    both = reductions.dense(g, x, 2 * width)
+    value, gate = (layout.cut(g, both, {2: (n, n + width, 1)}) for n in (0, width))
+    return g.emit("Mul", [value, g.emit("Sigmoid", [gate])])
+
+
+def _norm_of_channels(g, x):
+    g.require(g.opset >= 17)
+    inputs = [g.tame(x), g.weights(x.shape[2:]), g.weights(x.shape[2:])]
+    return g.emit("LayerNormalization", inputs, scale=12, epsilon=reductions.EPSILON)
+
+
+# Each takes and gives [batch, steps, channels], and looks only back.
+LAYERS = (
+    *(_delay, _convolve_past, _rms_norm, _gate, _norm_of_channels),
+    *(reductions.dense, elementwise.unary),
+)
+
+
+def _layers(g, x):
+    for _ in range(g.rng.randint(1, 3)):
+        x = g.attempt(g.choose(LAYERS), x) or x
+        if g.chance(0.15):
+            g.operands.append(x)
+    return g.tame(x)
+
+
+def block(g, x):
+    """A Scan between the layers that a model puts around it, with a residual."""
+    x = _as_tokens(g, x)
+    for _ in range(g.choose((1, 1, 2))):
+        y = _scan_sequence(g, g.transpose(_layers(g, x), [1, 0, 2]), place=1)
+        y = _layers(g, reshape(g, y, (*x.shape[:2], math.prod(y.shape[2:]))))
+        x = g.tame(g.emit("Add", [x, reductions.dense(g, y, x.shape[2])], scale=x.scale + y.scale))
+    return x
 
 
 def linear_attention(g, x):
