@@ -9,15 +9,41 @@ using namespace rnnc;
 using namespace rnnc::polyhedral;
 
 namespace {
-/// Group g's chunks are G<g>[k].
+/// The chunks of the groups in node g are G<g>[k].
 struct ChunkGraph {
   std::string domain = "start[]", edges;
+  /// For each group, the last group of its node.
+  SmallVector<unsigned> nodes;
 };
 } // namespace
 
-static ChunkGraph buildChunkGraph(const Problem &problem, const Order &layers) {
-  ChunkGraph graph;
+/// A layer with a sweep has dozens of statements, too many to pose to isl one
+/// by one. If time only runs forward, those behind as many sweeps form a node.
+static SmallVector<unsigned> findNodes(const Problem &problem) {
+  auto nodes = llvm::to_vector(llvm::seq<unsigned>(problem.groups.size()));
+  if (llvm::none_of(problem.groups, std::mem_fn(&Group::sweeps)) ||
+      llvm::any_of(problem.flows,
+                   [](const Flow &flow) { return flow.offsets[0] > 0; }) ||
+      llvm::any_of(problem.statements,
+                   [](const Statement &one) { return one.shifts[0] != 0; }))
+    return nodes;
+  SmallVector<unsigned> depths(nodes.size()), lastAt(nodes.size() + 1);
   for (auto [index, group] : llvm::enumerate(problem.groups)) {
+    for (unsigned flow : group.incoming) {
+      unsigned writer = problem.writerGroup(flow);
+      depths[index] = std::max(depths[index],
+                               depths[writer] + problem.groups[writer].sweeps);
+    }
+    lastAt[depths[index]] = index;
+  }
+  for (auto [node, depth] : llvm::zip(nodes, depths))
+    node = lastAt[depth];
+  return nodes;
+}
+
+static ChunkGraph buildChunkGraph(const Problem &problem, const Order &layers) {
+  ChunkGraph graph{.nodes = findNodes(problem)};
+  for (auto [index, group] : llvm::zip(graph.nodes, problem.groups)) {
     int64_t shift = 0;
     for (unsigned member : group.members)
       shift = std::max(shift, problem.statements[member].shifts[0]);
@@ -31,9 +57,11 @@ static ChunkGraph buildChunkGraph(const Problem &problem, const Order &layers) {
     for (unsigned flow : group.incoming) {
       auto [first, last] =
           chunkReach(problem, problem.flows[flow], layers.chunk);
-      graph.edges +=
-          llvm::formatv("G{0}[j] -> G{1}[k] : k + {2} <= j <= k + {3}; ",
-                        problem.writerGroup(flow), index, first, last);
+      if (unsigned writer = graph.nodes[problem.writerGroup(flow)];
+          writer != index)
+        graph.edges +=
+            llvm::formatv("G{0}[j] -> G{1}[k] : k + {2} <= j <= k + {3}; ",
+                          writer, index, first, last);
     }
   }
   return graph;
@@ -65,7 +93,10 @@ solve(isl::ctx ctx, const ChunkGraph &graph, std::vector<Slot> slots) {
                             isl::multi_union_pw_aff(wave))))
     return std::nullopt;
 
-  for (auto [index, slot] : llvm::enumerate(slots)) {
+  std::vector<Slot> given = slots;
+  bool hasWideNodes =
+      !llvm::equal(graph.nodes, llvm::seq<unsigned>(slots.size()));
+  for (auto [index, slot] : llvm::zip(graph.nodes, slots)) {
     isl::space space =
         isl::set(ctx, llvm::formatv("[K] -> {{ G{0}[k] }", index)).space();
     isl::aff function =
@@ -81,7 +112,12 @@ solve(isl::ctx ctx, const ChunkGraph &graph, std::vector<Slot> slots) {
     slot.perCount = coefficient(isl_dim_param);
     slot.constant = function.constant_val().num_si();
     // Within a wave the deepest go first: they free buffers and other threads.
-    slot.position = static_cast<int64_t>(slots.size()) - 1 - slot.position;
+    int64_t count = std::ssize(slots);
+    slot.position = count - 1 - given[index].position;
+    if (hasWideNodes) {
+      slot.position = slot.position * count + (&slot - slots.data());
+      slot.layer = index;
+    }
   }
   return slots;
 }

@@ -30,7 +30,7 @@ class Regrouping {
 public:
   Regrouping(rnn::SystemOp system, const OpGraph &graph,
              ArrayRef<Sweep> sweeps);
-  void apply();
+  void apply(bool marksSweeps);
 
 private:
   Value sequenceOf(Value value);
@@ -152,7 +152,7 @@ Value Regrouping::compute(Piece &piece, Operation *op) {
   return clone->getResult(0);
 }
 
-void Regrouping::apply() {
+void Regrouping::apply(bool marksSweeps) {
   auto cells = llvm::to_vector(system.getOps<rnn::CellOp>());
   SmallVector<std::pair<OpOperand *, Value>> stores;
   for (rnn::CellOp cell : cells)
@@ -177,7 +177,7 @@ void Regrouping::apply() {
                   llvm::map_to_vector(piece.results, [&](Value value) {
                     return piece.clones.lookup(value);
                   }));
-    if (piece.sweep) {
+    if (piece.sweep && marksSweeps) {
       cell.setSlices(1);
       cell.setSweeps(true);
     }
@@ -194,19 +194,33 @@ void Regrouping::apply() {
 
 namespace {
 struct FormSweeps : rnnc::impl::FormSweepsPassBase<FormSweeps> {
-  void runOnOperation() override {
-    getOperation().walk([](rnn::SystemOp system) {
+  bool regroup(bool marksSweeps) {
+    bool changed = false;
+    getOperation().walk([&](rnn::SystemOp system) {
       if (system.getPlan() || system.getNumAxes() != 1 ||
           system.getBeams() != 1 || system.getStopCondition() ||
-          (!isShaped(system) && system.getOps<rnn::RestartOp>().empty()) ||
-          llvm::any_of(system.getOps<rnn::CellOp>(), [](rnn::CellOp cell) {
-            return cell.getSlices().has_value();
-          }))
+          (!isShaped(system) && system.getOps<rnn::RestartOp>().empty()))
         return;
       OpGraph graph(system);
       std::vector<Sweep> sweeps = findSweeps(graph);
-      Regrouping(system, graph, sweeps).apply();
+      Regrouping(system, graph, sweeps).apply(marksSweeps);
+      changed = true;
     });
+    return changed;
+  }
+
+  void runOnOperation() override {
+    auto findNest = [](rnn::CellOp cell) {
+      return cell.getSlices() ? WalkResult::interrupt() : WalkResult::advance();
+    };
+    if (getOperation().walk(findNest).wasInterrupted() || !regroup(false))
+      return;
+    // Slices have now met the products that they come from.
+    OpPassManager passes(ModuleOp::getOperationName());
+    passes.addPass(createSimplifyCellsPass());
+    if (failed(runPipeline(passes, getOperation())))
+      return signalPassFailure();
+    regroup(true);
   }
 };
 } // namespace

@@ -152,8 +152,13 @@ public:
   void apply();
 
 private:
+  struct Operand {
+    Value element, tensor;
+    AffineMap map;
+  };
+  bool findOperands();
   bool findReduction();
-  Value read(OpOperand &operand, ArrayRef<int64_t> tap);
+  Value read(const Operand &operand, ArrayRef<int64_t> tap);
   Value computeTerm(ArrayRef<int64_t> tap);
 
   StepFrame &frame;
@@ -166,9 +171,50 @@ private:
   rnn::Reduction kind = rnn::Reduction::Sum;
   /// What the body gives, or adds to its sum.
   Value term;
+  SmallVector<Operand> operands;
+  SmallVector<Operation *> arithmetic;
   SmallVector<Value> reads;
 };
 } // namespace
+
+bool Raising::findOperands() {
+  for (OpOperand *operand : nest.getDpsInputOperands())
+    if (nest.payloadUsesValueFromOperand(operand))
+      operands.push_back({nest.getMatchingBlockArgument(operand),
+                          operand->get(),
+                          nest.getMatchingIndexingMap(operand)});
+  for (Operation &op : nest.getBody()->without_terminator()) {
+    if (op.getNumResults() != 1)
+      return false;
+    Type type = op.getResult(0).getType();
+    if (type.isIndex())
+      continue;
+    if (auto element = dyn_cast<tensor::ExtractOp>(op)) {
+      auto index = llvm::map_to_vector(element.getIndices(), expressionOf);
+      if (llvm::is_contained(index, nullptr))
+        return false;
+      auto map = AffineMap::inferFromExprList(
+          ArrayRef<ArrayRef<AffineExpr>>(index), builder.getContext())[0];
+      if (map.getNumSymbols() > 0)
+        return false;
+      operands.push_back(
+          {element, element.getTensor(),
+           AffineMap::get(nest.getNumLoops(), 0, index, builder.getContext())});
+      continue;
+    }
+    if (!(isa<arith::ConstantOp>(op) || op.hasTrait<OpTrait::Elementwise>()) ||
+        !(type.isF32() || type.isInteger(1)) ||
+        llvm::any_of(op.getOperands(), [&](Value operand) {
+          return operand.getParentBlock() != nest.getBody() ||
+                 operand.getType().isIndex();
+        }))
+      return false;
+    arithmetic.push_back(&op);
+  }
+  return llvm::all_of(operands, [](const Operand &operand) {
+    return operand.element.getType().isF32();
+  });
+}
 
 bool Raising::findReduction() {
   Value total = nest.getBody()->getArguments().back();
@@ -190,22 +236,8 @@ bool Raising::findReduction() {
 bool Raising::fits() {
   tensor::EmptyOp empty =
       nest.getNumResults() == 1 ? allocationOf(nest.getOutputs()[0]) : nullptr;
-  if (!empty || !empty.getType().getElementType().isF32())
+  if (!empty || !empty.getType().getElementType().isF32() || !findOperands())
     return false;
-  for (Operation &op : nest.getBody()->without_terminator()) {
-    bool isPlain =
-        isa<arith::ConstantOp>(op) || op.hasTrait<OpTrait::Elementwise>();
-    if (!isPlain || op.getNumResults() != 1 ||
-        !(op.getResult(0).getType().isF32() ||
-          op.getResult(0).getType().isInteger(1)) ||
-        llvm::any_of(op.getOperands(), [&](Value operand) {
-          return operand.getParentBlock() != nest.getBody();
-        }))
-      return false;
-  }
-  for (BlockArgument argument : nest.getBody()->getArguments())
-    if (!argument.use_empty() && !argument.getType().isF32())
-      return false;
   term = nest.getBody()->back().getOperand(0);
   if (term.getParentBlock() != nest.getBody() ||
       (nest.getNumReductionLoops() > 0
@@ -227,13 +259,14 @@ bool Raising::fits() {
       continue;
     if (extent < 1)
       return false;
-    bool isTap = !llvm::is_contained(parallel, loop) &&
-                 llvm::any_of(nest.getIndexingMapsArray(), [&](AffineMap map) {
-                   return llvm::any_of(map.getResults(), [&](AffineExpr index) {
-                     return index.isFunctionOfDim(loop) &&
-                            index.isFunctionOfDim(frameLoops[0]);
-                   });
-                 });
+    bool isTap =
+        !llvm::is_contained(parallel, loop) &&
+        llvm::any_of(operands, [&](const Operand &operand) {
+          return llvm::any_of(operand.map.getResults(), [&](AffineExpr index) {
+            return index.isFunctionOfDim(loop) &&
+                   index.isFunctionOfDim(frameLoops[0]);
+          });
+        });
     (isTap ? tapLoops : axisLoops).push_back(int64_t(loop));
     (isTap ? taps : shape).push_back(extent);
   }
@@ -244,8 +277,8 @@ bool Raising::fits() {
          (axisLoops.empty() || axisLoops.back() > frameLoops[0]);
 }
 
-Value Raising::read(OpOperand &operand, ArrayRef<int64_t> tap) {
-  AffineMap map = nest.getMatchingIndexingMap(&operand);
+Value Raising::read(const Operand &operand, ArrayRef<int64_t> tap) {
+  AffineMap map = operand.map;
   Extents own = shape;
   for (auto [extent, loop] : llvm::zip(own, axisLoops))
     extent = map.isFunctionOfDim(loop) ? extent : 1;
@@ -264,7 +297,7 @@ Value Raising::read(OpOperand &operand, ArrayRef<int64_t> tap) {
       loops[loop] = extent * stride == width ? index : index % extent;
   }
   reads.push_back(rnn::InputOp::create(
-      builder, builder.getType<rnn::SequenceType>(width), operand.get(),
+      builder, builder.getType<rnn::SequenceType>(width), operand.tensor,
       ValueRange(),
       simplifyAffineMap(
           map.compose(AffineMap::get(3, 0, loops, builder.getContext())))));
@@ -275,11 +308,9 @@ Value Raising::read(OpOperand &operand, ArrayRef<int64_t> tap) {
 
 Value Raising::computeTerm(ArrayRef<int64_t> tap) {
   IRMapping vectors;
-  for (OpOperand *operand : nest.getDpsInputOperands())
-    if (nest.payloadUsesValueFromOperand(operand))
-      vectors.map(Value(nest.getMatchingBlockArgument(operand)),
-                  read(*operand, tap));
-  for (Operation &op : nest.getBody()->without_terminator()) {
+  for (const Operand &operand : operands)
+    vectors.map(operand.element, read(operand, tap));
+  for (Operation &op : llvm::make_pointee_range(arithmetic)) {
     auto type = RankedTensorType::get(llvm::product_of(shape),
                                       op.getResult(0).getType());
     if (auto constant = dyn_cast<arith::ConstantOp>(op)) {

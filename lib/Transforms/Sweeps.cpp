@@ -1,4 +1,5 @@
 #include "Sweeps.h"
+#include "mlir/IR/Matchers.h"
 #include "rnn/Loops.h"
 
 using namespace mlir;
@@ -15,6 +16,7 @@ private:
   std::optional<Sweep> describe(const BitVector &members) const;
   bool isWorthwhile(const Sweep &sweep) const;
   BitVector statesFor(const Sweep &sweep) const;
+  bool scalesSum(const Sweep &sweep, Operation *op) const;
   void grow(Sweep &sweep);
   bool joinLast(Sweep &sweep);
 
@@ -126,6 +128,16 @@ BitVector SweepFinder::statesFor(const Sweep &sweep) const {
   return states;
 }
 
+/// Whether `op` only applies a number to a fold that nothing else needs.
+bool SweepFinder::scalesSum(const Sweep &sweep, Operation *op) const {
+  Operation *sum =
+      op->getNumOperands() == 2 ? op->getOperand(0).getDefiningOp() : nullptr;
+  SplatElementsAttr number;
+  return isa<arith::MulFOp>(op) && isa_and_present<rnn::FoldOp>(sum) &&
+         sum->hasOneUse() && sweep.members[graph.numbers.at(sum)] &&
+         matchPattern(op->getOperand(1), m_Constant(&number));
+}
+
 /// Takes in what reads a state, so that no other statement has to.
 void SweepFinder::grow(Sweep &sweep) {
   constexpr int64_t enoughSlices = 8;
@@ -140,7 +152,8 @@ void SweepFinder::grow(Sweep &sweep) {
       });
     };
     if (sweep.members[recurrence.members[0]] ||
-        llvm::none_of(recurrence.members, readsState))
+        (llvm::none_of(recurrence.members, readsState) &&
+         !scalesSum(sweep, graph.ops[recurrence.members[0]])))
       continue;
     BitVector seeds = graph.setOf(recurrence);
     seeds |= sweep.members;

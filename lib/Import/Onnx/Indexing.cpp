@@ -110,7 +110,7 @@ static Tensors importGather(Node &node) {
   }
   Shape own = llvm::map_to_vector(llvm::seq(count),
                                   [&](int64_t i) { return x.dim(axis + i); });
-  return {generate(net, x.type, indices.view(shape, own), [&](Point &p) {
+  return {generateInOrder(net, x.type, indices.view(shape, own), [&](Point &p) {
     auto position = llvm::map_to_vector(
         from, [&](AffineExpr index) { return p.evaluate(index); });
     position[axis] = p[0];

@@ -317,6 +317,14 @@ Tensor importer::generate(Net &net, const ElementType *type,
                     [&](Point &point) { return Scalars{body(point)}; })[0];
 }
 
+Tensor importer::generateInOrder(Net &net, const ElementType *type,
+                                 ArrayRef<Tensor> operands,
+                                 function_ref<Scalar(Point &)> body) {
+  return Nest(net, operands, {}).build(type, {}, [&](Point &point) {
+    return Scalars{body(point)};
+  })[0];
+}
+
 Tensors importer::reduce(Net &net, ArrayRef<Tensor> operands,
                          ArrayRef<int64_t> axes, ArrayRef<Tensor> initial,
                          function_ref<Scalars(Point &)> body) {

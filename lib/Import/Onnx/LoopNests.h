@@ -34,6 +34,10 @@ Tensor map(Net &net, const ElementType *type, llvm::ArrayRef<Tensor> operands,
 Tensor generate(Net &net, const ElementType *type,
                 llvm::ArrayRef<Tensor> operands,
                 llvm::function_ref<Scalar(Point &)> body);
+/// The same, with a result in row-major order.
+Tensor generateInOrder(Net &net, const ElementType *type,
+                       llvm::ArrayRef<Tensor> operands,
+                       llvm::function_ref<Scalar(Point &)> body);
 Tensor cast(Net &net, const Tensor &tensor, const ElementType *type);
 /// Folds `body` along `axes` of the broadcast operands, starting from scalars.
 /// The results keep those axes, with one element.

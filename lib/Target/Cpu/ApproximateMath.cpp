@@ -57,8 +57,25 @@ struct Arithmetic {
 };
 } // namespace
 
-/// 1 / (1 + 2^n exp(r)), where -x = n log(2) + r. Unlike a shifted tanh, this
-/// keeps its relative accuracy as it nears 0.
+/// 2^n and r, where `sign` * x = n log(2) + `sign` * r, and n is from -127 to
+/// 128.
+static std::pair<Value, Value> splitExponent(Arithmetic &a, Value x,
+                                             float sign) {
+  // Adding this leaves the rounded, biased n in a float's low bits.
+  constexpr int bias = 127, mantissaBits = 23;
+  Value rounder = a.number(0x1.8p23F + bias);
+  Value rounded =
+      a.multiplyAdd(x, a.number(sign * std::numbers::log2e_v<float>), rounder);
+  Value n = arith::SubFOp::create(a.builder, rounded, rounder);
+  // log(2) comes in two parts, of which the first gives an exact product.
+  constexpr float high = 0x1.62e4p-1F, low = std::numbers::ln2 - high;
+  Value rest = a.multiplyAdd(n, a.number(-sign * low),
+                             a.multiplyAdd(n, a.number(-sign * high), x));
+  return {a.shiftBits(rounded, mantissaBits), rest};
+}
+
+/// 1 / (1 + exp(-x)). Unlike a shifted tanh, this keeps its relative accuracy
+/// as it nears 0.
 static LogicalResult expandSigmoid(rnn::SigmoidOp op,
                                    PatternRewriter &rewriter) {
   if (isa<TensorType>(op.getType()))
@@ -67,22 +84,32 @@ static LogicalResult expandSigmoid(rnn::SigmoidOp op,
   // At these bounds the result is 0, as 2^n is infinite, and 1.
   Value x = a.bound(arith::CmpFPredicate::OLT, op.getOperand(), a.number(-89));
   x = a.bound(arith::CmpFPredicate::OGT, x, a.number(32));
-  // Adding this leaves the rounded, biased n in a float's low bits.
-  constexpr int bias = 127, mantissaBits = 23;
-  Value rounder = a.number(0x1.8p23F + bias);
-  Value rounded = a.multiplyAdd(x, a.number(-std::numbers::log2e), rounder);
-  Value n = arith::SubFOp::create(a.builder, rounded, rounder);
-  // log(2) comes in two parts, of which the first gives an exact product.
-  constexpr float high = 0x1.62e4p-1F, low = std::numbers::ln2 - high;
-  Value minusR =
-      a.multiplyAdd(n, a.number(low), a.multiplyAdd(n, a.number(high), x));
+  auto [scale, rest] = splitExponent(a, x, -1);
   // Fitted to exp(-v) for the least relative error, up to |v| = log(2) / 2.
   Value power =
-      a.polynomial(minusR, {-0.00829028338F, 0.0418980978F, -0.166676372F,
-                            0.499991477F, -0.999999702F, 1});
-  Value sum =
-      a.multiplyAdd(power, a.shiftBits(rounded, mantissaBits), a.number(1));
-  rewriter.replaceOpWithNewOp<arith::DivFOp>(op, a.number(1), sum);
+      a.polynomial(rest, {-0.00829028338F, 0.0418980978F, -0.166676372F,
+                          0.499991477F, -0.999999702F, 1});
+  rewriter.replaceOpWithNewOp<arith::DivFOp>(
+      op, a.number(1), a.multiplyAdd(power, scale, a.number(1)));
+  return success();
+}
+
+/// As accurate as upstream's, in two thirds of the instructions. It rounds
+/// differently, so only what asks for it gets it.
+static LogicalResult expandExponential(math::ExpOp op,
+                                       PatternRewriter &rewriter) {
+  if (!arith::bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn) ||
+      !isa<VectorType>(op.getType()))
+    return failure();
+  Arithmetic a(op, rewriter);
+  // At these bounds 2^n is 0, and infinite.
+  Value x = a.bound(arith::CmpFPredicate::OLT, op.getOperand(), a.number(-88));
+  x = a.bound(arith::CmpFPredicate::OGT, x, a.number(89));
+  auto [scale, rest] = splitExponent(a, x, 1);
+  Value power =
+      a.polynomial(rest, {0.00138144638F, 0.00836878071F, 0.0416683943F,
+                          0.166665201F, 0.499999934F, 1, 1});
+  rewriter.replaceOpWithNewOp<arith::MulFOp>(op, power, scale);
   return success();
 }
 
@@ -110,6 +137,7 @@ struct ApproximateMath : rnnc::impl::ApproximateMathPassBase<ApproximateMath> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandSigmoid);
+    patterns.add(expandExponential, /*benefit=*/2);
     patterns.add(relaxFma);
     patterns.add(boundByConstant<arith::MaximumFOp, arith::CmpFPredicate::OLT>);
     patterns.add(boundByConstant<arith::MinimumFOp, arith::CmpFPredicate::OGT>);

@@ -327,6 +327,9 @@ Value LoopNestEmitter::compute(Value value, const Point &point) {
     wide->setOperands(operands);
     vector = wide->getResult(0);
     vector.setType(type);
+    // A state's decay may take one for each element at each step.
+    if (auto power = dyn_cast<math::ExpOp>(wide); power && fuses)
+      power.setFastmath(arith::FastMathFlags::afn);
     if (fuses && isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
       wide->setAttr("fastmath",
                     arith::FastMathFlagsAttr::get(
