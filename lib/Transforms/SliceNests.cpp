@@ -1,6 +1,7 @@
 #include "rnn/Loops.h"
 #include "rnnc/Passes.h"
 #include "rnnc/Target/Description.h"
+#include "sched/SchedOps.h"
 
 namespace rnnc {
 #define GEN_PASS_DEF_SLICENESTSPASS
@@ -12,8 +13,16 @@ using namespace rnnc;
 
 static int64_t chooseSlices(const target::Blocking &blocking,
                             rnn::CellOp nest) {
-  int64_t widest = 1;
+  int64_t widest = 1, limit = INT64_MAX;
   for (Operation &op : nest.getBody()->without_terminator()) {
+    // Slices of the innermost loop have to fill some vectors.
+    if (std::optional<rnn::Loops> loops = rnn::Loops::of(&op);
+        loops && loops->extents.size() > 1 &&
+        loops->slicedLoop(rnn::widthOf(op.getResult(0))) ==
+            loops->extents.size() - 1 &&
+        loops->layouts[0].strides.back() == 1)
+      limit =
+          std::min(limit, loops->extents.back() / (2 * sched::channelGrain));
     widest = std::max(widest, rnn::widthOf(op.getResult(0)));
     for (OpOperand &use : op.getOpOperands())
       if (rnn::takesInOrder(use))
@@ -24,7 +33,8 @@ static int64_t chooseSlices(const target::Blocking &blocking,
       nest.getSweeps() ? rnn::carriedArgumentsOf(nest) : SmallVector<Value>());
   int64_t slices = 1;
   for (int64_t count = 2;
-       count <= std::min(most, widest / blocking.leastSliceFloats); ++count)
+       count <= std::min({most, limit, widest / blocking.leastSliceFloats});
+       ++count)
     if (most % count == 0 && (slices < blocking.slices ||
                               widest / slices > blocking.mostSliceFloats))
       slices = count;

@@ -24,6 +24,8 @@ private:
   /// The views, and the elementwise work on them outside any recurrence.
   BitVector fromViews;
   BitVector taken;
+  /// The elementwise work of the sweeps with blocks, apart from their states.
+  BitVector passing;
   std::vector<Sweep> sweeps;
 };
 } // namespace
@@ -31,7 +33,8 @@ private:
 static int64_t widthOf(Operation *op) { return rnn::widthOf(op->getResult(0)); }
 
 SweepFinder::SweepFinder(OpGraph &graph)
-    : graph(graph), fromViews(graph.ops.size()), taken(graph.ops.size()) {
+    : graph(graph), fromViews(graph.ops.size()), taken(graph.ops.size()),
+      passing(graph.ops.size()) {
   for (const rnn::Recurrence &recurrence : graph.recurrences) {
     Operation *op = graph.ops[recurrence.members[0]];
     fromViews[recurrence.members[0]] =
@@ -52,8 +55,8 @@ bool SweepFinder::repeats(const Sweep &sweep, OpOperand &use,
     return rnn::takesInOrder(use);
   unsigned number = graph.numbers.at(source);
   return isFree(source) ||
-         (fromViews[number] && !taken[number] && rnn::takesInOrder(use) &&
-          widthOf(source) >= sweep.width);
+         ((passing[number] || (fromViews[number] && !taken[number])) &&
+          rnn::takesInOrder(use) && widthOf(source) >= sweep.width);
 }
 
 std::optional<Sweep> SweepFinder::describe(const BitVector &members) const {
@@ -211,6 +214,13 @@ std::vector<Sweep> SweepFinder::find() {
       sweeps.push_back(*sweep);
     }
   }
+  for (unsigned member : taken.set_bits())
+    passing[member] = graph.ops[member]->hasTrait<OpTrait::Elementwise>();
+  for (Operation *op : graph.opsOf(taken))
+    for (auto [source, shift] :
+         llvm::map_range(op->getOperands(), OpGraph::originOf))
+      if (source && shift)
+        passing.reset(graph.numbers.at(source));
   size_t withBlocks = sweeps.size();
   for (const rnn::Recurrence &recurrence : graph.recurrences) {
     if (std::optional<Sweep> sweep = start(recurrence)) {

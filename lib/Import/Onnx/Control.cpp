@@ -211,7 +211,8 @@ Tensors Iteration::unroll() {
       refuse("more than {0} steps cannot be unrolled", mostUnrolled);
     result = body(net.number(step), result.states);
     if (result.condition)
-      refuse("its condition depends on data");
+      refuse("its condition depends on data, so the batch has to be fixed with "
+             "--shape");
     stacks.resize(result.outputs.size());
     for (auto [stack, output] : llvm::zip(stacks, result.outputs))
       stack.push_back(output.insertAxis(0));
