@@ -336,13 +336,13 @@ struct Scan : rnnc::impl::ScanPassBase<Scan> {
   LogicalResult scan() {
     if (period < 2 || period > 1 << 16)
       return emitError(getOperation().getLoc(), "a block has 2 to 65536 steps");
-    // Below this, the two extra systems and the team cost more than they gain.
-    constexpr int64_t leastBlocks = 128;
+    // A scan does over twice the work, and starts two more systems.
+    constexpr int64_t leastBlocks = 128, leastThreads = 4;
     bool changed = false;
     if (!everywhere) {
       SmallVector<rnn::SystemOp> systems;
       getOperation().walk([&](rnn::SystemOp system) {
-        if (threads > 1 && hasOnlyNarrowRecurrence(system))
+        if (threads >= leastThreads && hasOnlyNarrowRecurrence(system))
           systems.push_back(system);
       });
       for (rnn::SystemOp system : systems)

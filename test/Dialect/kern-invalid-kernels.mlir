@@ -287,3 +287,17 @@ func.func @f(%x: !steps) {
   %0 = kern.outer_sum native %x by %x : !steps by !steps -> tensor<4x8xf32>
   return
 }
+
+// -----
+// expected-error @+1 {{is a nest, so it has only reads}}
+kern.kernel @k reads 1 attributes {slices = 1} {
+^bb0(%x: tensor<4xf32>, %shared: tensor<4xf32>):
+  kern.yield %x : tensor<4xf32>
+}
+
+// -----
+// expected-error @+1 {{does not fall into 3 slices}}
+kern.kernel @k reads 1 attributes {slices = 3} {
+^bb0(%x: tensor<4xf32>):
+  kern.yield %x : tensor<4xf32>
+}

@@ -625,3 +625,24 @@ func.func @f(%n: index, %x: !v, %s: !v) {
   }
   return
 }
+
+// -----
+func.func @f(%n: index) {
+  kern.system steps(%n, %n) rows(%n) plan @plan {
+    %b = kern.buffer "b" : !kern.buffer<4xf32>
+    // expected-error @+1 {{takes two views, on one axis}}
+    %r = kern.restart every 4 from %b init %b : !kern.buffer<4xf32>
+    kern.yield
+  }
+  return
+}
+
+// -----
+func.func @f(%n: index) {
+  kern.system steps(%n, %n) rows(%n) plan @plan {
+    // expected-error @+1 {{has blocks only on one axis, without a fallback}}
+    %t, %b = kern.final last every 4 : tensor<?x?x4xf32> from !kern.buffer<4xf32>
+    kern.yield
+  }
+  return
+}

@@ -74,3 +74,28 @@ sched.plan @plan sizes [-1, -1] {
     sched.ring "y" steps 2
   }
 }
+
+// -----
+sched.plan @plan sizes [-1, -1] {
+  // expected-error @+1 {{sweeps by 1 or -1 on one axis, and only then has a period}}
+  sched.statement "a" width 32 writes ["x"] reads [] {period = 16}
+}
+
+// -----
+sched.plan @plan sizes [-1, -1] {
+  sched.statement "a" width 32 writes ["x"] reads [] {sweeps = 1 : si64, period = 16}
+  sched.schedule "s" workers 1 {
+    // expected-error @+1 {{must hold whole blocks of 16 steps}}
+    sched.tile "a" steps [24] rows 1 channels 32 time "" worker ""
+  }
+}
+
+// -----
+sched.plan @plan sizes [-1, -1] {
+  sched.statement "a" width 32 writes ["x"] reads [] {sweeps = 1 : si64, period = 16}
+  sched.schedule "s" workers 1 {
+    sched.tile "a" steps [32] rows 1 channels 32 time "" worker ""
+    // expected-error @+1 {{must hold whole blocks of 16 steps}}
+    sched.ring "x" steps 8
+  }
+}

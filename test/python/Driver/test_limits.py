@@ -63,8 +63,11 @@ def test_nesting(tmp_path):
 
 
 def test_unrolling(tmp_path):
-    body = "b (int64 i, bool c, int64 s) => (bool c, int64 t) { t = Mul(s, s) }"
-    model = parse(f'y = Loop<body={body}>(n, "", x)', "(int64 x) => (int64 y)", "int64 n = {1025}")
+    # A sum across the rows is no cell.
+    step = "u = ReduceSum(s) t = Add(s, u)"
+    body = f"b (int64 i, bool c, float[N, 2] s) => (bool c, float[N, 2] t) {{ {step} }}"
+    signature = "(float[N, 2] x) => (float[N, 2] y)"
+    model = parse(f'y = Loop<body={body}>(n, "", x)', signature, "int64 n = {1025}")
     assert "more than 1024 steps" in refusal_of(model, tmp_path)
 
 
