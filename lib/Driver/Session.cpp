@@ -6,7 +6,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
-#include "llvm/ADT/SetOperations.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
@@ -94,7 +93,9 @@ Session::Session(const std::string &path, const CompileOptions &options)
   context.getDiagEngine().registerHandler(
       [this](Diagnostic &diagnostic) { report(diagnostic); });
   parts.push_back({import(options)});
-  file->dontNeedIfMmap();
+  // No message quotes an ONNX file, which holds all the weights once more.
+  if (isOnnx(path))
+    file = llvm::MemoryBuffer::getMemBufferCopy("", path);
   if (!parts[0].module)
     throw Reported();
   if (options.stream)
@@ -165,11 +166,22 @@ Session::Resources Session::findResources() const {
   return resources;
 }
 
-/// A context would keep them until its end.
-void Session::release(const Resources &resources) const {
-  if (!keepsWeights)
-    for (DialectResourceBlobManager::BlobEntry *resource : resources)
-      resource->setBlob({});
+/// A context would keep them until its end, even those of a failed attempt at
+/// an import.
+void Session::releaseAllBut(const Resources &kept) {
+  if (keepsWeights)
+    return;
+  auto &manager = DenseResourceElementsHandle::getManagerInterface(&context)
+                      .getBlobManager();
+  std::vector<std::string> keys;
+  manager.getBlobMap([&](const auto &entries) {
+    for (const auto &entry : entries)
+      keys.push_back(entry.getKey().str());
+  });
+  for (const std::string &key : keys)
+    if (DialectResourceBlobManager::BlobEntry *entry = manager.lookup(key);
+        !kept.contains(entry))
+      entry->setBlob({});
 }
 
 static void addAnalyses(OpPassManager &passes, const PipelineOptions &) {
@@ -193,9 +205,8 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
   checkWeightTypes();
   if (form == Form::Kernels)
     return print();
-  Resources given = findResources();
   run(addLoopStage);
-  release(llvm::set_difference(given, findResources()));
+  releaseAllBut(findResources());
   if (form == Form::Loops)
     return print();
   for (Part &part : parts)
@@ -233,7 +244,7 @@ std::string Session::compileLlvm(Form form, StringRef fileName) {
             *code, buildLlvmModule(*parts[1].module, llvmContext,
                                    parts[1].interface, processor)))
       refuse("internal error: the gradients do not link");
-    release(findResources());
+    releaseAllBut({});
     if (form == Form::Lib)
       objects = compileInParts(*code, processor, folder);
     else

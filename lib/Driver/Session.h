@@ -57,7 +57,7 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> import(const CompileOptions &options);
   void checkWeightTypes() const;
   Resources findResources() const;
-  void release(const Resources &resources) const;
+  void releaseAllBut(const Resources &kept);
   std::string print();
   std::string lowerTo(Form form, llvm::StringRef fileName);
   std::string compileLlvm(Form form, llvm::StringRef fileName);

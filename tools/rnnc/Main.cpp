@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <malloc.h>
 #include <tuple>
 
 /// LLVM cannot unwind, so the process ends here, without its temporary files.
@@ -16,6 +17,9 @@ static void reportOutOfMemory(void *, const char *, bool) {
 }
 
 int main(int argc, char **argv) {
+  // glibc would raise this bound, and then keep freed weights in its heap.
+  constexpr int ownPagesFrom = 1 << 20;
+  mallopt(M_MMAP_THRESHOLD, ownPagesFrom);
   llvm::InitLLVM init(argc, argv);
   llvm::install_bad_alloc_error_handler(reportOutOfMemory);
   return rnnc::runCommandLine(argc, argv);

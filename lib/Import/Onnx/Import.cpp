@@ -310,7 +310,6 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
                                        llvm::MemoryBuffer &buffer,
                                        const InputChoices &choices) try {
   ModelFile file(buffer);
-  buffer.dontNeedIfMmap();
   std::vector<DeclaredInput> inputs = readInputs(file.model.graph(), choices);
   checkOpset(context, file.opset);
   Budget &budget = Budget::current() = Budget();

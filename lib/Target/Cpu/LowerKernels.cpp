@@ -177,7 +177,16 @@ struct LowerKernels : rnnc::impl::LowerKernelsPassBase<LowerKernels> {
     for (Operation &op : llvm::make_early_inc_range(module))
       if (isa<sched::PlanOp, kern::KernelOp>(op))
         op.erase();
-    return lowering.pool.emit(module);
+    if (failed(lowering.pool.emit(module)))
+      return failure();
+    // The matrices that are packed now would become globals besides.
+    for (Operation &op :
+         llvm::make_early_inc_range(llvm::reverse(main.front())))
+      if (isa<arith::ConstantOp, tensor::CollapseShapeOp,
+              tensor::ExpandShapeOp>(op) &&
+          op.use_empty())
+        op.erase();
+    return success();
   }
 
   void runOnOperation() override {
