@@ -56,6 +56,11 @@ AT_ANY_LENGTH = {
         """a = Slice(x, second, five) b = Slice(x, back, far) c = Slice(x, third, back)
         d = Slice(x, five, back, first, down)""",
     ),
+    "bounds_just_past_any_size": of_length(
+        "float[?, 4] a, float[?, 4] b",
+        """end = Constant<value = int64[1] {1500000000}>() start = Neg(end)
+        a = Slice(x, second, end) b = Slice(x, start, end)""",
+    ),
     "every_other_step": of_length(
         "float[4] y", loop("T", "yes", f"r = Mod(i, two) c = Less(r, one) {MASKED}")
     ),
@@ -110,6 +115,16 @@ def test_right_at_every_length(name, build):
     compiled = build(model)
     for length in range(1, 10):
         inputs = {"x": noise(length, 4)}
+        assert_close(compiled.run(inputs), run_onnxruntime(model, inputs))
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_gather_of_one_index_given_at_run_time(axis, build):
+    body = f"y = Gather<axis = {axis}>(x, k)"
+    model = parse(f"(float[T, N] x, int64 k) => (float[?] y) {{ {body} }}")
+    compiled = build(model)
+    for index in (0, 2, -3):
+        inputs = {"x": noise(3, 5), "k": np.array(index)}
         assert_close(compiled.run(inputs), run_onnxruntime(model, inputs))
 
 
