@@ -58,7 +58,8 @@ static Polynomial addProduct(Polynomial sum, const Polynomial &a,
     for (const auto &[right, y] : b) {
       Monomial both;
       std::ranges::merge(left, right, std::back_inserter(both));
-      if ((sum[both] += x * y) == 0)
+      sum[both] += x * y;
+      if (sum[both] == 0)
         sum.erase(both);
     }
   }

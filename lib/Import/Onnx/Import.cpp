@@ -291,8 +291,11 @@ static OwningOpRef<ModuleOp> buildModule(MLIRContext *context,
       return nullptr;
     throw;
   }
-  if (clamps.isForChunks && !clamps.time && (clamps.time = findTime(function)))
-    return nullptr;
+  if (clamps.isForChunks && !clamps.time) {
+    clamps.time = findTime(function);
+    if (clamps.time)
+      return nullptr;
+  }
   clamps.settle(net.facts);
   return clamps.waiveMore(/*wasRefused=*/false) ? nullptr : std::move(module);
 }
