@@ -93,7 +93,7 @@ def test_gradients_match_finite_differences(source, flags, tmp_path):
         ("z[t] = attend(d[t], key[t], h)", "'t' is not a size"),
         ("z[t] = lookup(F, d[t])", "needs 1"),
         ("z[t] = maxplus(d[t], d[t])", "matrix"),
-        ("z[t] = int(d[t])", "output"),
+        ("z[t] = int(d[t])", "one number"),
         ("init key = 1", "does not read"),
         ("stop when d[t] > 0", "width"),
         ("z[t] = d[t+1]\nstop when 1", "later step"),
