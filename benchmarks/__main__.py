@@ -17,6 +17,7 @@ from benchmarks import (
     published,
     ragged,
     scaling,
+    scan,
     schedules,
     stacks,
     training,
@@ -63,6 +64,7 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("modern-shapes", "The same on other shapes.", modern.OTHER_CASES, modern.PEERS)
     add("custom", custom.__doc__)
     add("ragged", ragged.__doc__)
+    add("scan", scan.__doc__)
     add("training", training.__doc__, training.CASES)
     add("modern-training", modern_training.__doc__, modern_training.CASES)
     add("precision", precision.__doc__, precision.CASES)
@@ -89,6 +91,8 @@ def run_suite(arguments: argparse.Namespace) -> Report:
             custom.run(report, rounds)
         case "ragged":
             ragged.run(report, rounds)
+        case "scan":
+            scan.run(report, rounds)
         case "training":
             training.run(report, arguments.cases, rounds)
         case "modern-training":
