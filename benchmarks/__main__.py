@@ -12,6 +12,8 @@ from benchmarks import (
     modern,
     modern_training,
     neighbours,
+    operator_cases,
+    operators,
     page,
     precision,
     published,
@@ -21,6 +23,7 @@ from benchmarks import (
     schedules,
     stacks,
     training,
+    whole,
 )
 from benchmarks.report import Report
 
@@ -60,6 +63,8 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("stacks", stacks.__doc__, stacks.CASES, stacks.PEERS)
     add("shapes", "The same on other shapes.", stacks.OTHER_CASES, stacks.PEERS)
     add("published", published.__doc__, published.CASES, published.PEERS)
+    add("whole", whole.__doc__, whole.CASES, published.PEERS)
+    add("operators", operators.__doc__, operator_cases.CASES)
     add("modern", modern.__doc__, modern.CASES, modern.PEERS)
     add("modern-shapes", "The same on other shapes.", modern.OTHER_CASES, modern.PEERS)
     add("custom", custom.__doc__)
@@ -83,8 +88,12 @@ def run_suite(arguments: argparse.Namespace) -> Report:
     match arguments.suite:
         case "stacks" | "shapes":
             stacks.run(report, arguments.cases, arguments.peers, rounds)
-        case "published":
-            published.run(report, arguments.cases, arguments.peers, rounds)
+        case "published" | "whole":
+            models = published.CASES | whole.CASES
+            cases = {case: models[case] for case in arguments.cases}
+            published.run(report, cases, arguments.peers, rounds)
+        case "operators":
+            operators.run(report, arguments.cases, rounds)
         case "modern" | "modern-shapes":
             modern.run(report, arguments.cases, arguments.peers, rounds)
         case "custom":

@@ -11,6 +11,7 @@ CHARTED = {
     "stacks": "Stacks, against the fastest peer",
     "shapes": "Other shapes, against the fastest peer",
     "published": "Published models, against the fastest peer",
+    "whole": "Whole models, against the fastest peer",
     "modern": "Matrix and image states, against the fastest peer",
     "training": "Training, against PyTorch",
 }

@@ -1,7 +1,7 @@
 """One call of each published model, against ONNX Runtime and OpenVINO."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import ROOT
+from benchmarks.downloads import Download
 from benchmarks.engines import Arrays, Shapes, load_onnxruntime, load_openvino, load_rnnc, shapes_of
 from benchmarks.race import Contender, race
 from benchmarks.report import Report, ratio_cell, time_cell
@@ -19,10 +20,14 @@ MODELS = Path(os.environ.get("RNNC_TEST_DATA", ROOT.parent / "shared")) / "model
 
 @dataclass(frozen=True)
 class Published:
-    file: str
+    file: str | Download  # a path under MODELS, or where it comes from
     noise: Shapes = field(default_factory=dict)  # float inputs that any values suit
     given: Arrays = field(default_factory=dict)
     constants: dict[str, int] = field(default_factory=dict)
+    is_quantised: bool = False  # then no two engines round alike
+
+    def locate(self) -> Path:
+        return MODELS / self.file if isinstance(self.file, str) else self.file.fetch()
 
     def inputs(self) -> Arrays:
         random = np.random.default_rng(0)
@@ -75,14 +80,13 @@ CASES = {
 }
 
 
-def run(report: Report, cases: Sequence[str], peers: Sequence[str], rounds: int) -> None:
-    if missing := [CASES[case].file for case in cases if not (MODELS / CASES[case].file).exists()]:
+def run(report: Report, cases: Mapping[str, Published], peers: Sequence[str], rounds: int) -> None:
+    if missing := [str(model.file) for model in cases.values() if not model.locate().exists()]:
         raise SystemExit(f"error: {MODELS} lacks {', '.join(missing)}; set RNNC_TEST_DATA")
     report.header(["Case", "rnnc", *peers, "Speed-up"])
     speed_ups = []
-    for case in cases:
-        model = CASES[case]
-        path, inputs = MODELS / model.file, model.inputs()
+    for case, model in cases.items():
+        path, inputs = model.locate(), model.inputs()
         peer_inputs = inputs | {name: np.array(value) for name, value in model.constants.items()}
         expected = load_onnxruntime(path, 1)(peer_inputs)
         compiled = partial(load_rnnc, path, shapes=shapes_of(inputs), constants=model.constants)
@@ -90,11 +94,15 @@ def run(report: Report, cases: Sequence[str], peers: Sequence[str], rounds: int)
             "onnxruntime": partial(load_onnxruntime, path),
             "openvino": partial(load_openvino, path, shapes_of(inputs)),
         }
-        contenders = [Contender("rnnc", compiled, inputs, expected)]
-        contenders += [Contender(peer, loaders[peer], peer_inputs, expected) for peer in peers]
+        enter = partial(Contender, expected=expected, is_exact=not model.is_quantised)
+        contenders = [enter("rnnc", compiled, inputs)]
+        contenders += [enter(peer, loaders[peer], peer_inputs) for peer in peers]
         results = race(contenders, rounds)
         times = [time_cell(results, contender.name) for contender in contenders]
         speed_ups.append(ratio_cell(results, results.fastest(peers), "rnnc"))
         report.row([case, *times, speed_ups[-1]])
         report.note_failures(case, results)
+        if model.is_quantised:
+            errors = ", ".join(f"{name} {error:.2g}" for name, error in results.errors.items())
+            report.note(f"{case}, largest difference from ONNX Runtime on one thread: {errors}.")
     report.note_mean(speed_ups)

@@ -50,7 +50,7 @@ def largest_error(outputs: Arrays, contender: Contender) -> float:
     for name, reference in contender.expected.items():
         if name not in outputs or outputs[name].shape != reference.shape:
             raise ContenderError(f"no output '{name}' of shape {reference.shape}")
-        error = float(np.abs(outputs[name] - reference).max())
+        error = float(np.abs(outputs[name] - reference.astype(np.float64)).max())
         if contender.is_exact and not np.allclose(outputs[name], reference, TOLERANCE, TOLERANCE):
             raise ContenderError(f"output '{name}' is wrong by {error:.2g}")
         largest = max(error, largest)
