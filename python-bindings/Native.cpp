@@ -6,6 +6,8 @@
 #include <cstring>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <numeric>
 
 namespace nb = nanobind;
 using namespace rnnc;
@@ -25,7 +27,8 @@ static ElementType elementTypes[] = {
     {RNNC_INT8, "int8", "b", 1},       {RNNC_UINT8, "uint8", "B", 1},
     {RNNC_INT16, "int16", "h", 2},     {RNNC_UINT16, "uint16", "H", 2},
     {RNNC_INT32, "int32", "i", 4},     {RNNC_UINT32, "uint32", "I", 4},
-    {RNNC_INT64, "int64", "lq", 8},    {RNNC_UINT64, "uint64", "LQ", 8}};
+    {RNNC_INT64, "int64", "lq", 8},    {RNNC_UINT64, "uint64", "LQ", 8},
+    {RNNC_FLOAT16, "float16", "e", 2}, {RNNC_FLOAT64, "float64", "d", 8}};
 static nb::handle allocate, allocateAligned;
 
 // Arrays come and go by Python's buffer protocol, whose overhead is small
@@ -71,16 +74,21 @@ static void acquireInput(Buffer &buffer, const rnnc_tensor &tensor,
 
 static nb::object newOutput(const rnnc_tensor &tensor,
                             const std::vector<int64_t> &shape) {
-  const ElementType &type = typeOf(tensor);
-  nb::list extents;
-  int64_t count = 1;
-  for (int64_t extent : shape) {
-    extents.append(extent);
-    count *= extent;
-  }
+  int64_t count =
+      std::reduce(shape.begin(), shape.end(), int64_t(1), std::multiplies());
   constexpr int64_t leastAligned = 4096;
-  return (count < leastAligned ? allocate : allocateAligned)(extents,
-                                                             type.dtype);
+  return (count < leastAligned ? allocate
+                               : allocateAligned)(shape, typeOf(tensor).dtype);
+}
+
+/// The outputs had room for the guesses of the sizes.
+static void trimOutputs(nb::dict &results, const Library &library,
+                        const std::vector<int64_t> &sizes) {
+  nb::object view = nb::module_::import_("numpy").attr("ndarray");
+  size_t index = library.inputs().size();
+  for (const rnnc_tensor &output : library.outputs())
+    results[output.name] = view(library.shapeOf(index++, sizes),
+                                typeOf(output).dtype, results[output.name]);
 }
 
 static std::vector<int64_t> givenSizes(const Library &library,
@@ -117,29 +125,36 @@ static nb::dict run(Library &library, const nb::dict &given,
     library.bindShape(i, {view.shape, static_cast<size_t>(view.ndim)}, sizes);
     tensors.push_back(view.buf);
   }
+  if (library.numFoundSizes() > 0) {
+    nb::gil_scoped_release released;
+    library.guessSizes(sizes);
+  }
   for (size_t i = 0; i < sizes.size(); ++i)
     if (sizes[i] < 0)
       throw LibraryError("no input shows the size '" +
                          std::string(library.descriptor().size_names[i]) +
                          "'; pass it in `sizes`");
-  {
-    nb::gil_scoped_release released; // It may wait for another thread's call.
-    library.reserve(sizes);
-  }
 
   nb::dict results;
-  for (const rnnc_tensor &output : library.outputs()) {
-    nb::object array =
-        newOutput(output, library.shapeOf(tensors.size(), sizes));
-    Buffer &buffer = buffers[tensors.size()];
-    buffer.acquire(array, typeOf(output));
-    tensors.push_back(buffer.view.buf);
-    results[output.name] = array;
-  }
-  {
+  for (bool isDone = false; !isDone;) {
+    {
+      nb::gil_scoped_release released; // It may wait for another thread's call.
+      library.reserve(sizes);
+    }
+    tensors.resize(numInputs);
+    for (const rnnc_tensor &output : library.outputs()) {
+      nb::object array =
+          newOutput(output, library.shapeOf(tensors.size(), sizes));
+      Buffer &buffer = buffers[tensors.size()];
+      buffer.acquire(array, typeOf(output));
+      tensors.push_back(buffer.view.buf);
+      results[output.name] = array;
+    }
     nb::gil_scoped_release released;
-    library.run(sizes, tensors.data());
+    isDone = library.run(sizes, tensors.data());
   }
+  if (library.numFoundSizes() > 0)
+    trimOutputs(results, library, sizes);
   return results;
 }
 

@@ -106,7 +106,8 @@ LogicalResult WeightsType::verify(function_ref<InFlightDiagnostic()> emitError,
     return emitError() << "the sizes of weights are from 1 to "
                        << rnn::maxWidth;
   if (!element.isF32() && (provider != Provider::Native ||
-                           !(element.isF16() || element.isSignlessInteger(8))))
+                           !(element.isF16() || element.isSignlessInteger(8) ||
+                             element.isUnsignedInteger(8))))
     return emitError()
            << "weights are f32, or with native products f16 or int8";
   if (element.isInteger() && llvm::sum_of(depths) > deepestInt8)

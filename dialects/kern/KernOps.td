@@ -41,6 +41,8 @@ def Kern_Weights : TypeDef<Kern_Dialect, "Weights"> {
     int64_t getSegmentBytes(int64_t depth) const;
     int64_t getPanelBytes() const;
     bool isInteger() const { return getElementType().isInteger(); }
+    /// Whether it holds a quantised model's own integers.
+    bool isWhole() const { return getElementType().isUnsignedInteger(); }
     bool isForOneDnn() const { return getProvider() == Provider::OneDnn; }
   }];
   let genVerifyDecl = 1;
@@ -275,9 +277,10 @@ def Kern_PackOp : Kern_SystemMember<"pack"> {
     There is a matrix for each gate and, within it, for each depth. Its entry
     of `windows` is [first row, first column, 1 if it is transposed]. Constant
     matrices are packed when the model is compiled, and others in each call.
-    Only constants can be narrower than f32.
+    Only constants can be narrower than f32. Matrices of i16, and only those,
+    become ui8: each weight's distance from the least one of its output.
   }];
-  let arguments = (ins Variadic<Rnn_Matrix>:$matrices, Kern_Lists:$windows);
+  let arguments = (ins Variadic<Rnn_Weights>:$matrices, Kern_Lists:$windows);
   let results = (outs Kern_Weights:$result);
   let assemblyFormat = [{
     $matrices `at` $windows attr-dict `:` type($matrices) `->`

@@ -196,6 +196,8 @@ LogicalResult PackOp::verify() {
         row > shape[isTransposed] - getType().getWidth() ||
         column > shape[!isTransposed] - depths[index % depths.size()])
       return emitOpError("has a window outside its matrix");
+    if (getElementTypeOrSelf(matrix).isInteger() != getType().isWhole())
+      return emitOpError("makes ui8 weights of i16 matrices, and of no others");
   }
   if (!getType().getElementType().isF32() && !isConstant())
     return emitOpError("can narrow only constants");

@@ -40,5 +40,7 @@ def Rnn_Vector : ConfinedType<1DTensorOf<[F32]>, [HasStaticShapePred],
     "vector (a static 1-D tensor of f32)", "::mlir::RankedTensorType">;
 def Rnn_Matrix : ConfinedType<2DTensorOf<[F32]>, [HasStaticShapePred],
     "matrix (a static 2-D tensor of f32)", "::mlir::RankedTensorType">;
+def Rnn_Weights : ConfinedType<2DTensorOf<[F32, I16]>, [HasStaticShapePred],
+    "matrix (a static 2-D tensor of f32 or i16)", "::mlir::RankedTensorType">;
 
 #endif

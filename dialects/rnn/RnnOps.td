@@ -214,8 +214,13 @@ def Rnn_MatvecOp : Rnn_CellMember<"matvec"> {
     result[i] = sum over k of matrix[row + i, column + k] * vector[k]. The
     window lets passes take gates apart without copying weights. With
     `transposed`, all this is said of the matrix's transpose.
+
+    A matrix of i16 holds quantised weights. It is a constant from -255 to 255,
+    and those of one output differ by at most 255. The product then runs in
+    integers, with the vector rounded to 8 bits or more below its largest
+    element. Whole numbers up to 255 are not rounded.
   }];
-  let arguments = (ins Rnn_Matrix:$matrix, I64Attr:$row, I64Attr:$column,
+  let arguments = (ins Rnn_Weights:$matrix, I64Attr:$row, I64Attr:$column,
                        Rnn_Vector:$vector, UnitAttr:$transposed);
   let results = (outs Rnn_Vector:$result);
   let assemblyFormat = [{
@@ -479,6 +484,20 @@ def Rnn_RequireOp : Rnn_Op<"require"> {
   }];
   let arguments = (ins 0DTensorOf<[I1]>:$condition, StrAttr:$message);
   let assemblyFormat = "$condition `,` $message attr-dict `:` type($condition)";
+}
+
+def Rnn_FindSizeOp : Rnn_Op<"find_size"> {
+  let summary = "Says that one of the model's sizes follows from data";
+  let description = [{
+    The size with this index equals `value`. To every other op it is an argument
+    of `@model` like any size. A call starts with a guess of it. If that was
+    wrong, the call ends here, and starts again with `value`.
+
+    Such sizes are the last of the model's, and `value` may depend only on the
+    sizes before its own.
+  }];
+  let arguments = (ins I64Attr:$index, 0DTensorOf<[I64]>:$value);
+  let assemblyFormat = "$index `,` $value attr-dict `:` type($value)";
 }
 
 #endif

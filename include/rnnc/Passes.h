@@ -27,6 +27,11 @@ constexpr llvm::StringRef scheduleKinds[] = {
 /// ones.
 constexpr llvm::StringLiteral activitiesAttr = "rnn.activities";
 
+/// On a linalg.generic: nothing but its own epilogue reads its sums.
+constexpr llvm::StringLiteral scratchSumsAttr = "rnn.scratch_sums";
+/// On an rnn.cell: it only follows up what another cell has computed.
+constexpr llvm::StringLiteral epilogueAttr = "rnn.epilogue";
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "rnnc/Passes.h.inc"

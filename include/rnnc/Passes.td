@@ -42,6 +42,17 @@ def RaiseLayersPass : Rnnc_Pass<"rnn-raise-layers"> {
                            "::mlir::tensor::TensorDialect"];
 }
 
+def AbsorbEpiloguesPass : Rnnc_Pass<"rnn-absorb-epilogues"> {
+  let summary = "Put the work on a system's results on its steps and rows";
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def JoinEpiloguesPass : Rnnc_Pass<"rnn-join-epilogues"> {
+  let summary = "Make an epilogue the end of the cell that it follows up";
+}
+
 def FuseSystemsPass : Rnnc_Pass<"rnn-fuse-systems"> {
   let summary = "Find the layer stack: merge systems that feed one another";
   let dependentDialects = ["::mlir::tensor::TensorDialect"];
@@ -219,11 +230,18 @@ def VerifyLayoutsPass : Rnnc_Pass<"rnn-verify-layouts"> {
 }
 
 def OutlineOpsPass : Rnnc_CpuPass<"rnn-outline-ops"> {
-  let summary = "Give each bufferized linalg op a function of its own";
+  let summary = "Give each bufferized linalg op a function of its own, of "
+                "vector loops that the team shares";
+  let options = [Rnnc_CpuOption,
+                 Option<"threads", "threads", "int", "1", "The most threads">];
 }
 
 def PlanArenaPass : Rnnc_CpuPass<"rnn-plan-arena"> {
   let summary = "Place every buffer in one arena, reusing dead ones";
+}
+
+def StopEarlyPass : Rnnc_CpuPass<"cpu-stop-early"> {
+  let summary = "Skip the rest of a call whose guess of a size was wrong";
 }
 
 def OpenTeamPass : Rnnc_CpuPass<"rnn-open-team"> {

@@ -89,7 +89,9 @@ Constant *ApiBuilder::describeModel() {
   fields.append({builder.getInt64(activities.size()),
                  table(activities[0]->getType(), activities),
                  module.getFunction("rnnc_activity_of"),
-                 module.getFunction("rnnc_share")});
+                 module.getFunction("rnnc_share"),
+                 builder.getInt64(signature.numFoundSizes),
+                 module.getFunction("rnnc_sizes")});
   return ConstantStruct::getAnon(fields);
 }
 
@@ -176,6 +178,8 @@ void ApiBuilder::defineFunctions() {
   forward("destroy", 1, {});
   forward("message", 2, {});
   forward("workspace_bytes", 0, {sizes});
+  if (signature.numFoundSizes > 0)
+    forward("sizes", 1, {});
   Function *descriptor =
       startFunction(interface.name + "_descriptor", builder.getPtrTy(), {});
   builder.CreateRet(module.getNamedGlobal("rnnc_program"));

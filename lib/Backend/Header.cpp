@@ -13,7 +13,8 @@ static constexpr StringLiteral sharedDeclarations =
 #include "rnnc/Runtime/Abi.inc"
     ;
 
-// 0: name; 1: shared declarations; 2, 3, 4: parameters; 5: tensors; 6: threads.
+// 0: name; 1: shared declarations; 2, 3, 4: parameters; 5: tensors; 6: threads;
+// 7: what found sizes add.
 static constexpr char headerFormat[] = R"(/* The model {0}, compiled by rnnc. */
 
 #ifndef RNNC_MODEL_{0}_H
@@ -34,7 +35,7 @@ rnnc_status {0}_create({2});
 /* Tensors are dense and row-major, and no output may overlap another tensor.
 {5} */
 rnnc_status {0}_run({3});
-
+{7}
 /* Sets the carried state to zero. */
 void {0}_reset({0}_context *context);
 void {0}_destroy({0}_context *context);
@@ -49,6 +50,14 @@ const rnnc_model *{0}_descriptor(void);
 #endif
 
 #endif
+)";
+
+static constexpr char foundSizesFormat[] = R"(
+/* These sizes depend on data: {1}.
+ * `run` takes their bounds. The outputs need room for those, and are dense in
+ * the shapes that the sizes turn out to give. This returns all the sizes of the
+ * last call, in order; after RNNC_TOO_LARGE, the bounds to try next. */
+const int64_t *{0}_sizes(const {0}_context *context);
 )";
 
 /// Nothing in the result can end a comment, or start a trigraph.
@@ -99,6 +108,12 @@ std::string backend::generateHeader(const Interface &interface) {
   auto list = [](ArrayRef<std::string> parameters) {
     return parameters.empty() ? "void" : "\n    " + join(parameters, ",\n    ");
   };
-  return formatv(headerFormat, interface.name, sharedDeclarations, list(create),
-                 list(run), list(sizeParameters), notes, interface.maxThreads);
+  ArrayRef<std::string> found =
+      ArrayRef(sizes).take_back(signature.numFoundSizes);
+  return formatv(
+      headerFormat, interface.name, sharedDeclarations, list(create), list(run),
+      list(sizeParameters), notes, interface.maxThreads,
+      found.empty()
+          ? ""
+          : formatv(foundSizesFormat, interface.name, join(found, ", ")).str());
 }

@@ -32,9 +32,10 @@ static StringRef libraryOf(StringRef symbol) {
       "sched_yield snprintf sscanf strcasecmp strchr strrchr strstr strtol "
       "syscall sysconf";
   static constexpr StringLiteral inLibm =
-      "acosf acoshf asinf asinhf atanf atanhf ceilf cosf coshf exp10 exp10f "
+      "acosf acoshf asinf asinhf atanf atanhf ceilf cos cosf coshf exp10 "
+      "exp10f "
       "exp2 exp2f floorf fmaf fmodf ldexp ldexpf log pow powf roundevenf "
-      "sincosf sinf sinhf tanf";
+      "sin sincos sincosf sinf sinhf tanf";
   if (is_contained(split(inLibc, ' '), symbol))
     return "libc.so.6";
   if (is_contained(split(inLibm, ' '), symbol))

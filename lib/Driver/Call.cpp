@@ -38,7 +38,7 @@ static Array convert(Array array, const rnnc_tensor &tensor) {
   const ElementType *type = ElementType::fromCode(tensor.type);
   if (array.type == type)
     return array;
-  bool isReal = type == float32;
+  bool isReal = type->kind == ElementType::Float;
   if ((array.type->kind == ElementType::Float) != isReal ||
       (array.type == boolean) != (type == boolean))
     refuse("input '{0}': has type {1}, the model expects {2}", tensor.name,
@@ -70,7 +70,7 @@ static void fill(Array &array, const rnnc_tensor &tensor,
                           ? sizes[tensor.max_length_size]
                           : tensor.max_length;
   for (int64_t i = 0; i < array.size(); ++i) {
-    if (array.type == float32)
+    if (array.type->kind == ElementType::Float)
       array.setFloat(i, std::uniform_real_distribution<>(-1, 1)(random));
     else if (maxLength >= 0 && (filling == Filling::ForTiming || i == 0))
       array.setInt(i, maxLength);
@@ -110,6 +110,11 @@ Call::Call(Library &library, const CallOptions &options, Filling filling)
     else if (filling == Filling::None)
       refuse("input '{0}' is missing; pass --input {0}=FILE.npy", tensor.name);
   }
+  for (size_t i = sizes.size() - library.numFoundSizes(); i < sizes.size(); ++i)
+    if (options.sizes.contains(sizeNames[i]))
+      refuse("the size '{0}' depends on data, so --size cannot set it",
+             sizeNames[i]);
+  library.guessSizes(sizes);
   chooseSizes(sizes, sizeNames, options.sizes, filling);
   library.reserve(sizes);
 
@@ -121,9 +126,28 @@ Call::Call(Library &library, const CallOptions &options, Filling filling)
     }
     pointers.push_back(array.data.data());
   }
+  allocateOutputs();
+  // It would otherwise describe itself by its guesses.
+  if (library.numFoundSizes() > 0 && filling == Filling::ForTiming)
+    run();
+}
+
+void Call::allocateOutputs() {
+  pointers.resize(inputs.size());
   for (auto [tensor, array] : zip(library.outputs(), outputs)) {
     array = allocate(tensor, library.shapeOf(pointers.size(), sizes));
     pointers.push_back(array.data.data());
+  }
+}
+
+void Call::run() {
+  while (!library.run(sizes, pointers.data()))
+    allocateOutputs();
+  if (library.numFoundSizes() == 0)
+    return;
+  for (auto [index, array] : enumerate(outputs)) {
+    array.shape = to_vector(library.shapeOf(inputs.size() + index, sizes));
+    array.data.resize(product_of(array.shape) * array.type->bytes);
   }
 }
 

@@ -27,7 +27,7 @@ void chooseSizes(std::vector<int64_t> &sizes, llvm::ArrayRef<std::string> names,
 class Call {
 public:
   Call(Library &library, const CallOptions &options, Filling filling);
-  void run() { library.run(sizes, pointers.data()); }
+  void run();
   /// "T = 100, N = 1"
   std::string describeSizes() const;
 
@@ -35,6 +35,8 @@ public:
   std::vector<Array> inputs, outputs;
 
 private:
+  void allocateOutputs();
+
   Library &library;
   std::vector<std::string> sizeNames;
   std::vector<void *> pointers;

@@ -35,7 +35,11 @@ static std::vector<Array> interpretCall(mlir::ModuleOp module,
 /// Prints the largest error, and says whether all are within the tolerance.
 static bool compare(StringRef name, const Array &actual, const Array &expected,
                     double floatTolerance) {
-  double tolerance = actual.type == float32 ? floatTolerance : 0, largest = 0;
+  // Two results that agree may round to neighbouring float16 numbers.
+  double tolerance = actual.type->kind != ElementType::Float ? 0
+                     : actual.type == float16 ? floatTolerance + 0x1p-10
+                                              : floatTolerance,
+         largest = 0;
   bool matches = true;
   for (int64_t i = 0; i < actual.size(); ++i) {
     double got = actual.getFloat(i), wanted = expected.getFloat(i);

@@ -29,7 +29,7 @@ struct Contents {
   explicit Contents(ModuleOp module);
 
   bool hasSystems = false, hasProducts = false, hasConstantMatrices = false;
-  bool hasUnscheduledSystems = false;
+  bool hasUnscheduledSystems = false, hasLoopNests = false;
   int64_t mostWorkers = 1;
 };
 } // namespace
@@ -50,6 +50,8 @@ Contents::Contents(ModuleOp module) {
       hasConstantMatrices |= pack.isConstant();
     } else if (isa<kern::SystemOp>(op)) {
       hasSystems = true;
+    } else if (isa<linalg::LinalgOp, tensor::InsertSliceOp>(op)) {
+      hasLoopNests = true;
     } else if (auto schedule = dyn_cast<sched::ScheduleOp>(op)) {
       mostWorkers = std::max<int64_t>(mostWorkers, schedule.getWorkers());
     }
@@ -77,7 +79,7 @@ static void warnOfInputs(Warnings &warnings, const Request &request,
                          std::ssize(shape),
                  {"shape"}, "each ? leaves an axis of '" + name + "' as it is");
   for (const Signature::Tensor &input : session.signature().inputs)
-    warnings.add(input.type != float32 &&
+    warnings.add(input.type->kind != ElementType::Float &&
                      llvm::is_contained(options.pipeline.frozen, input.name),
                  {"freeze"},
                  "'" + input.name + "' holds integers, which have no gradient");
@@ -95,7 +97,7 @@ void driver::warnOfIdleFlags(const Request &request, const Session &session) {
                "the model has no matrix products");
   warnings.add(!contents.hasConstantMatrices, {"precision"},
                "no product has a constant matrix");
-  warnings.add(!contents.hasSystems, {"schedule", "openmp"},
+  warnings.add(!contents.hasSystems, {"schedule"},
                "the model has no recurrence or product to schedule");
   warnings.add(!contents.hasUnscheduledSystems, {"schedule"},
                "the file has its schedules already");
@@ -103,12 +105,14 @@ void driver::warnOfIdleFlags(const Request &request, const Session &session) {
                {"openmp"}, "the library runs on one thread");
   if (options.threads == 1)
     return;
-  warnings.add(!contents.hasSystems, {"threads"},
-               "only recurrences and products run on several threads");
-  warnings.add(
-      !contents.hasUnscheduledSystems && options.threads > contents.mostWorkers,
-      {"threads"},
-      "the file's schedules use at most " + Twine(contents.mostWorkers));
+  warnings.add(!contents.hasSystems && !contents.hasLoopNests,
+               {"threads", "openmp"}, "the model has no work to share");
+  warnings.add(contents.hasSystems && !contents.hasLoopNests &&
+                   !contents.hasUnscheduledSystems &&
+                   options.threads > contents.mostWorkers,
+               {"threads"},
+               "the file's schedules use at most " +
+                   Twine(contents.mostWorkers));
 }
 
 void driver::warnOfIdleFlags(const Request &request, const Library &library) {

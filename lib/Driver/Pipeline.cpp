@@ -25,9 +25,11 @@ void rnnc::addTrainingStage(OpPassManager &passes,
 void rnnc::addStackPasses(OpPassManager &passes, const PipelineOptions &) {
   passes.addPass(createDropGradientsPass());
   passes.addPass(createRaiseLayersPass());
+  passes.addPass(createAbsorbEpiloguesPass());
   passes.addPass(createCSEPass());
   passes.addPass(createFuseSystemsPass());
   passes.addPass(createSimplifyCellsPass());
+  passes.addPass(createJoinEpiloguesPass());
 }
 
 void rnnc::addPlanStage(OpPassManager &passes, const PipelineOptions &options) {
@@ -73,8 +75,8 @@ void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createCSEPass());
   passes.addPass(createExpandIndicesPass());
   passes.addPass(createBuildEntryPass());
-  passes.addPass(createLowerKernelsPass(
-      {options.cpu, options.schedule == "sequential" ? 1 : options.threads}));
+  int threads = options.schedule == "sequential" ? 1 : options.threads;
+  passes.addPass(createLowerKernelsPass({options.cpu, threads}));
   passes.addPass(bufferization::createEmptyTensorEliminationPass());
   passes.addPass(bufferization::createOneShotBufferizePass());
   passes.addPass(createExplicitLayoutsPass());
@@ -82,7 +84,8 @@ void rnnc::addLoopStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createCSEPass());
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createPlanArenaPass());
-  passes.addPass(createOutlineOpsPass());
+  passes.addPass(createOutlineOpsPass({options.cpu, threads}));
+  passes.addPass(createStopEarlyPass());
   passes.addPass(createOpenTeamPass());
   passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(createApproximateMathPass());

@@ -152,6 +152,14 @@ void Session::checkWeightTypes() const {
   if (hasHalves && !processor.widensHalves())
     refuse("--precision f16 needs x86-64-v3 or later, not '{0}'",
            processor.cpu);
+  auto isHalf = [](Value value) { return value.getType().isF16(); };
+  module().walk([&](Operation *op) {
+    if (!processor.widensHalves() && isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+        (isHalf(op->getOperand(0)) || isHalf(op->getResult(0))))
+      refuse("float16 inputs, outputs and casts need x86-64-v3 or later, not "
+             "'{0}'",
+             processor.cpu);
+  });
 }
 
 Session::Resources Session::findResources() const {

@@ -99,10 +99,8 @@ bool Header::parse(StringRef text) {
   return description && isFortranOrder && shape && rest.trim().empty();
 }
 
-/// The floats that no `ElementType` has. NumPy's longest is this machine's.
+/// NumPy's longest float, which no `ElementType` has, is this machine's.
 static const fltSemantics *otherFloat(StringRef code) {
-  if (code == "f2")
-    return &APFloat::IEEEhalf();
   if (code != "f16")
     return nullptr;
   return std::numeric_limits<long double>::digits == 64
@@ -135,7 +133,7 @@ Expected<Array> rnnc::decodeNpy(MemoryBufferRef file) {
   if (type == ElementType::all().end())
     return makeError("'{0}' has the unsupported element type '{1}'", path,
                      *header.description);
-  size_t bytes = !format ? type->bytes : code == "f2" ? 2 : 16;
+  size_t bytes = format ? 16 : type->bytes;
   std::optional<int64_t> count = countElements(*header.shape);
   StringRef data = rest.substr(headerSize);
   if (!count || data.size() != *count * bytes)

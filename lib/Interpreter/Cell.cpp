@@ -156,13 +156,16 @@ struct Execution {
 Vector Execution::multiply(rnn::MatvecOp op) {
   auto [down, across] = op.getStrides();
   Vector vector = vectorOf(op.getVector()), result(rnn::widthOf(op));
+  bool isWhole = op.getMatrix().getType().getElementType().isInteger();
   const Scalar *window =
       &machine[op.getMatrix()]
            .elements[op.getRow() * down + op.getColumn() * across];
   for (auto [i, element] : llvm::enumerate(result)) {
     double sum = 0;
-    for (size_t k = 0; k < vector.size(); ++k)
-      sum += window[i * down + k * across].real * vector[k];
+    for (size_t k = 0; k < vector.size(); ++k) {
+      Scalar weight = window[i * down + k * across];
+      sum += (isWhole ? double(weight.integer) : weight.real) * vector[k];
+    }
     element = sum;
   }
   return result;

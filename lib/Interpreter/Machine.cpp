@@ -270,6 +270,12 @@ void Machine::execute(Operation *op) {
   } else if (auto require = dyn_cast<rnn::RequireOp>(op)) {
     if (!integers(require.getCondition())[0])
       refuse("{0}", require.getMessage());
+  } else if (auto find = dyn_cast<rnn::FindSizeOp>(op)) {
+    int64_t found = integers(find.getValue())[0],
+            given = integers(op->getBlock()->getArgument(find.getIndex()))[0];
+    if (found != given)
+      refuse("the data makes a size {0}, which is {1} in this call", found,
+             given);
   } else if (!executeTensorOp(op)) {
     refuse("the interpreter does not know '{0}'", op->getName().getStringRef());
   }

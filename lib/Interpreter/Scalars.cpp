@@ -28,7 +28,17 @@ static std::optional<double> applyReal(Operation *op, double a, double b) {
       .Case([&](math::TanhOp) { return std::tanh(a); })
       .Case([&](arith::RemFOp) { return std::fmod(a, b); })
       .Case([&](arith::NegFOp) { return -a; })
-      .Case<arith::ExtFOp, arith::TruncFOp>([&](auto) { return a; })
+      .Case([&](arith::ExtFOp) { return a; })
+      .Case([&](arith::TruncFOp) {
+        auto type = cast<FloatType>(getElementTypeOrSelf(op->getResult(0)));
+        // float32 stands for the real numbers here; narrower types round.
+        APFloat rounded(a);
+        bool losesDigits = false;
+        if (!type.isF32())
+          rounded.convert(type.getFloatSemantics(),
+                          APFloat::rmNearestTiesToEven, &losesDigits);
+        return rounded.convertToDouble();
+      })
       .Case([&](arith::MaximumFOp) { return unordered ? NAN : std::max(a, b); })
       .Case([&](arith::MinimumFOp) { return unordered ? NAN : std::min(a, b); })
       .Case([&](math::AbsFOp) { return std::abs(a); })

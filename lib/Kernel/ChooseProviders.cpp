@@ -20,6 +20,8 @@ struct ChooseProviders : rnnc::impl::ChooseProvidersPassBase<ChooseProviders> {
     for (const AppliedKernel &kernel : findKernels(getOperation())) {
       for (kern::ContractOp product : productsOf(kernel.op)) {
         kern::WeightsType type = product.getWeights().getType();
+        if (type.isWhole())
+          continue;
         type = kern::WeightsType::getChecked(
             [&] { return emitError(product.getLoc()); }, &getContext(),
             type.getGates(), type.getWidth(), type.getDepths(),

@@ -12,7 +12,8 @@ namespace rnnc {
 static LogicalResult narrow(const AppliedKernel &kernel,
                             kern::ContractOp product, Type element) {
   kern::WeightsType type = product.getWeights().getType();
-  if (element.isInteger() && type.getDepth() > kern::deepestInt8)
+  if (type.isWhole() ||
+      (element.isInteger() && type.getDepth() > kern::deepestInt8))
     return success();
   type = kern::WeightsType::getChecked(
       [&] { return emitError(kernel.op->getParentOp()->getLoc()); },

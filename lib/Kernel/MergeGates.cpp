@@ -26,6 +26,10 @@ static bool isPartOfLargerSum(Value value) {
   return value.hasOneUse() && isa<arith::AddFOp>(*value.user_begin());
 }
 
+static bool isWhole(Value matrix) {
+  return getElementTypeOrSelf(matrix).isInteger();
+}
+
 static void addTerms(Gate &gate, Value value) {
   bool isOwn = value == gate.sum || isPartOfLargerSum(value);
   if (auto add = value.getDefiningOp<arith::AddFOp>(); add && isOwn) {
@@ -42,7 +46,7 @@ static void addTerms(Gate &gate, Value value) {
 static auto operandOf(rnn::MatvecOp product) {
   rnn::Window window(product.getVector());
   return std::tuple(cast<BlockArgument>(window.base).getArgNumber(),
-                    window.offset, window.width);
+                    window.offset, window.width, isWhole(product.getMatrix()));
 }
 
 static std::vector<SmallVector<Gate>> groupGates(kern::KernelOp kernel) {
@@ -99,7 +103,9 @@ kern::ContractOp Contractions::build(Type sum, ArrayRef<Value> vectors) {
   size_t gates = windows.size() / vectors.size();
   auto type = builder.getType<kern::WeightsType>(
       gates, cast<ShapedType>(sum).getNumElements(),
-      llvm::map_to_vector(vectors, rnn::widthOf), builder.getF32Type(),
+      llvm::map_to_vector(vectors, rnn::widthOf),
+      isWhole(matrices[0][0]) ? builder.getIntegerType(8, /*isSigned=*/false)
+                              : Type(builder.getF32Type()),
       kern::Provider::Native);
   for (auto [user, list] : llvm::zip(kernel.statements, matrices)) {
     kern::StatementOp statement = user;

@@ -188,6 +188,9 @@ std::vector<int64_t> Library::shapeOf(size_t tensor,
                                       const std::vector<int64_t> &sizes) const {
   std::vector<int64_t> shape(model->tensors[tensor].rank);
   model->shape(sizes.data(), static_cast<int64_t>(tensor), shape.data());
+  // A guess may be a size that the model does not accept.
+  for (int64_t &extent : shape)
+    extent = std::max<int64_t>(extent, 0);
   return shape;
 }
 
@@ -214,10 +217,28 @@ void Library::reserve(const std::vector<int64_t> &sizes) {
   reserveLocked(sizes);
 }
 
-void Library::run(const std::vector<int64_t> &sizes, void *const *tensors) {
+void Library::guessSizes(std::vector<int64_t> &sizes) {
+  if (numFoundSizes() == 0)
+    return;
+  std::scoped_lock lock(owner->mutex);
+  for (size_t i = sizes.size() - numFoundSizes(); i < sizes.size(); ++i)
+    if (sizes[i] < 0)
+      sizes[i] = lastSizes.empty() ? 0 : lastSizes[i];
+}
+
+bool Library::run(std::vector<int64_t> &sizes, void *const *tensors) {
   std::scoped_lock lock(owner->mutex);
   reserveLocked(sizes);
-  check(model->run(context, sizes.data(), tensors));
+  rnnc_status status = model->run(context, sizes.data(), tensors);
+  if (numFoundSizes() > 0) {
+    std::copy_n(model->sizes(context), sizes.size(), sizes.begin());
+    if (status == RNNC_TOO_LARGE && sizes != reserved)
+      return false;
+    if (status == RNNC_OK)
+      lastSizes = sizes;
+  }
+  check(status);
+  return true;
 }
 
 void Library::reset() {

@@ -7,7 +7,7 @@ using namespace rnnc;
 
 // Generated code defines these.
 extern "C" const Program rnnc_program;
-extern "C" const char *rnnc_refusal(const int64_t *sizes);
+extern "C" const char *rnnc_refusal(const int64_t *sizes, int64_t numKnown);
 extern "C" int64_t rnnc_arena_bytes(const int64_t *sizes, int64_t threads);
 extern "C" void rnnc_shape(const int64_t *sizes, int64_t tensor,
                            int64_t *shape);
@@ -36,6 +36,9 @@ struct Context {
   /// Its own, or those of a context that it shares with.
   Pages ownArena, *arena;
   int64_t *maxSizes;
+  /// The caller's, and the same with what the call has found of them.
+  int64_t *bounds, *sizes;
+  bool hasNewSize;
   void **tensors;
   State *states;
   bool hasState;
@@ -95,18 +98,20 @@ extern "C" int64_t rnnc_capped_product(int64_t a, int64_t b) {
 }
 
 static int64_t tensorBytes(const int64_t *sizes, int tensor) {
-  constexpr char elementBytes[] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 0, 0, 4, 8};
+  constexpr char elementBytes[] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 2, 8, 4, 8};
   int64_t shape[maxRank];
   rnnc_shape(sizes, tensor, shape);
   int64_t bytes =
       static_cast<uint8_t>(elementBytes[model.tensors[tensor].type]);
   for (int axis = 0; axis < model.tensors[tensor].rank; ++axis)
-    bytes = rnnc_capped_product(bytes, shape[axis]);
+    bytes = rnnc_capped_product(bytes, shape[axis] > 0 ? shape[axis] : 0);
   return bytes;
 }
 
 /// The limits keep every offset that generated code computes within 64 bits.
-static const char *refuseSizes(const int64_t *sizes) {
+static const char *refuseSizes(const int64_t *sizes,
+                               int64_t numKnown = model.num_sizes -
+                                                  model.num_found_sizes) {
   double product = 1;
   for (int i = 0; i < model.num_sizes; ++i) {
     if (sizes[i] < 0)
@@ -117,7 +122,42 @@ static const char *refuseSizes(const int64_t *sizes) {
   }
   if (product > 0x1p36)
     return "the product of the sizes is above the limit of 2^36";
-  return rnnc_refusal(sizes);
+  return rnnc_refusal(sizes, numKnown);
+}
+
+static rnnc_status checkFoundSize(Context *context, int64_t index) {
+  const int64_t *sizes = context->sizes;
+  const char *name = model.size_names[index];
+  if (const char *refusal = refuseSizes(sizes, index + 1))
+    return fail(context, RNNC_INVALID_DATA,
+                "the data makes the size '%s' %ld: %s", name, sizes[index],
+                refusal);
+  // An output may also grow as the size shrinks.
+  bool fits =
+      sizes[index] <= context->bounds[index] &&
+      rnnc_arena_bytes(sizes, context->team.most) <= context->arena->bytes;
+  for (int i = model.num_inputs; i < numPublicTensors(); ++i)
+    fits &= tensorBytes(sizes, i) <= tensorBytes(context->bounds, i);
+  return fits ? RNNC_OK
+              : fail(context, RNNC_TOO_LARGE,
+                     "the data makes the size '%s' %ld, and the call has room "
+                     "for %ld",
+                     name, sizes[index], context->bounds[index]);
+}
+
+/// For generated code, while no other thread works. Whether it can go on.
+extern "C" int64_t rnnc_find_size(void *opaque, int64_t index, int64_t size) {
+  auto *context = static_cast<Context *>(opaque);
+  if (context->status != RNNC_OK)
+    return false;
+  context->hasNewSize = size != context->sizes[index];
+  context->sizes[index] = size;
+  context->status = checkFoundSize(context, index);
+  return !context->hasNewSize && context->status == RNNC_OK;
+}
+
+extern "C" const int64_t *rnnc_sizes(const void *context) {
+  return context ? static_cast<const Context *>(context)->sizes : nullptr;
 }
 
 static bool grow(Pages &pages, int64_t bytes, bool keepContents) {
@@ -195,7 +235,7 @@ extern "C" [[gnu::cold]] rnnc_status rnnc_create(void **result, int threads,
   auto *allocation = static_cast<char *>(calloc(
       1, alignof(Context) + sizeof(Context) + sizeof(Activity) +
              model.max_threads * (sizeof(Activity) + sizeof(Member)) +
-             numStates * sizeof(State) + model.num_sizes * sizeof(int64_t) +
+             numStates * sizeof(State) + model.num_sizes * sizeof(int64_t) * 3 +
              (numPublicTensors() + 2 * numStates) * sizeof(void *)));
   if (!allocation)
     return RNNC_OUT_OF_MEMORY;
@@ -208,8 +248,10 @@ extern "C" [[gnu::cold]] rnnc_status rnnc_create(void **result, int threads,
       reinterpret_cast<Member *>(activitiesOf(context) + model.max_threads);
   context->states = reinterpret_cast<State *>(team.members + model.max_threads);
   context->maxSizes = reinterpret_cast<int64_t *>(context->states + numStates);
+  context->bounds = context->maxSizes + model.num_sizes;
+  context->sizes = context->bounds + model.num_sizes;
   context->tensors =
-      reinterpret_cast<void **>(context->maxSizes + model.num_sizes);
+      reinterpret_cast<void **>(context->sizes + model.num_sizes);
   team.most = 1;
   if (rnnc_program.openMpLibrary)
     team.plan(threads, model.max_threads);
@@ -261,6 +303,9 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
   if (!context)
     return RNNC_INVALID_ARGUMENT;
   context->message[0] = 0;
+  // A copy, since the caller may pass what `rnnc_sizes` gave.
+  for (int i = 0; i < model.num_sizes; ++i)
+    context->sizes[i] = context->bounds[i] = sizes[i];
   for (int i = 0; i < model.num_sizes; ++i)
     if (sizes[i] > context->maxSizes[i])
       return fail(context, RNNC_TOO_LARGE,
@@ -283,12 +328,15 @@ extern "C" rnnc_status rnnc_run(void *opaque, const int64_t *sizes,
   Team &team = context->team;
   team.callersFloatMode = rnnc_flush_denormals();
   // A call changes neither its inputs nor the state, so it can start again.
-  do {
+  for (bool isDone = false; !isDone;) {
     context->status = RNNC_OK;
-    rnnc_main(context, sizes, context->tensors, context->arena->data,
+    context->hasNewSize = false;
+    rnnc_main(context, context->sizes, context->tensors, context->arena->data,
               context->weights,
               rnnc_program.openMpLibrary ? team.sizeForCall() : 1);
-  } while (!team.goesOn());
+    bool wasWhole = team.goesOn();
+    isDone = context->hasNewSize ? context->status != RNNC_OK : wasWhole;
+  }
   rnnc_set_float_mode(team.callersFloatMode);
   rnnc_mark(context, 0, Idle);
   if (context->status != RNNC_OK)

@@ -12,7 +12,7 @@ using namespace rnnc;
 
 static constexpr ElementType elementTypes[] = {
     {RNNC_FLOAT32, ElementType::Float, 4, "float32", "float"},
-    {11, ElementType::Float, 8, "float64", "double"},
+    {RNNC_FLOAT64, ElementType::Float, 8, "float64", "double"},
     {RNNC_INT32, ElementType::Signed, 4, "int32", "int32_t"},
     {RNNC_INT64, ElementType::Signed, 8, "int64", "int64_t"},
     {RNNC_BOOL, ElementType::Bool, 1, "bool", "uint8_t"},
@@ -21,13 +21,16 @@ static constexpr ElementType elementTypes[] = {
     {RNNC_UINT8, ElementType::Unsigned, 1, "uint8", "uint8_t"},
     {RNNC_UINT16, ElementType::Unsigned, 2, "uint16", "uint16_t"},
     {RNNC_UINT32, ElementType::Unsigned, 4, "uint32", "uint32_t"},
-    {RNNC_UINT64, ElementType::Unsigned, 8, "uint64", "uint64_t"}};
+    {RNNC_UINT64, ElementType::Unsigned, 8, "uint64", "uint64_t"},
+    {RNNC_FLOAT16, ElementType::Float, 2, "float16", "uint16_t"}};
 
 const ElementType *const rnnc::float32 = &elementTypes[0];
 const ElementType *const rnnc::float64 = &elementTypes[1];
 const ElementType *const rnnc::int32 = &elementTypes[2];
 const ElementType *const rnnc::int64 = &elementTypes[3];
 const ElementType *const rnnc::boolean = &elementTypes[4];
+const ElementType *const rnnc::int16 = &elementTypes[6];
+const ElementType *const rnnc::float16 = &elementTypes[11];
 
 template <typename Predicate>
 static const ElementType *findType(Predicate matches) {
@@ -54,6 +57,8 @@ const ElementType *ElementType::fromMlir(Type wanted) {
 Type ElementType::toMlir(MLIRContext *context) const {
   if (kind != Float)
     return IntegerType::get(context, kind == Bool ? 1 : 8 * bytes);
+  if (bytes == 2)
+    return Float16Type::get(context);
   return bytes == 4 ? Type(Float32Type::get(context))
                     : Float64Type::get(context);
 }
@@ -92,6 +97,9 @@ double Array::getFloat(int64_t index) const {
     return reinterpret_cast<const float *>(data.data())[index];
   if (type == float64)
     return reinterpret_cast<const double *>(data.data())[index];
+  if (type == float16)
+    return APFloat(APFloat::IEEEhalf(), APInt(16, getInt(index)))
+        .convertToDouble();
   if (type->kind == ElementType::Unsigned)
     return static_cast<double>(static_cast<uint64_t>(getInt(index)));
   return static_cast<double>(getInt(index));
@@ -105,11 +113,20 @@ int64_t Array::getInt(int64_t index) const {
   return type == boolean ? bits != 0 : static_cast<int64_t>(bits);
 }
 
+static uint16_t bitsOfHalf(double value) {
+  APFloat half(value);
+  bool wasRounded = false;
+  half.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven, &wasRounded);
+  return half.bitcastToAPInt().getZExtValue();
+}
+
 void Array::setFloat(int64_t index, double value) {
   if (type == float32)
     reinterpret_cast<float *>(data.data())[index] = static_cast<float>(value);
   else if (type == float64)
     reinterpret_cast<double *>(data.data())[index] = value;
+  else if (type == float16)
+    reinterpret_cast<uint16_t *>(data.data())[index] = bitsOfHalf(value);
   else
     setInt(index, static_cast<int64_t>(value));
 }

@@ -211,8 +211,7 @@ readTensor(Type mlirType, const NamedAttrList &attributes, size_t numSizes) {
   if (auto state = dyn_cast_or_null<IntegerAttr>(attributes.get("rnn.state")))
     tensor.carriedFrom = state.getInt();
   tensor.isInPlace = tensor.carriedFrom && attributes.get("rnn.in_place");
-  if (!tensor.type || tensor.type == float64 ||
-      tensor.toMlir(type.getContext()) != type)
+  if (!tensor.type || tensor.toMlir(type.getContext()) != type)
     return std::nullopt;
   return tensor;
 }
@@ -234,6 +233,28 @@ static void findLengths(func::FuncOp function, Signature &signature) {
             .maxLength = expressionOf(steps);
     }
   }
+}
+
+static LogicalResult countFoundSizes(func::FuncOp function,
+                                     Signature &signature) {
+  SmallVector<rnn::FindSizeOp> finds;
+  function.walk([&](rnn::FindSizeOp find) { finds.push_back(find); });
+  signature.numFoundSizes = finds.size();
+  DenseSet<uint64_t> seen;
+  for (rnn::FindSizeOp find : finds) {
+    uint64_t index = find.getIndex();
+    if (find->getParentOp() != function || index >= signature.sizes.size() ||
+        index + finds.size() < signature.sizes.size() ||
+        !seen.insert(index).second)
+      return find.emitOpError("must stand in @model itself, once for each of "
+                              "the last sizes");
+    for (const Signature::Tensor &input : signature.inputs)
+      for (AffineExpr extent : input.shape)
+        if (extent.isFunctionOfSymbol(index))
+          return find.emitOpError("finds a size of the input '")
+                 << input.name << "'";
+  }
+  return success();
 }
 
 func::FuncOp Signature::findFunction(ModuleOp module) {
@@ -307,6 +328,8 @@ FailureOr<Signature> Signature::read(ModuleOp module) {
           {map.getValue().getResult(0), cast<StringAttr>(pair[1]).str()});
     }
   }
+  if (failed(countFoundSizes(function, signature)))
+    return failure();
   findLengths<rnn::SystemOp>(function, signature);
   findLengths<kern::SystemOp>(function, signature);
   return signature;

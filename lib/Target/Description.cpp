@@ -52,6 +52,7 @@ static constexpr Blocking zen4Blocking = {.chunks = zen4Chunks,
                                           .slices = 16,
                                           .sharedMacs = 1 << 18,
                                           .sharedPackingBytes = 128 * kib,
+                                          .sharedVectorOperations = 1 << 13,
                                           .longStepMacs = 1 << 17};
 
 static constexpr Description row(StringLiteral names, VectorUnit unit,

@@ -1,5 +1,4 @@
-// Moves the work around a recurrence onto its steps and rows, where it can join
-// the recurrence's system.
+// Moves the work around a system onto its steps and rows, where it can join it.
 
 #ifndef RNNC_TRANSFORMS_FRAMES_H
 #define RNNC_TRANSFORMS_FRAMES_H
@@ -9,25 +8,40 @@
 
 namespace rnnc {
 
-/// The steps and rows of a recurrence.
+/// The steps and rows of a system.
 struct StepFrame {
-  /// Which of `extents` are the steps and the rows; -1 for a single row.
+  explicit StepFrame(rnn::SystemOp system)
+      : sizes(system.getOperands().take_front(system.getNumAxes() + 1)) {}
+
+  /// Which of `extents` are the steps of one axis and the rows; -1 for a single
+  /// row.
   std::optional<std::array<int64_t, 2>>
   find(llvm::ArrayRef<mlir::OpFoldResult> extents) const;
   mlir::Value collect(Builder &builder, mlir::ValueRange sequences) const;
   /// Replaces `old` by a copy of `collected`, whose element it has at `index`.
   /// If both lie alike in memory, the copy can become a reshape.
   void replace(Builder &builder, mlir::Value old,
-               llvm::ArrayRef<mlir::OpFoldResult> sizes, mlir::Value collected,
-               llvm::ArrayRef<mlir::AffineExpr> index, bool liesAlike);
+               llvm::ArrayRef<mlir::OpFoldResult> oldSizes,
+               mlir::Value collected, llvm::ArrayRef<mlir::AffineExpr> index,
+               bool liesAlike);
 
-  mlir::Value steps, rows;
+  /// The steps on each axis, then the rows.
+  llvm::SmallVector<mlir::Value> sizes;
   llvm::SmallVector<mlir::linalg::GenericOp> idleCopies;
 };
 
 /// Each leaves the op as it is if it does not fit the frame.
 void raiseLoopNest(StepFrame &frame, mlir::linalg::GenericOp nest);
 void turnSystem(StepFrame &frame, rnn::SystemOp system);
+
+/// Raises a nest that works on the vectors which systems have collected, each
+/// for itself. Gives the copy that stands for its result, if it can be a
+/// reshape.
+llvm::SmallVector<mlir::linalg::GenericOp>
+raiseEpilogue(mlir::linalg::GenericOp nest);
+
+/// The op, if `tensor` is a copy of a system's result.
+mlir::linalg::GenericOp copyOfSystem(mlir::Value tensor);
 
 /// The `tensor.empty` that gave a tensor its shape, if one did.
 mlir::tensor::EmptyOp allocationOf(mlir::Value tensor);

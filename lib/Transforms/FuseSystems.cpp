@@ -57,6 +57,16 @@ static std::optional<int64_t> firstChannelRead(rnn::InputOp input) {
       simplifyAffineExpr(start, map.getNumDims(), map.getNumSymbols()));
 }
 
+/// The op that gives a value, which for a size may be the one that finds it.
+static Operation *originOf(Value value) {
+  auto size = dyn_cast<BlockArgument>(value);
+  if (size && size.getType().isIndex())
+    for (auto find : size.getOwner()->getOps<rnn::FindSizeOp>())
+      if (find.getIndex() == size.getArgNumber())
+        return find;
+  return value.getDefiningOp();
+}
+
 /// Whether `consumer` needs `producer` in a way that fusing would not remove.
 static bool needsFinished(rnn::SystemOp consumer, rnn::SystemOp producer) {
   SmallVector<Operation *> pending = {consumer};
@@ -68,7 +78,7 @@ static bool needsFinished(rnn::SystemOp consumer, rnn::SystemOp producer) {
       auto input = dyn_cast<rnn::InputOp>(user);
       bool fusable = op == consumer && input && firstChannelRead(input);
       for (Value operand : user->getOperands()) {
-        Operation *source = operand.getDefiningOp();
+        Operation *source = originOf(operand);
         if (source == producer)
           found |= !fusable;
         else if (source && source->getBlock() == op->getBlock() &&

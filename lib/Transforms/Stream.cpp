@@ -275,6 +275,12 @@ struct Stream : rnnc::impl::StreamPassBase<Stream> {
 
   void runOnOperation() override {
     FailureOr<Signature> signature = Signature::read(getOperation());
+    if (succeeded(signature) && signature->numFoundSizes > 0) {
+      emitError(getOperation().getLoc(), "the size '")
+          << signature->sizes.back()
+          << "' depends on data, so the model cannot be streamed";
+      return signalPassFailure();
+    }
     if (failed(signature) || failed(stream(*signature)))
       signalPassFailure();
   }

@@ -466,6 +466,16 @@ func.func @f(%n: index, %m: tensor<8x4xf32>) {
 }
 
 // -----
+func.func @f(%n: index, %m: tensor<8x4xi16>) {
+  kern.system steps(%n) rows(%n) plan @plan {
+    // expected-error @+1 {{makes ui8 weights of i16 matrices, and of no others}}
+    %w = kern.pack %m at [[0, 0, 0]] : tensor<8x4xi16> -> !kern.weights<1 of 4 by [4], f32, native>
+    kern.yield
+  }
+  return
+}
+
+// -----
 !w = !kern.weights<1 of 4 by [4], f32, native>
 func.func @f(%n: index, %m: tensor<8x4xf32>) {
   kern.system steps(%n) rows(%n) plan @plan {

@@ -26,7 +26,7 @@ func.func @model(%x: tensor<4xf32>) {
 
 // -----
 // expected-error @+1 {{argument 0 needs rnn.name, a supported element type}}
-func.func @model(%x: tensor<4xf64> {rnn.name = "x"}) {
+func.func @model(%x: tensor<4xbf16> {rnn.name = "x"}) {
   return
 }
 
@@ -65,5 +65,20 @@ func.func @model(%x: tensor<5xf32> {rnn.name = "x"}, %h: tensor<4xf32> {rnn.name
 // -----
 // expected-error @+1 {{rnn.requires holds [map, message] pairs}}
 func.func @model() attributes {rnn.requires = [["no map"]]} {
+  return
+}
+
+// -----
+func.func @model(%m: index {rnn.name = "M"}, %n: index {rnn.name = "N"}, %x: tensor<i64> {rnn.name = "x"}) {
+  // expected-error @+1 {{must stand in @model itself, once for each of the last sizes}}
+  rnn.find_size 0, %x : tensor<i64>
+  return
+}
+
+// -----
+func.func @model(%m: index {rnn.name = "M"}, %x: tensor<i64> {rnn.name = "x"},
+                 %y: tensor<?xf32> {rnn.name = "y", rnn.shape = affine_map<()[m] -> (m)>}) {
+  // expected-error @+1 {{finds a size of the input 'y'}}
+  rnn.find_size 0, %x : tensor<i64>
   return
 }

@@ -217,3 +217,23 @@ func.func @model() -> (tensor<1x1x1xf32> {rnn.name = "y"}) {
   }
   return %r : tensor<1x1x1xf32>
 }
+
+// -----
+// Quantised weights are whole numbers.
+// expected-remark-re @below {{y [1, 1, 2]: -235 2553{{$}}}}
+func.func @model() -> (tensor<1x1x2xf32> {rnn.name = "y"}) {
+  %m = arith.constant dense<[[-255, 2], [3, 255]]> : tensor<2x2xi16>
+  %v_data = arith.constant dense<[1.0, 10.0]> : tensor<2xf32>
+  %one = arith.constant 1 : index
+  %r = rnn.system steps(%one) rows(%one) -> tensor<1x1x2xf32> {
+    %v_seq = rnn.input %v_data at affine_map<(t, n, c) -> (c)> : tensor<2xf32> -> !rnn.seq<2>
+    %c = rnn.cell "c"(%v_seq) : (!rnn.seq<2>) -> !rnn.seq<2> {
+    ^bb0(%v: tensor<2xf32>):
+      %a = rnn.matvec %m[0, 0], %v : tensor<2x2xi16>, tensor<2xf32> -> tensor<2xf32>
+      rnn.yield %a : tensor<2xf32>
+    }
+    %y = rnn.collect %c : !rnn.seq<2> -> tensor<1x1x2xf32>
+    rnn.yield %y : tensor<1x1x2xf32>
+  }
+  return %r : tensor<1x1x2xf32>
+}

@@ -19,3 +19,14 @@ func.func @relu(%x: f32) -> f32 {
   %y = arith.maximumf %x, %zero : f32
   return %y : f32
 }
+
+// libm sees only a vector with a large argument.
+// CHECK-LABEL: @sine
+// CHECK-NOT:   math.sin
+// CHECK:       %[[ANY:.*]] = vector.reduction <or>
+// CHECK:       scf.if %[[ANY]]
+// CHECK:       math.sin {{.*}} : vector<8xf64>
+func.func @sine(%x: vector<8xf32>) -> vector<8xf32> {
+  %y = math.sin %x : vector<8xf32>
+  return %y : vector<8xf32>
+}

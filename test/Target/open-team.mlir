@@ -13,7 +13,7 @@ func.func private @serial()
 // CHECK-NEXT:  scf.if
 // CHECK-NEXT:  call @serial
 // CHECK:       call @rnnc_barrier
-// CHECK-NEXT:  %[[GOES_ON:.*]] = func.call @rnnc_goes_on
+// CHECK:       %[[GOES_ON:.*]] = func.call @rnnc_goes_on
 // CHECK-NEXT:  scf.if %[[GOES_ON]]
 // CHECK-NEXT:  call @system
 // CHECK:       call @rnnc_leave_team
@@ -47,6 +47,25 @@ func.func @rnnc_main(%context: !llvm.ptr, %zero: i64, %one: i64, %wanted: i64) {
   scf.if %taken {
     func.call @system(%zero, %one, %wanted) {rnn.parallel} : (i64, i64, i64) -> ()
   }
+  return
+}
+
+// -----
+
+func.func private @copy(i64, i64, i64)
+
+// No barrier parts two ops that are both too small to share.
+// CHECK-LABEL: func.func @rnnc_main
+// CHECK:       omp.parallel
+// CHECK:       call @copy
+// CHECK:       %[[MOST:.*]] = arith.maxsi
+// CHECK:       %[[SHARED:.*]] = arith.cmpi sgt, %[[MOST]]
+// CHECK-NEXT:  scf.if %[[SHARED]]
+// CHECK-NEXT:  call @rnnc_barrier
+// CHECK:       call @copy
+func.func @rnnc_main(%context: !llvm.ptr, %zero: i64, %one: i64, %first: i64, %second: i64) {
+  call @copy(%zero, %one, %first) {rnn.parallel, rnn.waitless} : (i64, i64, i64) -> ()
+  call @copy(%zero, %one, %second) {rnn.parallel, rnn.waitless} : (i64, i64, i64) -> ()
   return
 }
 

@@ -31,3 +31,27 @@ func.func @chain(%x: tensor<4xf32>) -> tensor<3x4xf32> {
   } -> tensor<3x4xf32>
   return %d : tensor<3x4xf32>
 }
+
+// What follows a sum becomes a second result of its loops.
+// CHECK-LABEL: @epilogue
+// CHECK:       %[[BOTH:.*]]:2 = linalg.generic {{.*}}"reduction"{{.*}}rnn.scratch_sums
+// CHECK:       %[[SUM:.*]] = arith.addf
+// CHECK-NEXT:  %[[ROOT:.*]] = math.sqrt %[[SUM]]
+// CHECK-NEXT:  linalg.yield %[[SUM]], %[[ROOT]]
+// CHECK:       return %[[BOTH]]#1
+func.func @epilogue(%x: tensor<3x4xf32>, %start: tensor<4xf32>) -> tensor<4xf32> {
+  %sums = linalg.generic {indexing_maps = [#all, #row], iterator_types = ["reduction", "parallel"]}
+      ins(%x : tensor<3x4xf32>) outs(%start : tensor<4xf32>) {
+  ^bb0(%in: f32, %out: f32):
+    %0 = arith.addf %out, %in : f32
+    linalg.yield %0 : f32
+  } -> tensor<4xf32>
+  %vector = tensor.empty() : tensor<4xf32>
+  %roots = linalg.generic {indexing_maps = [#one, #one], iterator_types = ["parallel"]}
+      ins(%sums : tensor<4xf32>) outs(%vector : tensor<4xf32>) {
+  ^bb0(%in: f32, %out: f32):
+    %0 = math.sqrt %in : f32
+    linalg.yield %0 : f32
+  } -> tensor<4xf32>
+  return %roots : tensor<4xf32>
+}

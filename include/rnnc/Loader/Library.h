@@ -42,13 +42,20 @@ public:
   /// Checks an input's shape, and records the sizes that it shows.
   void bindShape(size_t input, std::span<const int64_t> shape,
                  std::vector<int64_t> &sizes) const;
+  /// Guesses the sizes that depend on data, if they are still unknown.
+  void guessSizes(std::vector<int64_t> &sizes);
   /// Makes room for a call, or refuses its sizes.
   void reserve(const std::vector<int64_t> &sizes);
   /// `tensor` counts the inputs, then the outputs.
   std::vector<int64_t> shapeOf(size_t tensor,
                                const std::vector<int64_t> &sizes) const;
 
-  void run(const std::vector<int64_t> &sizes, void *const *tensors);
+  /// Corrects the guesses in `sizes`. False if the outputs had no room, and the
+  /// call must be made again with new ones.
+  [[nodiscard]] bool run(std::vector<int64_t> &sizes, void *const *tensors);
+  size_t numFoundSizes() const {
+    return model->version < 3 ? 0 : model->num_found_sizes;
+  }
   void reset();
   /// Where each thread shows its activity. There must have been a call.
   std::vector<const int32_t *> activities() const;
@@ -62,7 +69,7 @@ private:
   const rnnc_model *model = nullptr;
   int threads;
   void *context = nullptr;
-  std::vector<int64_t> reserved;
+  std::vector<int64_t> reserved, lastSizes;
   std::unique_ptr<Library> gradients;
   /// Gradients take their forward half's turns, and its workspace.
   Library *owner = this;

@@ -1,5 +1,5 @@
 #ifndef RNNC_ABI_VERSION
-#define RNNC_ABI_VERSION 2
+#define RNNC_ABI_VERSION 3
 
 #include <stdint.h>
 
@@ -25,6 +25,8 @@ enum {
   RNNC_INT32 = 6,
   RNNC_INT64 = 7,
   RNNC_BOOL = 9,
+  RNNC_FLOAT16 = 10,
+  RNNC_FLOAT64 = 11,
   RNNC_UINT32 = 12,
   RNNC_UINT64 = 13
 };
@@ -75,6 +77,11 @@ typedef struct rnnc_model {
   /* Lets a context work in the workspace of `owner`, a context of the same
    * library that outlives it and never runs at the same time. */
   rnnc_status (*share)(void *context, void *owner);
+  /* Since version 3. So many of the last sizes depend on data. For those, `run`
+   * takes the bounds that the outputs have room for. */
+  int64_t num_found_sizes;
+  /* The sizes of the last call. After RNNC_TOO_LARGE, those to try next. */
+  const int64_t *(*sizes)(const void *context);
 } rnnc_model;
 
 /* NOLINTEND */

@@ -6,7 +6,7 @@
 
 namespace rnnc {
 
-/// One of the element types of Runtime/Abi.h, or float64 for reference results.
+/// One of the element types of Runtime/Abi.h.
 struct ElementType {
   enum Kind { Float, Signed, Unsigned, Bool };
 
@@ -24,7 +24,9 @@ struct ElementType {
 };
 
 extern const ElementType *const float32,
-    *const float64, *const int32, *const int64, *const boolean;
+    *const float64, *const int32, *const int64, *const boolean,
+                                                    *const float16,
+                                                        *const int16;
 
 /// No tensor of known shape may have more elements.
 constexpr int64_t maxElements = int64_t(1) << 31;

@@ -54,6 +54,8 @@ struct Signature {
   std::vector<std::string> sizes;
   std::vector<Tensor> inputs, outputs;
   std::vector<Requirement> requirements;
+  /// So many of the last sizes follow from data, each by an `rnn.find_size`.
+  size_t numFoundSizes = 0;
 };
 
 /// Extents have no `min` or `max`. They choose through a sign: x floordiv this

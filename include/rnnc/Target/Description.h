@@ -65,7 +65,7 @@ struct Blocking {
   /// cut into so many slices if it can be.
   int64_t leastSliceFloats, mostSliceFloats, slices;
   /// The least work that pays for another thread.
-  int64_t sharedMacs, sharedPackingBytes;
+  int64_t sharedMacs, sharedPackingBytes, sharedVectorOperations;
   /// From this many multiply-adds in a statement's mean step, the loops around
   /// the tiles are not worth optimising.
   int64_t longStepMacs;

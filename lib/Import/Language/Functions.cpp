@@ -43,7 +43,9 @@ struct BuiltinCall {
 Term BuiltinCall::where(const Term &condition, const Term &then,
                         const Term &otherwise) const {
   Term result = algebra.join(name, {condition, then, otherwise});
-  result.numbers = std::max(then.numbers, otherwise.numbers);
+  result.numbers = std::max(
+      {then.numbers, otherwise.numbers,
+       condition.numbers == Numbers::Exact ? Numbers::Exact : Numbers::Small});
   if (result.numbers == Numbers::Exact && result.width > 1)
     result.numbers = Numbers::Float;
   if (!algebra.builder)

@@ -195,8 +195,11 @@ static Terms concatenate(Algebra &algebra, const ShapeCall &call) {
     if (part.shape().size() == shape.size())
       total += shape[axis] = part.shape()[axis];
     if (part.shape() != shape)
-      refuseShapes(call.name, "the shapes {0} and {1} differ off axis {2}",
-                   parts[0].describe(), part.describe(), axis);
+      refuseShapes(call.name, "the shapes {0} and {1} differ off axis {2}{3}",
+                   parts[0].describe(), part.describe(), axis,
+                   part.axes.empty() || parts[0].axes.empty()
+                       ? "; a sliding window gets its shape from an init"
+                       : "");
   }
   shape[axis] = total;
   return {withValue(algebra, shape, [&](rnnc::Builder &builder) {

@@ -60,11 +60,13 @@ bool language::isReserved(StringRef name) {
 }
 
 Term Term::ofNumber(double number) {
+  bool isWhole = std::isfinite(number) && number == std::trunc(number),
+       isLarge = std::abs(number) >= 0x1p24 && std::abs(number) <= 0x1p53;
   return {.width = 1,
           .number = number,
-          .numbers = std::isfinite(number) && number == std::trunc(number)
-                         ? Numbers::Small
-                         : Numbers::Float};
+          .numbers = !isWhole  ? Numbers::Float
+                     : isLarge ? Numbers::Exact
+                               : Numbers::Small};
 }
 
 Term Term::ofShape(ArrayRef<int64_t> shape, Value value) {
@@ -194,9 +196,12 @@ Term Algebra::combine(StringRef name, const Term &left, const Term &right) {
     return Term::ofNumber(fold(name, *left.number, *right.number));
   Term result = join(name, {left, right});
   bool compares = name == "==" || name == "<" || name == ">";
+  if (name == "%" && result.numbers == Numbers::Small && result.width == 1)
+    result.numbers = Numbers::Exact;
   bool isExact = result.numbers == Numbers::Exact && name != "/" &&
                  name != "^" && (!compares || comparesExactly(left, right));
-  if (compares)
+  // A sum of what integers' comparisons give is an integer too.
+  if (compares && result.numbers != Numbers::Exact)
     result.numbers = Numbers::Small;
   else if (name == "/")
     result.numbers = Numbers::Float;

@@ -1,4 +1,6 @@
 #include "Widths.h"
+
+#include "mlir/Dialect/Traits.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -74,7 +76,14 @@ void Inference::learnFromInits(const Stage &stage) {
   for (const auto &[name, bound] : stage.inits) {
     Term init = evaluator.evaluate(bound);
     Variable &variable = network.variables[name];
-    if (variable.width == 0 && !init.number)
+    SmallVector<int64_t> joined;
+    bool spreads =
+        !init.axes.empty() &&
+        OpTrait::util::getBroadcastedShape(
+            Term{.width = variable.width, .axes = variable.axes}.shape(),
+            init.axes, joined) &&
+        joined == init.axes;
+    if ((variable.width == 0 || spreads) && !init.number)
       learn(variable, init);
     if (init.width > 0)
       variable.numbers = std::max(variable.numbers, init.numbers);

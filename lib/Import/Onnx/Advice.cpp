@@ -29,7 +29,8 @@ shapeFlag(Net &net, const Signature::Tensor &input, ArrayRef<Value> arguments) {
   return "--shape " + input.name + "=" + llvm::join(axes, hasX ? "," : "x");
 }
 
-std::string importer::adviceToFix(Net &net, ArrayRef<Value> arguments) {
+std::string importer::adviceToFix(Net &net, ArrayRef<Value> open) {
+  SmallVector<Value> arguments = net.traceFoundSizes(open).takeVector();
   SmallVector<std::string> flags;
   bool hasShapes = false;
   for (auto [input, argument] :

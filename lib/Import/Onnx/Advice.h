@@ -7,7 +7,7 @@ namespace rnnc::importer {
 
 /// The flags that make these arguments of the function known when compiling,
 /// such as "pass --const n=VALUE".
-std::string adviceToFix(Net &net, llvm::ArrayRef<mlir::Value> arguments);
+std::string adviceToFix(Net &net, llvm::ArrayRef<mlir::Value> open);
 
 inline std::string adviceToFix(Net &net, const Tensor &tensor) {
   return adviceToFix(net, net.argumentsBehind(tensor).getArrayRef());

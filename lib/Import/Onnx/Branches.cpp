@@ -183,6 +183,10 @@ ValueRange RunTimeIf::guard(Branch &branch, ValueRange destinations) {
 Tensors RunTimeIf::import(ArrayRef<const onnx::GraphProto *> graphs) {
   for (int side : {0, 1})
     importBranch(side, *graphs[side]);
+  for (const Branch &branch : branches)
+    if (llvm::any_of(branch.results,
+                     [](const Tensor &result) { return result.sequence; }))
+      refuse("a branch gives a sequence");
   for (const SizeFound &found : branches[0].found)
     if (llvm::is_contained(branches[1].found, found))
       net.report(found);

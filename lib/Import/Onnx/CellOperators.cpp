@@ -128,7 +128,7 @@ Tensor LoopCell::contract(ArrayRef<Tensor> operands, ArrayRef<int64_t> axes) {
 
 Tensor LoopCell::applyLinear(ArrayRef<Linear> parts) {
   Tensors results;
-  for (const auto &[x, weights, bias] : parts) {
+  for (const auto &[x, weights, bias, scaleOfX] : parts) {
     int64_t numKept = x.rank() - (weights.rank() - 1),
             width = *constantOf(weights.shape[0]);
     Integers summed = llvm::to_vector(llvm::seq(numKept, x.rank()));

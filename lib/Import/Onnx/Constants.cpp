@@ -1,6 +1,6 @@
 // Operators that make values from attributes and shapes.
 
-#include "ModelFile.h"
+#include "Floats.h"
 #include "Node.h"
 
 using namespace mlir;
@@ -121,10 +121,9 @@ static Tensors importCast(Node &node) {
   // These are for 8-bit floats alone.
   node.findInt("saturate");
   node.getString("round_mode");
-  const ElementType *type = supportedType(
-      node.op() == "Cast" ? node.getInt("to") : node[1].type->code,
-      "the result");
-  return {cast(node.net, node[0], type)};
+  return {
+      castToCode(node.net, node[0],
+                 node.op() == "Cast" ? node.getInt("to") : node[1].type->code)};
 }
 
 Family importer::constantFamily() {
@@ -134,7 +133,7 @@ Family importer::constantFamily() {
       {"Constant", 0, importConstant},
       {"ConstantOfShape", 1, importConstantOfShape},
       {"Dropout", 3, importDropout},
-      {"Identity", 1, importIdentity},
+      {"Identity", 1, importIdentity, 1},
       {"Range", 3, importRange},
       {"Shape", 1, importShape},
       {"Size", 1, importSize}};

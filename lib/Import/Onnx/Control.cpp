@@ -4,6 +4,7 @@
 #include "Branches.h"
 #include "Graph.h"
 #include "LoopCell.h"
+#include "LoopValues.h"
 
 #include "llvm/ADT/ScopeExit.h"
 
@@ -259,6 +260,13 @@ Tensors Iteration::run() {
   try {
     return asRecurrence(candidates.back());
   } catch (const Refusal &) {
+    // A fault that one step has by itself is no matter of cells or unrolling.
+    try {
+      body(net.number(0), initial);
+    } catch (const Refusal &refusal) {
+      if (refusal.what() == obstacle)
+        throw;
+    }
     refuse("it is no recurrence ({0}), and cannot be unrolled: {1}", obstacle,
            obstacleToUnrolling);
   }
@@ -278,19 +286,18 @@ static Iteration::Result splitResults(ArrayRef<Tensor> all,
 static Tensors importLoop(Node &node) {
   Net &net = node.net;
   const onnx::GraphProto &graph = node.getGraph("body");
-  Tensors initial;
-  for (size_t input = 2; input < node.inputs.size(); ++input)
-    initial.push_back(node[input]);
+  LoopValues values(node, graph);
   Tensor firstCondition =
       node.has(1) && !node[1].toExtents() ? node.scalar(1, boolean) : Tensor();
   auto body = [&](AffineExpr step, ArrayRef<Tensor> states) {
     Tensors inputs = {Tensor::ofExtents(net.context(), int64, {}, {step}),
                       net.scalar(boolean, 1)};
-    llvm::append_range(inputs, states);
+    llvm::append_range(inputs, values.forBody(states));
     Tensors all = Graph(node.graph, graph, inputs).import();
     if (all.empty() || all[0].type != boolean)
       refuse("its body gives no condition");
-    Iteration::Result result = splitResults(ArrayRef(all).drop_front(), states);
+    Iteration::Result result =
+        splitResults(values.fromBody(ArrayRef(all).drop_front()), states);
     result.goesOn =
         node.has(1) && !firstCondition ? counterOf(all[0]) : nullptr;
     if (node.has(1) && !result.goesOn) {
@@ -303,12 +310,10 @@ static Tensors importLoop(Node &node) {
   AffineExpr limit = node.has(0) ? node.extent(0) : nullptr;
   if (limit && constantOf(limit) > largestSize)
     limit = nullptr;
-  return Iteration{
-      node,          initial,
-      limit,         node.has(1) && !firstCondition ? node.extent(1) : nullptr,
-      body,          Tensor(),
-      firstCondition}
-      .run();
+  AffineExpr starts = node.has(1) && !firstCondition ? node.extent(1) : nullptr;
+  return values.toResults(
+      Iteration{node, values.states, limit, starts, body, {}, firstCondition}
+          .run());
 }
 
 static Tensors importScan(Node &node) {
@@ -360,8 +365,9 @@ static Tensors importScan(Node &node) {
 }
 
 Family importer::controlFamily() {
-  static constexpr Operator operators[] = {{"If", 1, importIf},
-                                           {"Loop", Operator::any, importLoop},
-                                           {"Scan", Operator::any, importScan}};
+  static constexpr Operator operators[] = {
+      {"If", 1, importIf},
+      {"Loop", Operator::any, importLoop, Operator::any},
+      {"Scan", Operator::any, importScan}};
   return {"Control flow", operators};
 }

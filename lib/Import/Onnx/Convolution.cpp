@@ -1,7 +1,9 @@
-// Convolutions and pools. They keep channels innermost, whatever ONNX's order.
+// Convolutions keep channels innermost, whatever ONNX's order.
 
 #include "Limits.h"
 #include "LoopCell.h"
+#include "Products.h"
+#include "Quantized.h"
 #include "Reductions.h"
 #include "Systems.h"
 #include "Windows.h"
@@ -9,10 +11,6 @@
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
-
-static Integers tapAxes(size_t count) {
-  return llvm::to_vector(llvm::seq<int64_t>(count + 1, 2 * count + 1));
-}
 
 /// Drops the taps that only ever meet padding, as on a very short input.
 static void pruneTaps(const Tensor &x, Tensor &weights, WindowAxes &axes) {
@@ -61,11 +59,10 @@ static Tensor convolveByLoops(Net &net, const Tensor &windows,
 }
 
 /// `weights` are [M, C / groups, K...].
-static Tensor convolve(Node &node, Tensor weights, WindowAxes axes,
-                       int64_t groups) {
+static Tensor convolve(Node &node, Tensor weights, const Tensor &bias,
+                       WindowAxes axes, int64_t groups) {
   Net &net = node.net;
-  Tensor x = node.typed(0, float32),
-         bias = node.has(2) ? node.typed(2, float32, "B") : Tensor();
+  Tensor x = node[0];
   int64_t last = x.rank() - 1;
   int64_t outputs = *constantOf(weights.shape[0]) / groups,
           inputs = *constantOf(weights.shape[1]);
@@ -73,20 +70,21 @@ static Tensor convolve(Node &node, Tensor weights, WindowAxes axes,
                    "for the input " + net.describe(x.shape) + " and W " +
                        net.describe(node[1].shape) +
                        ", the number of channels");
-  if (bias)
-    net.requireShape(bias, weights.shape[0], "B");
   pruneTaps(x, weights, axes);
   weights = weights.moveAxis(1, last);
-  Tensor windows = gatherWindows(net, x, axes, net.scalar(float32, 0));
+  constexpr int64_t mostGroups = 16;
+  bool needsLoops =
+      x.type != float32 || groups > mostGroups || (groups > 1 && inputs == 1);
+  Tensor scaleOfX = needsLoops ? Tensor() : takeScale(net, x, weights),
+         zero = net.scalar(x.type, 0);
+  Tensor windows = gatherWindows(net, x, axes, zero);
   bool isInCell = net.cell && net.cell->varies(x);
   if (!isInCell && windows.storage == x.storage && x.shape[1] != 1 &&
       x.memoryOrder().back() != 1)
-    windows =
-        gatherWindows(net, compact(net, x.moveAxis(1, last)).moveAxis(last, 1),
-                      axes, net.scalar(float32, 0));
+    windows = gatherWindows(
+        net, compact(net, x.moveAxis(1, last)).moveAxis(last, 1), axes, zero);
 
-  constexpr int64_t mostGroups = 16;
-  if (groups > mostGroups || (groups > 1 && inputs == 1))
+  if (needsLoops)
     return convolveByLoops(net, windows, weights, bias, groups, axes.size())
         .moveAxis(last, 1);
   std::vector<Linear> parts;
@@ -97,13 +95,14 @@ static Tensor convolve(Node &node, Tensor weights, WindowAxes axes,
                     : tensor;
     };
     parts.push_back({share(windows, windows.rank() - 1, inputs),
-                     share(weights, 0, outputs), share(bias, 0, outputs)});
+                     share(weights, 0, outputs), share(bias, 0, outputs),
+                     scaleOfX});
   }
   return applyLinear(net, parts).moveAxis(last, 1);
 }
 
 static std::pair<WindowAxes, int64_t> readKernel(Node &node) {
-  const Tensor &weights = node.typed(1, float32, "W");
+  const Tensor &weights = node[1];
   requireRank(node[0], 3, INT64_MAX, "the input");
   requireRank(weights, node[0].rank(), node[0].rank(), "W");
   Integers shape = llvm::map_to_vector(weights.shape, [&](AffineExpr extent) {
@@ -116,16 +115,92 @@ static std::pair<WindowAxes, int64_t> readKernel(Node &node) {
   return {readWindows(node, ArrayRef(shape).drop_front(2)), groups};
 }
 
-static Tensors importConv(Node &node) {
-  auto [axes, groups] = readKernel(node);
-  countOutputs(node, axes, false);
-  return {convolve(node, node[1], axes, groups)};
+static Tensor readBias(Node &node, AffineExpr channels) {
+  if (!node.has(2))
+    return {};
+  node.net.requireShape(node.typed(2, float32, "B"), channels, "B");
+  return node[2];
 }
 
-/// A convolution, with the kernel flipped, of the input spread out by the
-/// stride.
+Tensor importer::convolveInputs(Node &node) {
+  auto [axes, groups] = readKernel(node);
+  countOutputs(node, axes, false);
+  return convolve(node, node[1], readBias(node, node[1].shape[0]), axes,
+                  groups);
+}
+
+static void requireFloats(const Node &node) {
+  node.typed(0, float32);
+  node.typed(1, float32, "W");
+}
+
+static Tensors importConv(Node &node) {
+  requireFloats(node);
+  return {convolveInputs(node)};
+}
+
+/// An output meets only every stride-th tap of a transposed convolution. So
+/// those that lie between two inputs are the channels of a plain one, with
+/// fewer taps. `weights` are [M, C / groups, K...].
+static Tensor convolveByPhases(Node &node, Tensor weights, Tensor bias,
+                               const WindowAxes &axes, int64_t groups) {
+  Net &net = node.net;
+  int64_t count = std::ssize(axes), rank = count + 2;
+  AffineExpr outputs = weights.shape[0].floorDiv(groups);
+  Shape zeros(rank, net.number(0)), after = zeros;
+  Integers spreads(rank, 1);
+  WindowAxes coarse;
+  for (auto [i, axis] : llvm::enumerate(axes)) {
+    int64_t taps = llvm::divideCeilSigned(axis.reach(), axis.stride);
+    after[i + 2] = net.number(taps * axis.stride - axis.reach());
+    spreads[i + 2] = axis.dilation;
+    AffineExpr blocks =
+        simplify((axis.before + axis.outputs).ceilDiv(axis.stride));
+    coarse.push_back({taps, 1, 1, 1, net.number(taps - 1),
+                      simplify(blocks - node[0].shape[i + 2]), blocks});
+  }
+  weights = pad(net, weights, net.scalar(float32, 0), zeros, after, spreads,
+                llvm::to_vector(llvm::seq(rank)));
+  // As [group, phases..., output in the group, input in the group, taps...].
+  Shape channels = {net.number(groups)}, kernel = {weights.shape[1]};
+  Shape from = {weights.dim(0) * outputs + weights.dim(count + 1),
+                weights.dim(rank)};
+  for (auto [i, axis, window] : llvm::enumerate(axes, coarse)) {
+    channels.push_back(net.number(axis.stride));
+    kernel.push_back(net.number(window.taps));
+    from.push_back((window.taps - 1 - weights.dim(rank + 1 + i)) * axis.stride +
+                   weights.dim(1 + i));
+  }
+  channels.push_back(outputs);
+  AffineExpr width = product(channels, net.context());
+  weights = weights.view(
+      llvm::to_vector(llvm::concat<AffineExpr>(channels, kernel)), from);
+  kernel.insert(kernel.begin(), width);
+  if (bias)
+    bias = bias.view(channels, from[0]).reshape({width});
+  Tensor y = convolve(node, weights.reshape(kernel), bias, coarse, groups)
+                 .moveAxis(1, rank - 1);
+
+  // From [N, blocks..., group, phases..., output] to [N, positions..., M].
+  Shape shape(ArrayRef(y.shape).drop_back()), merged = {y.shape[0]};
+  shape.append(channels);
+  Integers order = {0};
+  for (auto [i, axis] : llvm::enumerate(axes)) {
+    order.append({int64_t(1 + i), int64_t(rank + i)});
+    merged.push_back(shape[1 + i] * axis.stride);
+  }
+  order.append({count + 1, rank + count});
+  merged.push_back(outputs * groups);
+  y = compact(net, y.reshape(shape).transpose(order)).reshape(merged);
+  y = net.adopt(float32, materialize(net, y), merged);
+  for (auto [i, axis] : llvm::enumerate(axes))
+    y = y.slice(1 + i, axis.before, axis.outputs);
+  return y.moveAxis(rank - 1, 1);
+}
+
 static Tensors importConvTranspose(Node &node) {
   Net &net = node.net;
+  requireFloats(node);
   auto [axes, groups] = readKernel(node);
   std::string mode = readAutoPad(node);
   Integers extra = readPerAxis(node, "output_padding", axes.size(), 0);
@@ -142,6 +217,7 @@ static Tensors importConvTranspose(Node &node) {
   shape = weights.shape;
   shape[1] = shape[1] * groups;
   weights = weights.reshape(Shape(ArrayRef(shape).drop_front()));
+  double phases = 1, gaps = 1;
   for (auto [i, axis] : llvm::enumerate(axes)) {
     AffineExpr extent = node[0].shape[i + 2];
     net.requireAtLeast(extent, net.number(1), "a spatial axis");
@@ -158,91 +234,31 @@ static Tensors importConvTranspose(Node &node) {
           net.number(mode == "SAME_UPPER" ? total / 2 : total - total / 2);
     }
     net.requireAtLeast(axis.outputs, net.number(0), "an axis of the result");
+    phases *= double(axis.stride);
+    gaps *= double(axis.dilation);
+  }
+  Tensor bias = readBias(node, weights.shape[0]);
+  // The zeros of the other form cost less than the phases' last copy, where
+  // they are few. A stream and a cell know only that form.
+  constexpr double fewPhases = 2;
+  if (phases > gaps * (groups > 1 ? fewPhases : 1) && !net.cell &&
+      !net.clamps.isForChunks &&
+      phases * double(*constantOf(weights.shape[0])) <= rnn::maxWidth)
+    return {convolveByPhases(node, weights, bias, axes, groups)};
+  // A convolution, with the kernel flipped, of the input spread by the stride.
+  for (auto [i, axis] : llvm::enumerate(axes)) {
+    AffineExpr extent = node[0].shape[i + 2];
     axis.before = axis.reach() - 1 - axis.before;
     axis.spread = std::exchange(axis.stride, 1);
     axis.after = simplify(axis.outputs + axis.reach() - 2 - axis.before -
                           (extent - 1) * axis.spread);
     weights = weights.reverse(i + 2);
   }
-  return {convolve(node, weights, axes, groups)};
+  return {convolve(node, weights, bias, axes, groups)};
 }
 
-static Tensors importMaxPool(Node &node) {
-  Net &net = node.net;
-  const Tensor &x = node.numeric(0);
-  WindowAxes axes = readWindows(node, {});
-  countOutputs(node, axes, node.getFlag("ceil_mode"));
-  bool isColumnMajor = node.getFlag("storage_order");
-  Integers taps = tapAxes(axes.size());
-  Tensor windows = gatherWindows(net, x, axes, extreme(net, x.type, -1));
-  Tensor largest = reduceBy(net, rnn::Reduction::Max, windows, taps);
-  Tensors results = {largest};
-  if (node.wantsOutput(1)) {
-    // Among equal elements the first wins, and padding never does.
-    auto placeOf = [&](bool columnMajor) {
-      Tensor places = generate(net, int64, x, [&](Point &p) {
-        AffineExpr place = x.dim(0) * x.shape[1] + x.dim(1);
-        for (int64_t i = 2; i < x.rank(); ++i) {
-          int64_t axis = columnMajor ? x.rank() + 1 - i : i;
-          place = place * x.shape[axis] + x.dim(axis);
-        }
-        return p.evaluate(place);
-      });
-      return gatherWindows(net, places, axes, extreme(net, int64, 1));
-    };
-    Tensor none = extreme(net, int64, 1);
-    results.push_back(reduce(
-        net, {windows, largest, placeOf(false), placeOf(isColumnMajor)}, taps,
-        {none, none}, [](Point &p) {
-          Scalar wins = both(negate(less(p[0], p[1])), less(p[2], p[4]));
-          return Scalars{select(wins, p[2], p[4]), select(wins, p[3], p[5])};
-        })[1]);
-  }
-  for (Tensor &result : results)
-    result = dropAxes(result, taps).moveAxis(x.rank() - 1, 1);
-  return results;
-}
-
-static Tensors importAveragePool(Node &node) {
-  Net &net = node.net;
-  const Tensor &x = node.typed(0, float32);
-  WindowAxes axes = readWindows(node, {});
-  countOutputs(node, axes, node.getFlag("ceil_mode"));
-  Integers taps = tapAxes(axes.size());
-  auto sumWindows = [&](const Tensor &tensor) {
-    Tensor windows = gatherWindows(net, tensor, axes, net.scalar(float32, 0));
-    return dropAxes(reduceBy(net, rnn::Reduction::Sum, windows, taps), taps);
-  };
-  Tensor sums = sumWindows(x);
-  Shape counted = x.shape;
-  counted[0] = counted[1] = net.number(1);
-  if (node.getFlag("count_include_pad"))
-    for (auto [i, axis] : llvm::enumerate(axes))
-      counted[i + 2] =
-          simplify(counted[i + 2] + std::exchange(axis.before, net.number(0)) +
-                   std::exchange(axis.after, net.number(0)));
-  Tensor counts = sumWindows(net.scalar(float32, 1).broadcast(counted));
-  return {map(net, float32, {sums, counts}, [](Point &p) {
-            return p[0] / p[1];
-          }).moveAxis(x.rank() - 1, 1)};
-}
-
-static Tensors importGlobalPool(Node &node) {
-  const Tensor &x = node.typed(0, float32);
-  requireRank(x, 2, INT64_MAX, "the input");
-  Integers axes = llvm::to_vector(llvm::seq<int64_t>(2, x.rank()));
-  return {node.op() == "GlobalMaxPool"
-              ? reduceBy(node.net, rnn::Reduction::Max, x, axes)
-              : mean(node.net, x, axes)};
-}
-
-Family importer::windowFamily() {
+Family importer::convolutionFamily() {
   static constexpr Operator operators[] = {
-      {"AveragePool", 1, importAveragePool},
-      {"Conv", 3, importConv},
-      {"ConvTranspose", 3, importConvTranspose},
-      {"GlobalAveragePool", 1, importGlobalPool},
-      {"GlobalMaxPool", 1, importGlobalPool},
-      {"MaxPool", 1, importMaxPool}};
-  return {"Convolution and pooling", operators};
+      {"Conv", 3, importConv}, {"ConvTranspose", 3, importConvTranspose}};
+  return {"Convolution", operators};
 }

@@ -1,7 +1,9 @@
 #include "Graph.h"
 
+#include "Floats.h"
+#include "FoundSizes.h"
 #include "Limits.h"
-#include "rnnc/Import/Import.h"
+#include "Operators.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -11,41 +13,6 @@ using namespace rnnc::importer;
 
 /// What a graph, a node or one of their names takes of the budget.
 static constexpr int64_t stepsOfANode = 256, stepsOfAName = 16;
-
-static ArrayRef<Family> families() {
-  static const Family all[] = {
-      recurrentFamily(), linearAttentionFamily(), controlFamily(),
-      productFamily(),   windowFamily(),          normalizationFamily(),
-      reductionFamily(), activationFamily(),      arithmeticFamily(),
-      layoutFamily(),    indexingFamily(),        constantFamily()};
-  return all;
-}
-
-std::vector<std::pair<StringRef, std::vector<StringRef>>>
-rnnc::listOnnxOperators() {
-  std::vector<std::pair<StringRef, std::vector<StringRef>>> list;
-  for (const Family &family : families()) {
-    list.emplace_back().first = family.name;
-    for (const Operator &op : family.operators)
-      list.back().second.push_back(op.name);
-  }
-  return list;
-}
-
-static const Operator &findOperator(const onnx::NodeProto &node) {
-  bool isMicrosofts =
-      node.domain() == "com.microsoft" &&
-      llvm::any_of(linearAttentionFamily().operators, [&](const Operator &op) {
-        return op.name == node.op_type();
-      });
-  if (!node.domain().empty() && node.domain() != "ai.onnx" && !isMicrosofts)
-    refuse("operators of the domain '{0}' are not supported", node.domain());
-  for (const Family &family : families())
-    for (const Operator &op : family.operators)
-      if (op.name == node.op_type())
-        return op;
-  refuse("this operator is not supported");
-}
 
 Graph::Graph(Net &net, const ModelFile &file, const onnx::GraphProto &proto,
              Graph *outer)
@@ -75,8 +42,18 @@ Graph::Graph(Graph &outer, const onnx::GraphProto &proto,
 
 void Graph::define(const std::string &name, const Tensor &tensor) {
   Budget::current().spendSteps(stepsOfAName);
-  if (!values.try_emplace(name, tensor).second)
+  if (!values.try_emplace(name, withFloat32(net, tensor)).second)
     refuse("'{0}' is defined twice", name);
+}
+
+static Tensor withSizes(Tensor tensor,
+                        const DenseMap<AffineExpr, AffineExpr> &sizes) {
+  for (AffineExpr &part : llvm::concat<AffineExpr>(tensor.shape, tensor.index))
+    part = part.replace(sizes);
+  for (auto *form : {&tensor.asFloat, &tensor.whole, &tensor.scale})
+    if (*form)
+      *form = std::make_shared<Tensor>(withSizes(**form, sizes));
+  return tensor;
 }
 
 Tensor Graph::lookUp(const std::string &name) {
@@ -90,9 +67,57 @@ Tensor Graph::lookUp(const std::string &name) {
     refuse("'{0}' is no input, no initializer and no output of an earlier node",
            name);
   Tensor tensor = outer->lookUp(name);
-  for (AffineExpr &part : llvm::concat<AffineExpr>(tensor.shape, tensor.index))
-    part = part.replace(fixedSizes);
-  return tensor;
+  return fixedSizes.empty() ? tensor : withSizes(tensor, fixedSizes);
+}
+
+int Graph::findProducer(const std::string &name) const {
+  Budget::current().spendSteps(proto.node_size());
+  for (auto [position, node] : llvm::enumerate(proto.node()))
+    if (llvm::is_contained(node.output(), name))
+      return int(position);
+  return -1;
+}
+
+static bool isInteger(const Tensor &tensor) {
+  return tensor.type->kind != ElementType::Float && tensor.type != boolean;
+}
+
+void Graph::askForSizesIn(const std::string &name) {
+  // A branch that is not taken must not fail a call.
+  if (net.clamps.isForChunks || net.branchTaken)
+    return;
+  SetVector<std::string, SmallVector<std::string>, std::set<std::string>> names;
+  names.insert(name);
+  for (size_t next = 0; next < names.size(); ++next) {
+    Graph *owner = this;
+    while (owner && !owner->values.contains(names[next]))
+      owner = owner->outer;
+    int position = owner ? owner->findProducer(names[next]) : -1;
+    if (position < 0 || owner->values[names[next]].toExtents())
+      continue;
+    Tensor value = owner->values[names[next]];
+    // The earliest form of a number serves all its readers.
+    const onnx::NodeProto &node = owner->proto.node(position);
+    if (llvm::is_contained({"Cast", "Concat", "Flatten", "Identity", "Reshape",
+                            "Squeeze", "Unsqueeze"},
+                           node.op_type()) &&
+        isInteger(owner->lookUp(node.input(0))))
+      names.insert_range(node.input());
+    else if (!owner->outer && value.size() == 1 && isInteger(value) &&
+             node.op_type() != "NonZero")
+      throw SizeNeeded{position, names[next]};
+  }
+}
+
+AffineExpr Graph::sizeOfResult(const std::string &name, const Tensor &count) {
+  if (AffineExpr size = outer ? nullptr : findSize(net, name, count))
+    return size;
+  if (std::optional<Shape> known = count.toExtents())
+    return known->front();
+  if (outer || net.clamps.isForChunks)
+    refuse("its result's size depends on data, which it cannot in {0}",
+           outer ? "a body, a branch or a function" : "a stream");
+  throw SizeNeeded{findProducer(name), name};
 }
 
 /// A loop that stops on data pads its outputs, which only an operator that
@@ -114,27 +139,52 @@ static Tensor checkPadding(const Node &node) {
   return {};
 }
 
-void Graph::importNode(const onnx::NodeProto &proto) {
-  Budget::current().spendSteps(stepsOfANode + std::ssize(net.place));
-  const Operator &op = findOperator(proto);
+Tensors Graph::callFunction(const onnx::NodeProto &call) {
+  const onnx::GraphProto &body = file.functions.instantiate(call);
+  Tensors inputs = Node(*this, call).inputs;
+  // The last inputs may be left out.
+  inputs.resize(std::max<size_t>(inputs.size(), body.input_size()));
+  return Graph(*this, body, inputs).import();
+}
+
+Tensors Graph::applyOperator(const onnx::NodeProto &proto) {
+  const Operator *op = findOperator(proto);
+  if (!op)
+    refuse("{0}", describeUnsupported(file, proto));
   Node node(*this, proto);
-  if (node.inputs.size() > op.maxInputs)
+  if (node.inputs.size() > op->maxInputs)
     refuse("it has {0} inputs, and takes at most {1}", node.inputs.size(),
-           op.maxInputs);
-  for (auto [input, name] : llvm::zip(node.inputs, proto.input()))
-    if (input && !llvm::is_contained({"Cast", "CastLike", "Identity"}, op.name))
-      supportedType(input.type->code, "'" + name + "'");
+           op->maxInputs);
   Tensor reached = checkPadding(node);
-  Tensors results = op.import(node);
+  for (auto [index, input] : llvm::enumerate(node.inputs)) {
+    if (input.sequence && index >= op->maxSequences)
+      refuse("input '{0}' is a sequence", proto.input(int(index)));
+    if (input &&
+        !llvm::is_contained({"Cast", "CastLike", "Identity"}, op->name))
+      input = asComputed(net, input);
+  }
+  Tensors results = op->import(node);
   if (reached)
     net.reachedSteps[results[0].storage] = reached;
   node.checkAllAttributesRead();
+  return results;
+}
+
+void Graph::importNode(const onnx::NodeProto &proto) {
+  Budget::current().spendSteps(stepsOfANode + std::ssize(net.place));
+  Tensors results =
+      file.functions.find(proto) ? callFunction(proto) : applyOperator(proto);
   for (auto [index, name] : llvm::enumerate(proto.output())) {
     if (name.empty())
       continue;
     if (index >= results.size())
       refuse("its output {0}, '{1}', is not supported", index, name);
-    define(name, results[index]);
+    Tensor &result = results[index];
+    if (!outer && proto.op_type() != "NonZero")
+      if (AffineExpr size = findSize(net, name, result))
+        result = Tensor::ofExtents(net.context(), result.type,
+                                   Integers(result.rank(), 1), {size});
+    define(name, result);
   }
 }
 
@@ -144,15 +194,9 @@ Tensors Graph::import() {
   if (net.numNodes > mostNodes)
     refuse("the model has, or unrolls to, more than {0} nodes", mostNodes);
   for (const onnx::NodeProto &node : proto.node()) {
-    auto named = llvm::find_if(node.output(),
-                               [](StringRef name) { return !name.empty(); });
-    std::string name = node.name().empty() && named != node.output().end()
-                           ? *named
-                           : node.name();
-    llvm::SaveAndRestore place(net.place,
-                               "node '" + name + "' (" + node.op_type() + ")");
+    llvm::SaveAndRestore place(net.place, describeNode(node));
     llvm::SaveAndRestore<const void *> current(net.node, &node);
-    llvm::SaveAndRestore ownName(net.nodeName, name);
+    llvm::SaveAndRestore ownName(net.nodeName, nameOf(node));
     net.builder.setLoc(NameLoc::get(net.builder.getStringAttr(net.place)));
     try {
       importNode(node);
@@ -162,11 +206,15 @@ Tensors Graph::import() {
   }
   Tensors outputs;
   for (const onnx::ValueInfoProto &output : proto.output())
-    outputs.push_back(lookUp(output.name()));
+    if (!outputs.emplace_back(lookUp(output.name())))
+      refuse("the output '{0}' is an input that was left out", output.name());
   if (outer && llvm::any_of(outputs, [&](const Tensor &output) {
         return net.reachedSteps.contains(output.storage);
       }))
     refuse("the output of a loop that stops on data cannot leave a body or a "
            "branch");
+  if (outer)
+    for (Tensor &output : outputs)
+      output = asComputed(net, output);
   return outputs;
 }

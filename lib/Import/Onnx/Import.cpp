@@ -2,8 +2,11 @@
 
 #include "rnnc/Import/Import.h"
 #include "Advice.h"
+#include "Floats.h"
+#include "FoundSizes.h"
 #include "Graph.h"
 #include "Limits.h"
+#include "Operators.h"
 #include "rnnc/Runtime/Program.h"
 
 #include "mlir/IR/Iterators.h"
@@ -88,7 +91,7 @@ static void setShape(std::vector<DeclaredInput> &inputs, DeclaredInput &input,
 static bool parseElement(StringRef text, Array &array, int64_t index) {
   double real = 0;
   int64_t integer = text.equals_insensitive("true");
-  if (array.type == float32) {
+  if (array.type->kind == ElementType::Float) {
     bool isNumber = llvm::to_float(text, real);
     array.setFloat(index, real);
     return isNumber && !text.empty();
@@ -221,7 +224,9 @@ static void linkStates(Net &net, ArrayRef<Tensor> results,
     output->shape = input.shape;
     input.carriedFrom = index;
   }
-  for (auto [size, name] : llvm::zip(net.sizeValues(), signature.sizes))
+  for (auto [size, name] :
+       llvm::zip(net.sizeValues().drop_back(signature.numFoundSizes),
+                 signature.sizes))
     if (llvm::none_of(signature.inputs, [&](const Signature::Tensor &input) {
           return !input.carriedFrom &&
                  llvm::is_contained(input.shape, expressionOf(size));
@@ -232,19 +237,31 @@ static void linkStates(Net &net, ArrayRef<Tensor> results,
 
 static void buildFunction(func::FuncOp function, Net &net,
                           const ModelFile &file, ArrayRef<DeclaredInput> inputs,
+                          ArrayRef<SizeNeeded> found,
                           const InputChoices &choices) {
   Graph graph(net, file, file.model.graph());
   defineInputs(net, graph, inputs, choices);
+  declareFoundSizes(net, found);
   Tensors results = graph.import();
   SmallVector<Value> values;
   StringSet<> names;
   for (auto [info, result] : llvm::zip(file.model.graph().output(), results)) {
     std::string owner = "output '" + info.name() + "'";
     int declared = info.type().tensor_type().elem_type();
-    if (supportedType(declared ? declared : result.type->code, owner) !=
-        result.type)
+    if (result.sequence)
+      refuse("{0} is a sequence, and must be a tensor", owner);
+    const ElementType *type =
+        supportedType(declared ? declared : result.type->code, owner);
+    if (computedType(type) != computedType(result.type))
       refuse("{0} is declared with another type than the {1} that it has",
              owner, result.type->name);
+    if (type != result.type) {
+      net.place = owner;
+      auto reached = net.reachedSteps.find(result.storage);
+      result = castToCode(net, result, type->code);
+      if (reached != net.reachedSteps.end())
+        net.reachedSteps[result.storage] = reached->second;
+    }
     if (!names.insert(info.name()).second)
       refuse("{0} is listed twice", owner);
     net.signature.outputs.push_back({info.name(), result.type, result.shape});
@@ -271,11 +288,10 @@ static void buildFunction(func::FuncOp function, Net &net,
 }
 
 /// Nothing if it should be built again, with what `clamps` has learned.
-static OwningOpRef<ModuleOp> buildModule(MLIRContext *context,
-                                         const ModelFile &file,
-                                         ArrayRef<DeclaredInput> inputs,
-                                         const InputChoices &choices,
-                                         Clamps &clamps) {
+static OwningOpRef<ModuleOp>
+buildModule(MLIRContext *context, const ModelFile &file,
+            ArrayRef<DeclaredInput> inputs, ArrayRef<SizeNeeded> found,
+            const InputChoices &choices, Clamps &clamps) {
   OwningOpRef module = ModuleOp::create(UnknownLoc::get(context));
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   auto function =
@@ -284,7 +300,7 @@ static OwningOpRef<ModuleOp> buildModule(MLIRContext *context,
   Net net(function, clamps);
   clamps.made.clear();
   try {
-    buildFunction(function, net, file, inputs, choices);
+    buildFunction(function, net, file, inputs, found, choices);
   } catch (const Refusal &) {
     clamps.settle(net.facts);
     if (clamps.waiveMore(/*wasRefused=*/true))
@@ -297,7 +313,13 @@ static OwningOpRef<ModuleOp> buildModule(MLIRContext *context,
       return nullptr;
   }
   clamps.settle(net.facts);
-  return clamps.waiveMore(/*wasRefused=*/false) ? nullptr : std::move(module);
+  if (clamps.waiveMore(/*wasRefused=*/false))
+    return nullptr;
+  if (!net.firstNarrowing.empty())
+    emitWarning(UnknownLoc::get(context))
+        << net.firstNarrowing
+        << ": float64 is computed as float32, here and in the whole model";
+  return module;
 }
 
 static void checkOpset(MLIRContext *context, int64_t opset) {
@@ -313,23 +335,37 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
                                        llvm::MemoryBuffer &buffer,
                                        const InputChoices &choices) try {
   ModelFile file(buffer);
+  checkOperators(file);
   std::vector<DeclaredInput> inputs = readInputs(file.model.graph(), choices);
   checkOpset(context, file.opset);
   Budget &budget = Budget::current() = Budget();
   Clamps clamps;
   clamps.isForChunks = choices.areChunks;
+  std::vector<SizeNeeded> foundSizes;
+  int numAsked = 0;
   while (true) {
     budget.startAttempt();
     budget.allowFor(buffer.getBufferIdentifier(), buffer.getBufferSize());
     try {
       if (OwningOpRef<ModuleOp> module =
-              buildModule(context, file, inputs, choices, clamps))
+              buildModule(context, file, inputs, foundSizes, choices, clamps))
         return succeeded(verify(*module)) ? std::move(module) : nullptr;
     } catch (const SizeFound &found) {
       if (!found.warning.empty())
         emitWarning(UnknownLoc::get(context), found.warning);
       substitute(inputs, found);
       clamps.time = nullptr;
+    } catch (const SizeNeeded &size) {
+      constexpr int mostFoundSizes = 32;
+      if (++numAsked > mostFoundSizes)
+        refuse(
+            "'{0}': the sizes that depend on data are above the limit of {1}",
+            size.name, mostFoundSizes);
+      // Later ones may follow from this one.
+      llvm::erase_if(foundSizes, [&](const SizeNeeded &other) {
+        return other.node > size.node;
+      });
+      foundSizes.push_back(size);
     }
   }
 } catch (const Refusal &refusal) {

@@ -4,8 +4,7 @@
 #include "Limits.h"
 #include "LoopCell.h"
 #include "Node.h"
-
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "Reductions.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -129,13 +128,6 @@ static Tensor checkElementIndices(Node &node, int64_t axis) {
   return checkIndices(node.net, indices, x.shape[axis]);
 }
 
-static Scalars indicesOf(const Point &p, int64_t first, int64_t end) {
-  Scalars indices;
-  for (int64_t axis = first; axis < end; ++axis)
-    indices.push_back(p.index(axis));
-  return indices;
-}
-
 static Tensors importGatherElements(Node &node) {
   const Tensor &x = node[0];
   int64_t axis = normalizeAxis(node.getInt("axis", 0), x.rank());
@@ -145,15 +137,10 @@ static Tensors importGatherElements(Node &node) {
     return {cell->take(x, node[1], axis)};
   return {generate(node.net, x.type, checkElementIndices(node, axis),
                    [&](Point &p) {
-                     Scalars position = indicesOf(p, 0, x.rank());
+                     Scalars position = p.indices(0, x.rank());
                      position[axis] = p[0];
                      return p.read(x, position);
                    })};
-}
-
-static Value store(Scalar element, Value tensor, ArrayRef<Scalar> position) {
-  return tensor::InsertOp::create(*element.builder, element.value, tensor,
-                                  llvm::map_to_vector(position, toIndex));
 }
 
 static std::string getReduction(Node &node) {
@@ -167,19 +154,15 @@ static Tensor scatterWith(Net &net, const Tensor &x, const Tensor &updates,
   Value result = iterate(
       net, updates.shape, materialize(net, x), [&](Point &p, ValueRange data) {
         Scalars position = positionOf(p);
-        Scalar update = p.read(updates, indicesOf(p, 0, updates.rank()));
-        Scalar old{
-            &net.builder,
-            tensor::ExtractOp::create(net.builder, data[0],
-                                      llvm::map_to_vector(position, toIndex)),
-            x.type};
+        Scalar update = p.read(updates, p.indices(0, updates.rank()));
+        Scalar old = p.load(x.type, data[0], position);
         update = reduction == "add"
                      ? (x.type == boolean ? either(old, update) : old + update)
                  : reduction == "mul" ? old * update
                  : reduction == "max" ? max(old, update)
                  : reduction == "min" ? min(old, update)
                                       : update;
-        return SmallVector<Value>{store(update, data[0], position)};
+        return SmallVector<Value>{p.store(update, data[0], position)};
       })[0];
   return net.adopt(x.type, result, x.shape);
 }
@@ -212,7 +195,7 @@ static Tensors importScatterElements(Node &node) {
   Tensor indices = checkElementIndices(node, axis);
   node.net.requireShape(node[2], indices.shape, "the updates");
   return {scatter(node, [&](Point &p) {
-    Scalars position = indicesOf(p, 0, rank);
+    Scalars position = p.indices(0, rank);
     position[axis] = p.read(indices, position);
     return position;
   })};
@@ -274,131 +257,154 @@ static Tensors importScatterND(Node &node) {
   return {scatter(node, [&](Point &p) {
     Scalars position;
     for (const Tensor &coordinate : coordinates)
-      position.push_back(p.read(coordinate, indicesOf(p, 0, outer)));
-    position.append(indicesOf(p, outer, std::ssize(shape)));
+      position.push_back(p.read(coordinate, p.indices(0, outer)));
+    position.append(p.indices(outer, std::ssize(shape)));
     return position;
   })};
 }
 
-/// A total order, in which NaN is largest.
-static Scalar isAbove(Scalar a, Scalar b) {
-  return either(less(b, a), both(negate(equal(a, a)), equal(b, b)));
+static Tensors importGatherND(Node &node) {
+  Net &net = node.net;
+  const Tensor &x = node[0], &indices = node[1];
+  int64_t shared = node.getInt("batch_dims", 0), outer = indices.rank() - 1;
+  if (shared < 0 || shared > outer)
+    refuse("'batch_dims' is {0}, and the indices have {1} axes", shared,
+           indices.rank());
+  int64_t depth =
+      net.requireStatic(indices.shape.back(), "the last axis of the indices");
+  if (depth < 1)
+    refuse("the last axis of the indices is empty");
+  requireRank(x, shared + depth, INT64_MAX, "the data");
+  for (int64_t axis = 0; axis < shared; ++axis)
+    net.requireEqual(indices.shape[axis], x.shape[axis],
+                     "axis " + Twine(axis) + " of the indices");
+  Shape shape(ArrayRef(indices.shape).drop_back());
+  shape.append(x.shape.begin() + shared + depth, x.shape.end());
+  Tensors coordinates;
+  for (int64_t axis = 0; axis < depth; ++axis)
+    coordinates.push_back(
+        checkIndices(net, indices.at(outer, net.number(axis)),
+                     x.shape[shared + axis])
+            .view(shape, ArrayRef(indices.dims()).drop_back()));
+  return {generateInOrder(net, x.type, coordinates, [&](Point &p) {
+    Scalars position = p.indices(0, shared);
+    position.append(p.elements.begin(), p.elements.begin() + depth);
+    position.append(p.indices(outer, std::ssize(shape)));
+    return p.read(x, position);
+  })};
 }
 
-static Tensors importArgExtreme(Node &node) {
+/// The int64 positions along an axis of `extent`, which has `after` behind it.
+static Tensor positions(Net &net, AffineExpr extent, int64_t after) {
+  Shape shape(after + 1, net.number(1));
+  shape[0] = extent;
+  return generate(net, int64, net.scalar(int64, 0).broadcast(shape),
+                  [](Point &p) { return p.index(0); });
+}
+
+static Tensors importOneHot(Node &node) {
+  Net &net = node.net;
+  int64_t axis = normalizeAxis(node.getInt("axis", -1), node[0].rank() + 1);
+  AffineExpr depth =
+      node[1].type == float32
+          ? net.number(int64_t(std::fmin(node.number(1), double(maxElements))))
+          : node.extent(1);
+  checkMagnitude(depth);
+  net.requireAtLeast(depth, net.number(1), "the depth");
+  net.requireShape(node[2], net.number(2), "the values");
+  Tensor indices = cast(net, node.numeric(0), int64).insertAxis(axis);
+  return {map(net, node[2].type,
+              {indices, positions(net, depth, node[0].rank() - axis),
+               Tensor::ofExtents(net.context(), int64, {}, {depth}),
+               node[2].at(0, net.number(0)), node[2].at(0, net.number(1))},
+              [](Point &p) {
+                return select(
+                    either(equal(p[0], p[1]), equal(p[0], p[1] - p[2])), p[4],
+                    p[3]);
+              })};
+}
+
+static Tensors importTrilu(Node &node) {
   Net &net = node.net;
   const Tensor &x = node[0];
-  int64_t axis = normalizeAxis(node.getInt("axis", 0), x.rank());
-  bool takesLast = node.getFlag("select_last_index"),
-       largest = node.op() == "ArgMax";
-  net.requireAtLeast(x.shape[axis], net.number(1), "the reduced axis");
-  bool keepsAxis = node.getFlag("keepdims", true);
-  if (net.cell && net.cell->varies(x)) {
-    Tensor scores =
-        largest ? x : map(net, x.type, x, [](Point &p) { return -p[0]; });
-    Tensor index =
-        net.cell->argMax(takesLast ? scores.reverse(axis) : scores, axis);
-    if (takesLast)
-      index = map(net, int64, index, [&](Point &p) {
-        return double(net.requireStatic(x.shape[axis], "the axis") - 1) - p[0];
-      });
-    return {keepsAxis ? index : index.at(axis, net.number(0))};
-  }
-  Tensor index =
-      reduce(net, x, axis, {net.scalar(x.type, 0), net.scalar(int64, -1)},
-             [&](Point &p) {
-               auto beats = [&](Scalar a, Scalar b) {
-                 return largest       ? isAbove(a, b)
-                        : a.isFloat() ? isAbove(-a, -b)
-                                      : less(a, b);
-               };
-               Scalar winsTie = takesLast ? less(p[2], p.index(axis))
-                                          : less(p.index(axis), p[2]);
-               Scalar wins = either(either(less(p[2], 0), beats(p[0], p[1])),
-                                    both(negate(beats(p[1], p[0])), winsTie));
-               return Scalars{select(wins, p[0], p[1]),
-                              select(wins, p.index(axis), p[2])};
-             })[1];
-  return {keepsAxis ? index : index.at(axis, net.number(0))};
+  requireRank(x, 2, INT64_MAX, "the input");
+  bool isUpper = node.getFlag("upper", true);
+  Tensor diagonal = node.has(1) ? node.scalar(1, int64) : net.scalar(int64, 0);
+  return {map(net, x.type,
+              {x, positions(net, x.shape[x.rank() - 2], 1),
+               positions(net, x.shape.back(), 0), diagonal},
+              [&](Point &p) {
+                Scalar above = p[2] - p[1];
+                return select(isUpper ? atMost(p[3], above)
+                                      : atMost(above, p[3]),
+                              p[0], 0);
+              })};
 }
 
-/// Each place takes the best element among those after the previous place's.
-static Tensors importTopK(Node &node) {
+static Tensors importReverseSequence(Node &node) {
   Net &net = node.net;
-  int64_t axis = normalizeAxis(node.getInt("axis", -1), node[0].rank()),
-          last = node[0].rank() - 1;
-  bool largest = node.getFlag("largest", true);
-  node.getFlag("sorted"); // A sorted result serves either value.
-  Tensor x = node[0].moveAxis(axis, last);
-  Shape shape = x.shape;
-  shape[last] =
-      node.opset >= 10 ? node.extent(1) : net.number(node.getInt("k"));
-  net.requireAtLeast(shape[last], net.number(0), "k");
-  net.requireAtLeast(x.shape[last], shape[last], "the sorted axis");
-
-  if (net.cell && net.cell->varies(x) && shape[last] == 1) {
-    Tensor index = net.cell->argMax(
-        largest ? node[0]
-                : map(net, x.type, node[0],
-                      [](Point &p) {
-                        return select(equal(p[0], p[0]), -p[0], -INFINITY);
+  const Tensor &x = node[0];
+  requireRank(x, 2, INT64_MAX, "the input");
+  int64_t time = node.getFlag("time_axis"),
+          batch = node.getFlag("batch_axis", true);
+  if (time == batch)
+    refuse("'time_axis' and 'batch_axis' are the same");
+  Tensor lengths = node.typed(1, int64, "sequence_lens");
+  net.requireShape(lengths, x.shape[batch], "sequence_lens");
+  AffineExpr steps = x.shape[time];
+  if (lengths.isAll(steps))
+    return {x.reverse(time)};
+  requireAll(net,
+             generate(net, boolean, lengths,
+                      [&](Point &p) {
+                        return both(atMost(0, p[0]),
+                                    atMost(p[0], p.evaluate(steps)));
                       }),
-        axis);
-    return {net.cell->take(node[0], index, axis), index};
-  }
-  Value order = iterate(
-      net, shape, fill(net, net.scalar(int64, 0), shape),
-      [&](Point &p, ValueRange places) {
-        Scalars position = indicesOf(p, 0, last + 1), earlier = position;
-        earlier[last] = max(position[last] - 1, 0);
-        Scalar previous{
-            &net.builder,
-            tensor::ExtractOp::create(net.builder, places[0],
-                                      llvm::map_to_vector(earlier, toIndex)),
-            int64};
-        auto precedes = [&](Scalar i, Scalar j) {
-          auto at = [&](Scalar index) {
-            Scalars own = position;
-            own[last] = max(index, 0);
-            return p.read(x, own);
-          };
-          Scalar a = at(largest ? i : j), b = at(largest ? j : i);
-          return either(isAbove(a, b), both(negate(isAbove(b, a)), less(i, j)));
-        };
-        Value best = iterate(
-            net, x.shape[last], previous.number(-1).value,
-            [&](Point &scan, ValueRange carried) {
-              Scalar candidate = scan.index(0),
-                     known{&net.builder, carried[0], int64};
-              Scalar isLeft = either(equal(position[last], 0),
-                                     precedes(previous, candidate));
-              return SmallVector<Value>{
-                  select(both(isLeft, either(less(known, 0),
-                                             precedes(candidate, known))),
-                         candidate, known)
-                      .value};
-            })[0];
-        return SmallVector<Value>{
-            store({&net.builder, best, int64}, places[0], position)};
+             "a length is outside its axis");
+  return {generateInOrder(
+      net, x.type, lengths.view(x.shape, x.dim(batch)), [&](Point &p) {
+        Scalars position = p.indices(0, x.rank());
+        Scalar step = position[time], length = min(p[0], p.evaluate(steps));
+        position[time] = select(less(step, length), length - 1 - step, step);
+        return p.read(x, position);
+      })};
+}
+
+static Tensors importNonZero(Node &node) {
+  Net &net = node.net;
+  Tensor mask =
+      cast(net, node[0].rank() == 0 ? node[0].insertAxis(0) : node[0], boolean);
+  int64_t rank = mask.rank();
+  AffineExpr count = node.sizeOfResult(
+      reduceBy(net, rnn::Reduction::Sum, cast(net, mask, int64),
+               llvm::to_vector(llvm::seq(rank))));
+  // Each element writes the next place, and only those that count keep it.
+  Shape shape = {net.number(rank), simplify(count + 1)};
+  Value places = iterate(
+      net, mask.shape,
+      {net.empty(int64, shape), Point{net}.evaluate(net.number(0)).value},
+      [&](Point &p, ValueRange known) {
+        Value all = known[0];
+        Scalar next{&net.builder, known[1], int64};
+        for (int64_t axis = 0; axis < rank; ++axis)
+          all = p.store(p.index(axis), all, {next.number(double(axis)), next});
+        next = next + p.read(mask, p.indices(0, rank)).to(int64);
+        return SmallVector<Value>{all, min(next, p.evaluate(count)).value};
       })[0];
-  Tensor indices = net.adopt(int64, order, shape);
-  Tensor values = generate(net, x.type, indices, [&](Point &p) {
-    Scalars position = indicesOf(p, 0, last);
-    position.push_back(p[0]);
-    return p.read(x, position);
-  });
-  return {values.moveAxis(last, axis), indices.moveAxis(last, axis)};
+  return {net.adopt(int64, places, shape).slice(1, net.number(0), count)};
 }
 
 Family importer::indexingFamily() {
   static constexpr Operator operators[] = {
-      {"ArgMax", 1, importArgExtreme},
-      {"ArgMin", 1, importArgExtreme},
       {"Gather", 2, importGather},
       {"GatherElements", 2, importGatherElements},
+      {"GatherND", 2, importGatherND},
+      {"NonZero", 1, importNonZero},
+      {"OneHot", 3, importOneHot},
+      {"ReverseSequence", 2, importReverseSequence},
       {"Scatter", 3, importScatterElements},
       {"ScatterElements", 3, importScatterElements},
       {"ScatterND", 3, importScatterND},
-      {"TopK", 2, importTopK}};
+      {"Trilu", 2, importTrilu}};
   return {"Indexing", operators};
 }

@@ -5,6 +5,8 @@
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;
@@ -292,14 +294,49 @@ static Tensors importPad(Node &node) {
   return {x};
 }
 
+static Tensors importBlocks(Node &node) {
+  Net &net = node.net;
+  const Tensor &x = node[0];
+  requireRank(x, 4, 4, "the input");
+  int64_t size = node.getInt("blocksize");
+  constexpr int64_t largest = 1 << 15;
+  if (size < 1 || size > largest)
+    refuse("'blocksize' is {0}, and must be from 1 to {1}", size, largest);
+  bool isDepthLast = node.getChoice("mode", {"DCR", "CRD"}) == "DCR";
+  auto divided = [&](int64_t axis, int64_t divisor) {
+    AffineExpr quotient = simplify(x.shape[axis].floorDiv(divisor));
+    net.requireEqual(x.shape[axis], quotient * divisor,
+                     "in whole blocks, axis " + Twine(axis));
+    return quotient;
+  };
+  AffineExpr batch = x.shape[0], block = net.number(size);
+  // From [N, C, H, block, W, block] to the order of the deep tensor's axes.
+  Integers order =
+      isDepthLast ? Integers{0, 3, 5, 1, 2, 4} : Integers{0, 1, 3, 5, 2, 4};
+  if (node.op() == "SpaceToDepth") {
+    AffineExpr height = divided(2, size), width = divided(3, size);
+    return {
+        compact(net, x.reshape({batch, x.shape[1], height, block, width, block})
+                         .transpose(order))
+            .reshape({batch, x.shape[1] * size * size, height, width})};
+  }
+  AffineExpr depth = divided(1, size * size);
+  Shape spread = {batch, depth, x.shape[2], block, x.shape[3], block};
+  return {compact(net, x.reshape(applyPermutation(spread, order))
+                           .transpose(invertPermutationVector(order)))
+              .reshape({batch, depth, x.shape[2] * size, x.shape[3] * size})};
+}
+
 Family importer::layoutFamily() {
   static constexpr Operator operators[] = {
       {"Concat", Operator::any, importConcat},
+      {"DepthToSpace", 1, importBlocks},
       {"Expand", 2, importExpand},
       {"Flatten", 1, importFlatten},
       {"Pad", 4, importPad},
       {"Reshape", 2, importReshape},
       {"Slice", 5, importSlice},
+      {"SpaceToDepth", 1, importBlocks},
       {"Split", 2, importSplit},
       {"Squeeze", 2, importSqueeze},
       {"Tile", 2, importTile},

@@ -29,6 +29,27 @@ Scalar Point::index(int64_t axis) const {
   return evaluate(getAffineDimExpr(axis, net.context()));
 }
 
+Scalars Point::indices(int64_t firstAxis, int64_t endAxis) const {
+  Scalars all;
+  for (int64_t axis = firstAxis; axis < endAxis; ++axis)
+    all.push_back(index(axis));
+  return all;
+}
+
+Scalar Point::load(const ElementType *type, Value tensor,
+                   ArrayRef<Scalar> indices) const {
+  return {&net.builder,
+          tensor::ExtractOp::create(net.builder, tensor,
+                                    llvm::map_to_vector(indices, toIndex)),
+          type};
+}
+
+Value Point::store(Scalar element, Value tensor,
+                   ArrayRef<Scalar> indices) const {
+  return tensor::InsertOp::create(net.builder, element.value, tensor,
+                                  llvm::map_to_vector(indices, toIndex));
+}
+
 static Scalar extract(Net &net, const Tensor &tensor, ValueRange indices) {
   auto position = llvm::map_to_vector(
       tensor.index, [&](AffineExpr expr) { return net.apply(expr, indices); });
@@ -83,6 +104,16 @@ private:
 };
 } // namespace
 
+static bool dividesLoops(const Tensor &operand) {
+  bool divides = false;
+  for (AffineExpr index : operand.index)
+    index.walk([&](AffineExpr part) {
+      divides |=
+          part.getKind() == AffineExprKind::Mod && !part.isSymbolicOrConstant();
+    });
+  return divides;
+}
+
 Nest::Nest(Net &net, ArrayRef<Tensor> given, ArrayRef<int64_t> reduced)
     : net(net), reduced(reduced) {
   shape = net.broadcastShapes(
@@ -94,6 +125,13 @@ Nest::Nest(Net &net, ArrayRef<Tensor> given, ArrayRef<int64_t> reduced)
       loops.push_back({static_cast<int64_t>(axis), extent, 1});
   while (splitOneLoop())
     ;
+  // A factor is read many times, so a reshape that no split undoes is made
+  // once.
+  for (auto [operand, own] : llvm::zip(operands, given))
+    if (!reduced.empty() && !own.storage->constant && own.shape != shape &&
+        dividesLoops(overLoops(operand)))
+      operand = Tensor::ofValue(own.type, materialize(net, own), own.shape)
+                    .broadcast(shape);
 }
 
 Shape Nest::axesFromLoops() const {
@@ -146,8 +184,21 @@ void Nest::followMemory() {
       *llvm::max_element(operands, [&](const Tensor &a, const Tensor &b) {
         return weightOf(a) < weightOf(b);
       });
-  if (weightOf(largest) > 0)
-    loops = applyPermutation(loops, overLoops(largest).memoryOrder());
+  if (weightOf(largest) == 0)
+    return;
+  Tensor leader = overLoops(largest);
+  Integers order = leader.memoryOrder();
+  // In a product, the other factor's own loops make the result's channels.
+  auto *used = llvm::find_if(
+      order, [&](int64_t loop) { return leader.dependsOn(loop); });
+  constexpr int64_t fewestChannels = 8;
+  if (used != order.end() &&
+      (isReduced(loops[order.back()]) ||
+       (!reduced.empty() &&
+        constantOf(loops[order.back()].extent).value_or(fewestChannels) <
+            fewestChannels)))
+    std::rotate(order.begin(), used, order.end());
+  loops = applyPermutation(loops, order);
 }
 
 Tensor Nest::viewResult(const Tensor &stored) const {
@@ -197,9 +248,14 @@ static bool fitsLinalg(const Tensor &operand) {
       });
 }
 
-/// Lets LLVM vectorise a sum, in another order than the one written.
+/// Lets a sum be vectorised, in another order than the one written.
 static void allowReordering(Value sum) {
   auto add = sum.getDefiningOp<arith::AddFOp>();
+  // Which zero is the largest does not matter, and costs instructions.
+  if (auto *step = sum.getDefiningOp();
+      isa_and_present<arith::MaximumFOp, arith::MinimumFOp>(step))
+    step->setAttr("fastmath", arith::FastMathFlagsAttr::get(
+                                  sum.getContext(), arith::FastMathFlags::nsz));
   if (!add)
     return;
   add.setFastmath(arith::FastMathFlags::reassoc |
@@ -286,7 +342,12 @@ Tensors Nest::build(ArrayRef<const ElementType *> types,
 Value importer::fill(Net &net, const Tensor &scalar,
                      ArrayRef<AffineExpr> shape) {
   Value empty = net.empty(scalar.type, shape);
-  Value element = extract(net, scalar.reshape({}), {}).value;
+  std::optional<double> number =
+      scalar.type == float32 ? scalar.toNumber() : std::nullopt;
+  Value element =
+      number ? arith::ConstantOp::create(
+                   net.builder, net.builder.getF32FloatAttr(float(*number)))
+             : extract(net, scalar.reshape({}), {}).value;
   return linalg::FillOp::create(net.builder, element, empty).getResult(0);
 }
 
@@ -301,6 +362,8 @@ Tensor importer::map(Net &net, const ElementType *type,
 Tensor importer::cast(Net &net, const Tensor &tensor, const ElementType *type) {
   if (type == tensor.type)
     return tensor;
+  if (type == float32 && tensor.asFloat)
+    return *tensor.asFloat;
   // Exporters pass sizes through int32 and float32, and back.
   if (tensor.storage->extents)
     if (Tensor sizes = castExtents(net, tensor, type))
@@ -327,9 +390,10 @@ Tensor importer::generateInOrder(Net &net, const ElementType *type,
 
 Tensors importer::reduce(Net &net, ArrayRef<Tensor> operands,
                          ArrayRef<int64_t> axes, ArrayRef<Tensor> initial,
-                         function_ref<Scalars(Point &)> body) {
+                         function_ref<Scalars(Point &)> body, Order order) {
   Nest nest(net, operands, axes);
-  nest.followMemory();
+  if (order == Order::OfOperands)
+    nest.followMemory();
   return nest.build(
       llvm::map_to_vector(initial, [](const Tensor &one) { return one.type; }),
       initial, body);

@@ -16,9 +16,15 @@ struct Point {
   /// An int64: the index along an axis, or any expression of them and the
   /// sizes.
   Scalar index(int64_t axis) const;
+  Scalars indices(int64_t firstAxis, int64_t endAxis) const;
   Scalar evaluate(AffineExpr expr) const;
   /// The element at int64 `indices`, which must be within bounds.
   Scalar read(const Tensor &tensor, llvm::ArrayRef<Scalar> indices) const;
+  /// For the tensors that `iterate` carries round.
+  Scalar load(const ElementType *type, mlir::Value tensor,
+              llvm::ArrayRef<Scalar> indices) const;
+  mlir::Value store(Scalar element, mlir::Value tensor,
+                    llvm::ArrayRef<Scalar> indices) const;
 
   Net &net;
   Scalars elements;
@@ -39,11 +45,15 @@ Tensor generateInOrder(Net &net, const ElementType *type,
                        llvm::ArrayRef<Tensor> operands,
                        llvm::function_ref<Scalar(Point &)> body);
 Tensor cast(Net &net, const Tensor &tensor, const ElementType *type);
+/// How a result's axes lie in memory.
+enum class Order { OfOperands, RowMajor };
+
 /// Folds `body` along `axes` of the broadcast operands, starting from scalars.
 /// The results keep those axes, with one element.
 Tensors reduce(Net &net, llvm::ArrayRef<Tensor> operands,
                llvm::ArrayRef<int64_t> axes, llvm::ArrayRef<Tensor> initial,
-               llvm::function_ref<Scalars(Point &)> body);
+               llvm::function_ref<Scalars(Point &)> body,
+               Order order = Order::OfOperands);
 /// Sequential loops that carry values round, for what linalg cannot say.
 llvm::SmallVector<mlir::Value>
 iterate(Net &net, llvm::ArrayRef<AffineExpr> shape, mlir::ValueRange initial,

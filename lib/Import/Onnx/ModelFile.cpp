@@ -11,15 +11,17 @@ using namespace rnnc::importer;
 const ElementType *importer::supportedType(int64_t code, const Twine &owner) {
   if (!isInt<32>(code))
     refuse("{0} has the unknown type {1}", owner.str(), code);
-  const ElementType *type = ElementType::fromCode(static_cast<int>(code));
-  if (type && type != float64)
+  if (code == onnx::TensorProto::BFLOAT16)
+    return float32;
+  if (const ElementType *type = ElementType::fromCode(static_cast<int>(code)))
     return type;
   std::string name = "number " + std::to_string(code);
   if (onnx::TensorProto::DataType_IsValid(static_cast<int>(code)))
     name = StringRef(onnx::TensorProto::DataType_Name(static_cast<int>(code)))
                .lower();
-  refuse("{0} has the type {1}; rnnc supports float32, integers and bool",
-         owner.str(), type ? type->name.str() : name);
+  refuse("{0} has the type {1}; rnnc supports floats of 16 to 64 bits, "
+         "integers of 8 to 64, and bool",
+         owner.str(), name);
 }
 
 ModelFile::ModelFile(MemoryBufferRef file) : path(file.getBufferIdentifier()) {
@@ -35,6 +37,7 @@ ModelFile::ModelFile(MemoryBufferRef file) : path(file.getBufferIdentifier()) {
       opset = set.version();
   if (opset == 0)
     refuse("the model names no ONNX opset; it may be truncated");
+  functions.addAll(model);
 }
 
 Array ModelFile::readExternal(const onnx::TensorProto &tensor, size_t bytes,
@@ -64,10 +67,13 @@ Array ModelFile::readExternal(const onnx::TensorProto &tensor, size_t bytes,
 }
 
 Array ModelFile::decode(const onnx::TensorProto &tensor) const {
-  // A float64 constant is of use to a Cast.
+  // Both are stored as their bits.
+  bool isShortFloat =
+      is_contained({onnx::TensorProto::FLOAT16, onnx::TensorProto::BFLOAT16},
+                   tensor.data_type());
   const ElementType *type =
-      tensor.data_type() == float64->code
-          ? float64
+      isShortFloat
+          ? float16
           : supportedType(tensor.data_type(), "tensor '" + tensor.name() + "'");
   SmallVector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
   std::optional<int64_t> count = countElements(shape);
@@ -89,7 +95,7 @@ Array ModelFile::decode(const onnx::TensorProto &tensor) const {
   auto fromList = [&](const auto &list) {
     Array array = allocate(list.size(), *count, "elements");
     for (auto [i, element] : enumerate(list)) {
-      if (type->kind == ElementType::Float)
+      if (type->kind == ElementType::Float && !isShortFloat)
         array.setFloat(i, element);
       else
         array.setInt(i, element);
@@ -100,7 +106,7 @@ Array ModelFile::decode(const onnx::TensorProto &tensor) const {
     return readExternal(tensor, *count * type->bytes, fromBytes);
   if (tensor.has_raw_data())
     return fromBytes(tensor.raw_data());
-  if (type->kind == ElementType::Float)
+  if (type->kind == ElementType::Float && !isShortFloat)
     return type == float32 ? fromList(tensor.float_data())
                            : fromList(tensor.double_data());
   if (type->kind == ElementType::Unsigned && type->bytes >= 4)
@@ -109,11 +115,22 @@ Array ModelFile::decode(const onnx::TensorProto &tensor) const {
                        : fromList(tensor.int32_data());
 }
 
+/// A bfloat16 is the upper half of a float32.
+static Array widenBfloats(const Array &halves) {
+  Budget::current().spendBytes(halves.size() * float32->bytes);
+  Array array(float32, halves.shape);
+  for (int64_t i = 0; i < array.size(); ++i)
+    array.setFloat(i, std::bit_cast<float>(uint32_t(halves.getInt(i)) << 16));
+  return array;
+}
+
 std::shared_ptr<const Array>
 ModelFile::read(const onnx::TensorProto &tensor) const {
   if (std::shared_ptr<const Array> known = decoded.lookup(&tensor))
     return known;
   auto array = std::make_shared<Array>(decode(tensor));
+  if (tensor.data_type() == onnx::TensorProto::BFLOAT16)
+    *array = widenBfloats(*array);
   if (!tensor.has_raw_data())
     return array;
   delete const_cast<onnx::TensorProto &>(tensor).release_raw_data();

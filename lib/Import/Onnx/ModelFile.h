@@ -1,9 +1,8 @@
 #ifndef RNNC_IMPORT_ONNX_MODELFILE_H
 #define RNNC_IMPORT_ONNX_MODELFILE_H
 
+#include "Functions.h"
 #include "rnnc/Support/Files.h"
-
-#include <onnx/onnx_pb.h>
 
 namespace rnnc::importer {
 
@@ -15,6 +14,7 @@ public:
 
   onnx::ModelProto model;
   int64_t opset = 0;
+  Functions functions;
 
 private:
   Array decode(const onnx::TensorProto &tensor) const;
@@ -29,7 +29,7 @@ private:
       decoded;
 };
 
-/// Refuses a type that compiled code cannot hold.
+/// Refuses a type that compiled code cannot hold. bfloat16 is held as float32.
 const ElementType *supportedType(int64_t code, const llvm::Twine &owner);
 
 } // namespace rnnc::importer

@@ -55,6 +55,15 @@ SetVector<Value> Net::argumentsBehind(const Tensor &tensor) {
   return sources;
 }
 
+SetVector<Value> Net::traceFoundSizes(ArrayRef<Value> given) {
+  SetVector<Value> sources(given.begin(), given.end());
+  for (auto find : llvm::reverse(body.getOps<rnn::FindSizeOp>()))
+    if (sources.contains(body.getArgument(find.getIndex())))
+      sources.insert_range(sourcesOf(Value(find.getValue())));
+  sources.remove_if([](Value source) { return !isa<BlockArgument>(source); });
+  return sources;
+}
+
 SmallVector<Value> Net::sizeValuesOf(AffineExpr extent) {
   SetVector<Value> used;
   bool isStep = false;

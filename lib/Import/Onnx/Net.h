@@ -52,6 +52,9 @@ public:
   /// The arguments of the function that lead to it.
   llvm::SetVector<mlir::Value> argumentsBehind(const Tensor &tensor);
   llvm::SmallVector<mlir::Value> sizeValuesOf(AffineExpr extent);
+  /// The same arguments, with those behind each size that depends on data.
+  llvm::SetVector<mlir::Value>
+  traceFoundSizes(llvm::ArrayRef<mlir::Value> given);
   /// Whether carried state leads to it.
   bool isState(const Tensor &tensor);
   std::string describe(llvm::ArrayRef<AffineExpr> shape) const;
@@ -102,12 +105,16 @@ public:
   /// The node being imported: its name, and its description for messages.
   std::string nodeName, place;
   int64_t numNodes = 0;
+  /// The first place that asks for float64, and gets float32.
+  std::string firstNarrowing;
   /// In a branch of an If that is decided at run time: whether it is taken.
   Tensor branchTaken;
   /// While the body of a Loop or a Scan becomes a cell.
   LoopCell *cell = nullptr;
   /// For the outputs of loops that stop on data: the steps before the padding.
   std::map<std::shared_ptr<Storage>, Tensor> reachedSteps;
+  /// The positions of the sizes that depend on data, by their values' names.
+  llvm::StringMap<unsigned> foundSizes;
   /// The arguments that are carried state.
   llvm::DenseSet<mlir::Value> states;
 

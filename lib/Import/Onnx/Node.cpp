@@ -86,8 +86,15 @@ Shape Node::extents(size_t input) const {
     return *known;
   if (tensor.isConstant())
     refuse("input '{0}' has too many elements", name);
+  graph.askForSizesIn(name);
   refuse("a size depends on the values of '{0}'; {1}", name,
          adviceToFix(net, tensor));
+}
+
+AffineExpr Node::sizeOfResult(const Tensor &count) const {
+  if (!wantsOutput(0))
+    refuse("it has no output");
+  return graph.sizeOfResult(proto.output(0), count);
 }
 
 Integers Node::integers(size_t input) const {

@@ -44,6 +44,8 @@ public:
   Shape shape(size_t input) const;
   Integers integers(size_t input) const;
   double number(size_t input) const;
+  /// An integer that the operator has computed, as an extent of its result.
+  AffineExpr sizeOfResult(const Tensor &count) const;
 
   std::optional<int64_t> findInt(llvm::StringRef name);
   int64_t getInt(llvm::StringRef name,
@@ -70,11 +72,11 @@ public:
   Net &net;
   int64_t opset;
   Tensors inputs;
+  const onnx::NodeProto &proto;
 
 private:
   const onnx::AttributeProto *find(llvm::StringRef name, int type);
 
-  const onnx::NodeProto &proto;
   llvm::StringSet<> read;
 };
 
@@ -91,6 +93,8 @@ struct Operator {
   llvm::StringLiteral name;
   size_t maxInputs;
   Tensors (*import)(Node &);
+  /// So many of its first inputs may be sequences.
+  size_t maxSequences = 0;
 };
 
 struct Family {
@@ -109,7 +113,13 @@ Family activationFamily();
 Family reductionFamily();
 Family normalizationFamily();
 Family productFamily();
-Family windowFamily();
+Family convolutionFamily();
+Family poolingFamily();
+Family rankingFamily();
+Family resizingFamily();
+Family signalFamily();
+Family sequenceFamily();
+Family quantizedFamily();
 
 } // namespace rnnc::importer
 

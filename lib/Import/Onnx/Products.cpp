@@ -1,5 +1,7 @@
+#include "Products.h"
+#include "Limits.h"
 #include "LoopCell.h"
-#include "Node.h"
+#include "Quantized.h"
 #include "Reductions.h"
 
 using namespace mlir;
@@ -17,8 +19,39 @@ static bool suitsKernels(Net &net, const Tensor &x, const Tensor &weights) {
           .value_or(maxElements);
   if (net.cell && net.cell->varies(weights))
     return false;
+  // Scaling each row to integers would cost more than so few outputs do.
+  constexpr int64_t fewestOutputs = 4;
+  if (!net.cell && x.whole && constantOf(weights.shape[0]) < fewestOutputs)
+    return false;
   return (net.cell && net.cell->varies(x)) ||
          (!x.isConstant() && (weights.isConstant() || rows >= 8));
+}
+
+/// If both factors run along the sum in memory, as queries and keys do, each
+/// result would end in a sum across lanes. One is transposed first instead.
+static Tensor contractFactors(Net &net, Tensors factors,
+                              ArrayRef<int64_t> summed) {
+  if (net.cell || factors.size() != 2)
+    return contract(net, factors, summed);
+  constexpr int64_t fewestReuses = 16;
+  int64_t rank = std::max(factors[0].rank(), factors[1].rank());
+  std::array<int64_t, 2> ownAxes = {-1, -1};
+  for (Tensor &factor : factors)
+    while (factor.rank() < rank)
+      factor = factor.insertAxis(0);
+  for (auto [side, factor] : llvm::enumerate(factors))
+    for (int64_t axis = 0; axis < rank && !factor.isConstant(); ++axis)
+      if (factors[1 - side].shape[axis] == 1 &&
+          llvm::is_contained(summed, factor.memoryOrder().back()) &&
+          constantOf(factor.shape[axis]).value_or(INT_MAX) >= fewestReuses)
+        ownAxes[side] = axis;
+  if (ownAxes[0] >= 0 && ownAxes[1] >= 0) {
+    int64_t axis = std::max(ownAxes[0], ownAxes[1]);
+    Tensor &factor = factors[axis == ownAxes[1]];
+    factor =
+        compact(net, factor.moveAxis(axis, rank - 1)).moveAxis(rank - 1, axis);
+  }
+  return contract(net, factors, summed);
 }
 
 /// `bias` is optional, and broadcasts against the result.
@@ -31,17 +64,23 @@ static Tensor multiply(Net &net, const Tensor &a, const Tensor &b,
   Tensor result;
   if (Tensor weights = b.moveAxis(rankB - 1, rankB - 2);
       suitsKernels(net, a, weights)) {
+    Linear linear{a, weights};
+    linear.scaleOfX = takeScale(net, linear.x, weights);
     if (bias && bias.size() == weights.shape[0] && bias.rank() > 0 &&
         bias.shape.back() == bias.size())
-      return applyLinear(net, Linear{a, weights, bias.reshape({bias.size()})});
-    result = applyLinear(net, Linear{a, weights});
+      linear.bias = bias.reshape({bias.size()});
+    result = applyLinear(net, linear);
+    if (linear.bias)
+      return result;
   } else if (suitsKernels(net, weights, a)) {
-    result =
-        applyLinear(net, Linear{weights, a}).moveAxis(rankB - 1, rankB - 2);
+    Linear linear{weights, a};
+    linear.scaleOfX = takeScale(net, linear.x, a);
+    result = applyLinear(net, linear).moveAxis(rankB - 1, rankB - 2);
   } else {
     int64_t inner = std::max(rankA, rankB) - 1;
     result = dropAxes(
-        contract(net, {b.insertAxis(rankB - 2), a.insertAxis(rankA)}, inner),
+        contractFactors(net, {b.insertAxis(rankB - 2), a.insertAxis(rankA)},
+                        inner),
         {inner});
   }
   return bias ? map(net, a.type, {result, bias},
@@ -49,8 +88,8 @@ static Tensor multiply(Net &net, const Tensor &a, const Tensor &b,
               : result;
 }
 
-static Tensors importMatMul(Node &node) {
-  const Tensor &a = node.numeric(0), &b = node.typed(1, a.type);
+Tensor importer::multiplyInputs(Node &node) {
+  const Tensor &a = node[0], &b = node[1];
   requireRank(a, 1, INT64_MAX, "A");
   requireRank(b, 1, INT64_MAX, "B");
   Tensor result = multiply(node.net, a.rank() == 1 ? a.insertAxis(0) : a,
@@ -60,7 +99,12 @@ static Tensors importMatMul(Node &node) {
     added.push_back(result.rank() - 2);
   if (b.rank() == 1)
     added.push_back(result.rank() - 1);
-  return {dropAxes(result, added)};
+  return dropAxes(result, added);
+}
+
+static Tensors importMatMul(Node &node) {
+  node.typed(1, node.numeric(0).type);
+  return {multiplyInputs(node)};
 }
 
 static Tensors importGemm(Node &node) {
@@ -99,6 +143,42 @@ static std::string expandEllipsis(StringRef term, int64_t rank) {
       !llvm::all_of(before.str() + after.str(), llvm::isAlpha))
     refuse("the term '{0}' does not fit {1} axes", term, rank);
   return (before + StringRef("0123456789").take_back(count) + after).str();
+}
+
+/// Two at a time, and first the two whose loops are shortest. An operand has
+/// one element along each axis that it does not use.
+static Tensor contractInPairs(Net &net, Tensors operands,
+                              ArrayRef<int64_t> summed) {
+  constexpr double openExtent = 256;
+  auto costOf = [&](const Tensor &a, const Tensor &b) {
+    double cost = 1;
+    bool shareASum = false;
+    for (auto [axis, one, other] : llvm::enumerate(a.shape, b.shape)) {
+      std::optional<int64_t> extent = constantOf(one == 1 ? other : one);
+      cost *= extent ? double(*extent) : openExtent;
+      shareASum |= one != 1 && other != 1 && llvm::is_contained(summed, axis);
+    }
+    return std::pair(!shareASum, cost);
+  };
+  while (operands.size() > 2) {
+    Budget::current().spendSteps(std::ssize(operands) * std::ssize(operands) *
+                                 operands[0].rank());
+    size_t first = 0, second = 1;
+    for (size_t j = 2; j < operands.size(); ++j)
+      for (size_t i = 0; i < j; ++i)
+        if (costOf(operands[i], operands[j]) <
+            costOf(operands[first], operands[second]))
+          std::tie(first, second) = std::pair(i, j);
+    Tensors pair = {operands[first], operands[second]};
+    operands.erase(operands.begin() + second);
+    operands.erase(operands.begin() + first);
+    Integers finished = llvm::filter_to_vector(summed, [&](int64_t axis) {
+      return llvm::all_of(
+          operands, [&](const Tensor &rest) { return rest.shape[axis] == 1; });
+    });
+    operands.push_back(contractFactors(net, pair, finished));
+  }
+  return contractFactors(net, operands, summed);
 }
 
 static Tensors importEinsum(Node &node) {
@@ -152,14 +232,20 @@ static Tensors importEinsum(Node &node) {
       llvm::map_to_vector(labels, [&](char label) { return extents[label]; });
   Tensors operands;
   for (auto [x, term] : llvm::zip(node.inputs, terms)) {
-    Shape from;
-    for (auto [label, extent] : llvm::zip(term, x.shape))
-      from.push_back(extent == 1 ? net.number(0) : x.dim(labels.find(label)));
-    operands.push_back(x.view(shape, from));
+    Shape from, own(shape.size(), net.number(1));
+    for (auto [label, extent] : llvm::zip(term, x.shape)) {
+      size_t axis = labels.find(label);
+      from.push_back(extent == 1 ? net.number(0) : x.dim(axis));
+      if (extent != 1)
+        own[axis] = shape[axis];
+    }
+    operands.push_back(x.view(net.cell ? shape : own, from));
   }
   Integers summed =
       llvm::to_vector(llvm::seq(std::ssize(kept), std::ssize(labels)));
-  return {dropAxes(contract(net, operands, summed), summed)};
+  return {dropAxes(net.cell ? contract(net, operands, summed)
+                            : contractInPairs(net, operands, summed),
+                   summed)};
 }
 
 Family importer::productFamily() {

@@ -3,6 +3,7 @@
 
 #include "LoopCell.h"
 #include "Node.h"
+#include "Quantized.h"
 #include "Systems.h"
 
 using namespace mlir;
@@ -21,6 +22,12 @@ struct BoundActivation {
   float alpha, beta;
 };
 
+struct Matrix {
+  Value weights;
+  /// Of each row, if the weights are whole numbers.
+  Value scales;
+};
+
 /// What the directions of one node share.
 struct Layer {
   Layer(Node &node, int64_t numGates, ArrayRef<StringRef> defaultActivations);
@@ -32,7 +39,8 @@ struct Layer {
   /// As [T, N, I].
   Tensor x;
   /// All directions' rows, one after the other. The last two may be null.
-  Value inputWeights, recurrentWeights, biases, peepholes;
+  Matrix inputWeights, recurrentWeights;
+  Value biases, peepholes;
 };
 
 /// The terms of one direction's step, inside its cell.
@@ -42,13 +50,14 @@ struct Step {
             buildSlice(builder, vector, index * layer.hidden, layer.hidden),
             float32};
   }
-  Scalar times(Value weights, int64_t gate, Scalar vector) const {
-    return {&builder,
-            rnn::MatvecOp::create(builder, h.value.getType(), weights,
-                                  (direction * layer.numGates + gate) *
-                                      layer.hidden,
-                                  0, vector.value),
-            float32};
+  Scalar times(const Matrix &matrix, int64_t gate, Scalar vector) const {
+    int64_t index = direction * layer.numGates + gate;
+    Scalar product{&builder,
+                   rnn::MatvecOp::create(builder, h.value.getType(),
+                                         matrix.weights, index * layer.hidden,
+                                         0, vector.value),
+                   float32};
+    return matrix.scales ? product * part(matrix.scales, index) : product;
   }
   /// `side` 0 is the input's bias, and 1 the recurrence's.
   Scalar withBias(Scalar sum, int64_t side, int64_t gate) const {
@@ -137,21 +146,28 @@ Layer::Layer(Node &node, int64_t numGates,
   if (hidden < 1 || hidden > rnn::maxWidth / 16)
     refuse("'hidden_size' is {0}, and must be from 1 to {1}", hidden,
            rnn::maxWidth / 16);
-  auto weights = [&](Input input, StringRef name, int64_t parts,
-                     ArrayRef<AffineExpr> columns) -> Value {
-    if (input > R && !node.has(input))
-      return nullptr;
+  auto rows = [&](Input input, StringRef name, int64_t parts,
+                  ArrayRef<AffineExpr> columns) {
     Shape shape = {net.number(numDirections), net.number(parts * hidden)};
     llvm::append_range(shape, columns);
     net.requireShape(node.typed(input, float32, name), shape, name);
     shape[1] = shape[0] * shape[1];
-    return materialize(
-        net, node[input].reshape(Shape(ArrayRef(shape).drop_front())));
+    return node[input].reshape(Shape(ArrayRef(shape).drop_front()));
   };
-  inputWeights = weights(W, "W", numGates, x.shape[2]);
-  recurrentWeights = weights(R, "R", numGates, net.number(hidden));
-  biases = weights(B, "B", 2 * numGates, {});
-  peepholes = weights(P, "P", 3, {});
+  // Only this operator lets the states be rounded.
+  auto matrix = [&](const Tensor &weights) -> Matrix {
+    if (Tensor scales = node.op() == "DynamicQuantizeLSTM"
+                            ? scalesOfOutputs(weights)
+                            : Tensor())
+      return {materialize(net, *weights.whole), materialize(net, scales)};
+    return {materialize(net, weights)};
+  };
+  inputWeights = matrix(rows(W, "W", numGates, x.shape[2]));
+  recurrentWeights = matrix(rows(R, "R", numGates, net.number(hidden)));
+  if (node.has(B))
+    biases = materialize(net, rows(B, "B", 2 * numGates, {}));
+  if (node.has(P))
+    peepholes = materialize(net, rows(P, "P", 3, {}));
 }
 
 /// As [D, N, H]; nothing if it is absent or zero.
@@ -220,8 +236,7 @@ static Tensors importLayer(Node &node, const Layer &layer,
                      "sequence_lens");
     const Tensor &given = node[Lengths];
     // Exporters repeat the number of steps, where nothing is padded.
-    std::optional<Shape> known = Tensor(given.type, *given.storage).toExtents();
-    if (!known || llvm::count(*known, steps) != std::ssize(*known))
+    if (!given.isAll(steps))
       lengths.push_back(materialize(net, harmless(net, given)));
   }
   System system(net, {steps, rows});
@@ -330,8 +345,33 @@ static Tensors importLstm(Node &node) {
       });
 }
 
+/// Its weights are transposed, and each has a scale and a zero point for each
+/// direction, or for each of its outputs.
+static Tensors importQuantizedLstm(Node &node) {
+  for (Input input : {W, R}) {
+    size_t factors = P + 1 + 2 * (input - W);
+    requireRank(node[input], 3, 3, input == W ? "W" : "R");
+    if (node.numeric(input).type->bytes != 1)
+      refuse("its weights have type {0}, and must have int8 or uint8",
+             node[input].type->name);
+    auto read = [&](size_t index, const ElementType *type) {
+      const Tensor &factor = node.typed(index, type);
+      requireRank(factor, 1, 2, "a scale or zero point");
+      return factor.flatten(1).insertAxis(1);
+    };
+    node.inputs[input] =
+        dequantize(node.net, node[input], read(factors, float32),
+                   read(factors + 1, node[input].type))
+            .moveAxis(1, 2);
+  }
+  return importLstm(node);
+}
+
 Family importer::recurrentFamily() {
   static constexpr Operator operators[] = {
-      {"GRU", 6, importGru}, {"LSTM", 8, importLstm}, {"RNN", 6, importRnn}};
+      {"DynamicQuantizeLSTM", 12, importQuantizedLstm},
+      {"GRU", 6, importGru},
+      {"LSTM", 8, importLstm},
+      {"RNN", 6, importRnn}};
   return {"Recurrent", operators};
 }

@@ -4,6 +4,8 @@
 #include "LoopCell.h"
 #include "Node.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -79,16 +81,22 @@ Tensor importer::mean(Net &net, const Tensor &x, ArrayRef<int64_t> axes) {
 }
 
 Tensor importer::contract(Net &net, ArrayRef<Tensor> operands,
-                          ArrayRef<int64_t> axes) {
+                          ArrayRef<int64_t> axes, Order order) {
   if (net.cell && net.cell->varies(operands))
     return net.cell->contract(operands, axes);
-  return reduce(net, operands, axes, net.scalar(operands[0].type, 0),
-                [&](Point &p) {
-                  Scalar term = p[0];
-                  for (size_t next = 1; next < operands.size(); ++next)
-                    term = term * p[next];
-                  return Scalars{p[operands.size()] + term};
-                })[0];
+  const ElementType *type =
+      llvm::max_element(operands, [](const Tensor &a, const Tensor &b) {
+        return a.type->bytes < b.type->bytes;
+      })->type;
+  return reduce(
+      net, operands, axes, net.scalar(type, 0),
+      [&](Point &p) {
+        Scalar term = p[0].to(type);
+        for (size_t next = 1; next < operands.size(); ++next)
+          term = term * p[next].to(type);
+        return Scalars{p[operands.size()] + term};
+      },
+      order)[0];
 }
 
 Tensor importer::dropAxes(Tensor x, Integers axes) {
@@ -211,13 +219,39 @@ static Tensors importSoftmax(Node &node) {
               [](Point &p) { return p[0] - p[1]; })};
 }
 
+static Tensors importCumSum(Node &node) {
+  Net &net = node.net;
+  int64_t axis = normalizeAxis(net.requireStatic(node.extent(1), "the axis"),
+                               node[0].rank());
+  bool isReverse = node.getFlag("reverse"),
+       isExclusive = node.getFlag("exclusive");
+  Integers order = node.numeric(0).memoryOrder();
+  Tensor x = (isReverse ? node[0].reverse(axis) : node[0]).transpose(order);
+  int64_t along = llvm::find(order, axis) - order.begin();
+  Value sums = iterate(
+      net, x.shape, net.empty(x.type, x.shape), [&](Point &p, ValueRange all) {
+        Scalars place = p.indices(0, x.rank()), before = place;
+        before[along] = max(place[along] - 1, 0);
+        Scalar isFirst = equal(place[along], 0),
+               known = p.load(x.type, all[0], before),
+               term = p.read(x, isExclusive ? before : place);
+        Scalar sum =
+            select(isFirst, isExclusive ? term.number(0) : term, known + term);
+        return SmallVector<Value>{p.store(sum, all[0], place)};
+      })[0];
+  Tensor result = net.adopt(x.type, sums, x.shape)
+                      .transpose(invertPermutationVector(order));
+  return {isReverse ? result.reverse(axis) : result};
+}
+
 Family importer::reductionFamily() {
   static constexpr Operator operators[] = {
-      {"LogSoftmax", 1, importSoftmax},     {"ReduceL1", 2, importReduce},
-      {"ReduceL2", 2, importReduce},        {"ReduceLogSum", 2, importReduce},
-      {"ReduceLogSumExp", 2, importReduce}, {"ReduceMax", 2, importReduce},
-      {"ReduceMean", 2, importReduce},      {"ReduceMin", 2, importReduce},
-      {"ReduceProd", 2, importReduce},      {"ReduceSum", 2, importReduce},
-      {"ReduceSumSquare", 2, importReduce}, {"Softmax", 1, importSoftmax}};
+      {"CumSum", 2, importCumSum},       {"LogSoftmax", 1, importSoftmax},
+      {"ReduceL1", 2, importReduce},     {"ReduceL2", 2, importReduce},
+      {"ReduceLogSum", 2, importReduce}, {"ReduceLogSumExp", 2, importReduce},
+      {"ReduceMax", 2, importReduce},    {"ReduceMean", 2, importReduce},
+      {"ReduceMin", 2, importReduce},    {"ReduceProd", 2, importReduce},
+      {"ReduceSum", 2, importReduce},    {"ReduceSumSquare", 2, importReduce},
+      {"Softmax", 1, importSoftmax}};
   return {"Reductions", operators};
 }

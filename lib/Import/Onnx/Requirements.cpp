@@ -57,6 +57,10 @@ void Net::requireEqual(AffineExpr actual, AffineExpr expected,
        {std::pair(actual, expected), std::pair(expected, actual)}) {
     auto size = dyn_cast<AffineSymbolExpr>(one),
          earlier = dyn_cast<AffineSymbolExpr>(other);
+    // No input declares a size that depends on data.
+    if (size &&
+        size.getPosition() + signature.numFoundSizes >= signature.sizes.size())
+      continue;
     if (size && constantOf(other))
       report({signature.sizes[size.getPosition()], *constantOf(other)});
     if (size && earlier && earlier.getPosition() < size.getPosition())

@@ -31,7 +31,7 @@ Scalar Scalar::to(const ElementType *other) const {
   };
   if (other->kind == ElementType::Float && isFloat())
     return {builder,
-            other == float64
+            other->bytes > type->bytes
                 ? arith::ExtFOp::create(*builder, result, value).getResult()
                 : arith::TruncFOp::create(*builder, result, value).getResult(),
             other};

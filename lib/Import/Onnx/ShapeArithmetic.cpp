@@ -129,18 +129,27 @@ Tensor importer::castExtents(Net &net, const Tensor &tensor,
       .view(tensor.shape, tensor.index);
 }
 
+/// tf2onnx compares a loop's counter with its bound as floats.
+static Tensor asWholeNumber(Net &net, const Tensor &x) {
+  double number = x.type == float32 ? x.toNumber().value_or(NAN) : NAN;
+  return number == std::trunc(number) && std::abs(number) <= maxElements
+             ? net.scalar(int64, number)
+             : x;
+}
+
 std::optional<Tensor> importer::foldOnExtents(Net &net, StringRef op,
                                               const ElementType *type,
                                               ArrayRef<Tensor> operands) {
   if (llvm::none_of(operands,
                     [](const Tensor &one) { return one.storage->extents; }) ||
-      operands.back().type == float32)
+      (operands.back().type == float32 && type != boolean))
     return std::nullopt;
   Shape shape = net.broadcastShapes(llvm::map_to_vector(
       operands, [](const Tensor &one) { return one.shape; }));
   SmallVector<Shape> lists;
   for (const Tensor &operand : operands) {
-    std::optional<Shape> elements = operand.broadcast(shape).toExtents();
+    std::optional<Shape> elements =
+        asWholeNumber(net, operand).broadcast(shape).toExtents();
     if (!elements)
       return std::nullopt;
     lists.push_back(*elements);

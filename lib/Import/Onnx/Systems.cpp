@@ -1,6 +1,7 @@
 #include "Systems.h"
 
 #include "LoopCell.h"
+#include "Quantized.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -132,15 +133,21 @@ static Value addLinearCell(Net &net, System &system, const Linear &part,
   SmallVector<Value> reads;
   for (const Tensor &vector : vectors)
     reads.push_back(system.read(vector));
+  if (part.scaleOfX)
+    reads.push_back(system.read(
+        map(net, float32, {scalesOfOutputs(part.weights), part.scaleOfX},
+            [](Point &p) { return p[0] * p[1]; })));
   if (part.bias)
     reads.push_back(system.read(part.bias));
-  Value matrix = materialize(net, part.weights.flatten(1));
+  Value matrix = materialize(
+      net, (part.scaleOfX ? *part.weights.whole : part.weights).flatten(1));
   Type type = rnn::vectorType(net.context(),
                               checkWidth(*constantOf(part.weights.shape[0])));
   rnnc::Builder &builder = system.builder;
   return buildCell(builder, net.nodeName, reads,
                    [&](ValueRange arguments) {
-                     Value sum = part.bias ? arguments.back() : nullptr;
+                     Value bias = part.bias ? arguments.back() : nullptr,
+                           sum = part.scaleOfX ? nullptr : bias;
                      int64_t column = 0;
                      for (Value vector : arguments.take_front(vectors.size())) {
                        Value term = rnn::MatvecOp::create(builder, type, matrix,
@@ -149,6 +156,11 @@ static Value addLinearCell(Net &net, System &system, const Linear &part,
                                  : term;
                        column += rnn::widthOf(vector);
                      }
+                     if (part.scaleOfX)
+                       sum = arith::MulFOp::create(builder, sum,
+                                                   arguments[vectors.size()]);
+                     if (part.scaleOfX && bias)
+                       sum = arith::AddFOp::create(builder, sum, bias);
                      return SmallVector<Value>{sum};
                    })
       .getResult(0);
@@ -174,7 +186,8 @@ Tensor importer::applyLinear(Net &net, ArrayRef<Linear> parts) {
   int64_t numKept = first.rank() - (parts[0].weights.rank() - 1);
   if (Tensor split =
           parts.size() == 1 && first.rank() == 2 ? splitRows(first) : Tensor())
-    return applyLinear(net, Linear{split, parts[0].weights, parts[0].bias})
+    return applyLinear(net, Linear{split, parts[0].weights, parts[0].bias,
+                                   parts[0].scaleOfX})
         .flatten(2);
   Integers order = first.memoryOrder();
   llvm::erase_if(order, [&](int64_t axis) { return axis >= numKept; });

@@ -37,6 +37,8 @@ private:
 /// weights[M, K...] applied to x[..., K...], plus an optional bias[M].
 struct Linear {
   Tensor x, weights, bias;
+  /// If set, it multiplies x, and the product runs in integers.
+  Tensor scaleOfX;
 };
 
 /// Runs the parts on the packed kernels, and puts their results side by side.

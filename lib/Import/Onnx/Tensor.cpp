@@ -154,6 +154,11 @@ std::optional<Shape> Tensor::toExtents() const {
   return elements;
 }
 
+bool Tensor::isAll(AffineExpr extent) const {
+  std::optional<Shape> known = Tensor(type, *storage).toExtents();
+  return known && llvm::count(*known, extent) == std::ssize(*known);
+}
+
 std::optional<double> Tensor::toNumber() const {
   if (!storage->constant || storage->constant->size() == 0)
     return std::nullopt;
@@ -170,6 +175,9 @@ Tensor Tensor::view(Shape newShape, ArrayRef<AffineExpr> from) const {
   result.shape = std::move(newShape);
   for (AffineExpr &expr : result.index)
     expr = simplify(expr.replaceDims(from), result.shape);
+  for (auto *form : {&result.asFloat, &result.whole, &result.scale})
+    if (*form)
+      *form = std::make_shared<Tensor>((*form)->view(result.shape, from));
   return result;
 }
 

@@ -19,6 +19,8 @@ struct Storage {
   mlir::Value value;
 };
 
+struct Sequence;
+
 class Tensor {
 public:
   Tensor() = default;
@@ -56,6 +58,8 @@ public:
   Array toArray() const;
   /// The elements, if they are integers that follow from the sizes alone.
   std::optional<Shape> toExtents() const;
+  /// Whether every element is known to be this extent.
+  bool isAll(AffineExpr extent) const;
   /// The value of all elements, if they are one constant.
   std::optional<double> toNumber() const;
 
@@ -82,6 +86,11 @@ public:
   /// One for each axis of the storage.
   Shape index;
   std::shared_ptr<Storage> storage;
+  /// Other forms of the same elements, which follow it through views: as
+  /// float32, and as the whole numbers and scales that it was dequantised from.
+  std::shared_ptr<const Tensor> asFloat, whole, scale;
+  /// If set, this stands for a sequence, and has only its type.
+  std::shared_ptr<const Sequence> sequence;
 
 private:
   /// Calls `visit` with each element's place in the storage.

@@ -27,6 +27,11 @@ void countOutputs(Node &node, WindowAxes &axes, bool roundsUp);
 /// From [N, C, S...] to [N, O..., K..., C], in which `padding` fills the gaps.
 Tensor gatherWindows(Net &net, const Tensor &x, const WindowAxes &axes,
                      const Tensor &padding);
+/// Where the result of `gatherWindows` has the taps of `count` axes.
+inline Integers tapAxes(size_t count) {
+  return llvm::to_vector(llvm::seq<int64_t>(count + 1, 2 * count + 1));
+}
+
 /// An attribute with a number from `least` on for each of `count` places.
 Integers readPerAxis(Node &node, llvm::StringRef name, size_t count,
                      int64_t least);

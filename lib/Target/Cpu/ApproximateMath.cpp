@@ -1,6 +1,9 @@
 #include "rnnc/Passes.h"
 
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 #include <numbers>
@@ -19,11 +22,25 @@ struct Arithmetic {
   Arithmetic(Operation *op, PatternRewriter &rewriter)
       : builder(op->getLoc(), rewriter), type(op->getResult(0).getType()) {}
 
-  Value number(float value) {
-    TypedAttr attribute = builder.getF32FloatAttr(value);
-    if (auto vector = dyn_cast<VectorType>(type))
-      attribute = DenseElementsAttr::get(vector, value);
-    return arith::ConstantOp::create(builder, attribute);
+  Type typeOf(Type element) const {
+    auto vector = dyn_cast<VectorType>(type);
+    return vector ? vector.clone(element) : element;
+  }
+  Value constant(TypedAttr element) {
+    auto vector = dyn_cast<VectorType>(typeOf(element.getType()));
+    return arith::ConstantOp::create(
+        builder, vector ? DenseElementsAttr::get(vector, element) : element);
+  }
+  Value number(float value) { return constant(builder.getF32FloatAttr(value)); }
+  Value widen(Value x) {
+    return arith::ExtFOp::create(builder, typeOf(builder.getF64Type()), x);
+  }
+  Value bitsOf(Value x) {
+    return arith::BitcastOp::create(builder, typeOf(builder.getI32Type()), x);
+  }
+  Value flipBits(Value x, Value mask) {
+    return arith::BitcastOp::create(
+        builder, type, arith::XOrIOp::create(builder, bitsOf(x), bitsOf(mask)));
   }
   /// Fused where the CPU can, where `math.fma` would call libm if it cannot.
   Value multiplyAdd(Value a, Value b, Value c) {
@@ -35,14 +52,8 @@ struct Arithmetic {
         builder, arith::CmpFOp::create(builder, beyond, x, limit), limit, x);
   }
   Value shiftBits(Value x, int count) {
-    Type integers = builder.getI32Type();
-    TypedAttr distance = builder.getI32IntegerAttr(count);
-    if (auto vector = dyn_cast<VectorType>(type))
-      distance = DenseElementsAttr::get(
-          cast<VectorType>(integers = vector.clone(integers)), count);
     Value shifted = arith::ShLIOp::create(
-        builder, arith::BitcastOp::create(builder, integers, x),
-        arith::ConstantOp::create(builder, distance));
+        builder, bitsOf(x), constant(builder.getI32IntegerAttr(count)));
     return arith::BitcastOp::create(builder, type, shifted);
   }
   Value polynomial(Value x, ArrayRef<float> highestFirst) {
@@ -113,6 +124,107 @@ static LogicalResult expandExponential(math::ExpOp op,
   return success();
 }
 
+/// The sine of x >= 0, after `quarters` of a turn are added.
+static Value sineOf(Arithmetic &a, Value x, float quarters) {
+  ImplicitLocOpBuilder &b = a.builder;
+  // Adding this leaves the nearest number of half turns in a float's low bits.
+  Value rounder = a.number(0x1.8p23F), shift = a.number(quarters / 2);
+  Value rounded = arith::AddFOp::create(
+      b, a.multiplyAdd(x, a.number(std::numbers::inv_pi_v<float>), shift),
+      rounder);
+  Value turns = a.widen(arith::SubFOp::create(
+      b, arith::SubFOp::create(b, rounded, rounder), shift));
+  // Pi comes in two parts, of which the first gives an exact product.
+  Value rest = a.widen(x);
+  for (double part : {0x1.921fb544p+1, 0x1.0b4611a626331p-33})
+    rest = a.multiplyAdd(turns, a.constant(b.getF64FloatAttr(-part)), rest);
+  rest = arith::TruncFOp::create(b, a.type, rest);
+  // Fitted for the least relative error, up to a little more than pi / 2.
+  Value square = arith::MulFOp::create(b, rest, rest);
+  Value series = a.polynomial(square, {2.60517595e-06F, -0.000198093447F,
+                                       0.00833306275F, -0.166666597F});
+  Value sine =
+      a.multiplyAdd(arith::MulFOp::create(b, series, square), rest, rest);
+  constexpr int signBit = 31;
+  return a.flipBits(sine, a.shiftBits(rounded, signBit));
+}
+
+/// Only large arguments go to libm, a lane at a time.
+template <typename Op>
+static LogicalResult expandWave(Op op, PatternRewriter &rewriter) {
+  if (isa<TensorType>(op.getType()) || !getElementTypeOrSelf(op).isF32())
+    return failure();
+  Arithmetic a(op, rewriter);
+  ImplicitLocOpBuilder &b = a.builder;
+  Value x = op.getOperand(), size = math::AbsFOp::create(b, x);
+  Value near = std::is_same_v<Op, math::CosOp>
+                   ? sineOf(a, size, 1)
+                   : a.flipBits(sineOf(a, size, 0), a.flipBits(x, size));
+  Value isFar = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, size,
+                                      a.number(0x1p14F)),
+        anyIsFar = isFar;
+  if (isa<VectorType>(a.type))
+    anyIsFar = vector::ReductionOp::create(b, vector::CombiningKind::OR, isFar);
+  auto choice = scf::IfOp::create(b, a.type, anyIsFar, /*withElseRegion=*/true);
+  b.setInsertionPointToEnd(choice.thenBlock());
+  Value far = arith::TruncFOp::create(b, a.type, Op::create(b, a.widen(x)));
+  scf::YieldOp::create(
+      b, arith::SelectOp::create(b, isFar, far, near).getResult());
+  b.setInsertionPointToEnd(choice.elseBlock());
+  scf::YieldOp::create(b, near);
+  rewriter.replaceOp(op, choice);
+  return success();
+}
+
+/// Upstream's arctangent is off by up to 2e-6.
+static LogicalResult expandArctangent(math::AtanOp op,
+                                      PatternRewriter &rewriter) {
+  if (isa<TensorType>(op.getType()) || !getElementTypeOrSelf(op).isF32())
+    return failure();
+  Arithmetic a(op, rewriter);
+  ImplicitLocOpBuilder &b = a.builder;
+  Value x = op.getOperand(), size = math::AbsFOp::create(b, x);
+  Value isSteep =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, size, a.number(1));
+  Value slope = arith::SelectOp::create(
+      b, isSteep, arith::DivFOp::create(b, a.number(1), size), size);
+  // Fitted for the least relative error, up to a slope of 1.
+  Value square = arith::MulFOp::create(b, slope, slope);
+  Value series = a.polynomial(
+      square, {0.0029206241F, -0.0163676757F, 0.0432114862F, -0.0755218565F,
+               0.106659926F, -0.142110527F, 0.199937731F, -0.333331525F});
+  Value angle =
+      a.multiplyAdd(arith::MulFOp::create(b, series, square), slope, slope);
+  angle = arith::SelectOp::create(
+      b, isSteep,
+      arith::SubFOp::create(b, a.number(std::numbers::pi_v<float> / 2), angle),
+      angle);
+  rewriter.replaceOp(op, a.flipBits(angle, a.flipBits(x, size)));
+  return success();
+}
+
+/// The arcsine and the arccosine, as arctangents that stay accurate near 1.
+template <typename Op>
+static LogicalResult expandArc(Op op, PatternRewriter &rewriter) {
+  if (isa<TensorType>(op.getType()) || !getElementTypeOrSelf(op).isF32())
+    return failure();
+  Arithmetic a(op, rewriter);
+  ImplicitLocOpBuilder &b = a.builder;
+  Value x = op.getOperand(), below = arith::SubFOp::create(b, a.number(1), x),
+        above = arith::AddFOp::create(b, a.number(1), x);
+  if (std::is_same_v<Op, math::AsinOp>) {
+    Value side =
+        math::SqrtOp::create(b, arith::MulFOp::create(b, below, above));
+    rewriter.replaceOpWithNewOp<math::AtanOp>(
+        op, arith::DivFOp::create(b, x, side));
+    return success();
+  }
+  Value half = math::AtanOp::create(
+      b, math::SqrtOp::create(b, arith::DivFOp::create(b, below, above)));
+  rewriter.replaceOpWithNewOp<arith::AddFOp>(op, half, half);
+  return success();
+}
+
 static LogicalResult relaxFma(math::FmaOp op, PatternRewriter &rewriter) {
   if (isa<TensorType>(op.getType()))
     return failure();
@@ -138,7 +250,13 @@ struct ApproximateMath : rnnc::impl::ApproximateMathPassBase<ApproximateMath> {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandSigmoid);
     patterns.add(expandExponential, /*benefit=*/2);
+    patterns.add(expandWave<math::SinOp>);
+    patterns.add(expandWave<math::CosOp>);
+    patterns.add(expandArctangent);
+    patterns.add(expandArc<math::AsinOp>);
+    patterns.add(expandArc<math::AcosOp>);
     patterns.add(relaxFma);
+    arith::populateExpandBFloat16Patterns(patterns);
     patterns.add(boundByConstant<arith::MaximumFOp, arith::CmpFPredicate::OLT>);
     patterns.add(boundByConstant<arith::MinimumFOp, arith::CmpFPredicate::OGT>);
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
@@ -149,7 +267,8 @@ struct ApproximateMath : rnnc::impl::ApproximateMathPassBase<ApproximateMath> {
     // Most ops are loops and addresses, which need not be visited.
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
-      if (isa<rnn::SigmoidOp, arith::MaximumFOp, arith::MinimumFOp>(op) ||
+      if (isa<rnn::SigmoidOp, arith::MaximumFOp, arith::MinimumFOp,
+              arith::ExtFOp, arith::TruncFOp>(op) ||
           isa_and_present<math::MathDialect>(op->getDialect()))
         ops.push_back(op);
     });

@@ -20,16 +20,71 @@ static SmallVector<Int> loadSizes(Emitter &e, const Signature &signature,
   return values;
 }
 
-static void defineRefusal(Emitter &e, const Signature &signature) {
-  e.define("rnnc_refusal", e.pointerType(), [&](ValueRange arguments) {
-    SmallVector<Int> sizes = loadSizes(e, signature, arguments[0]);
-    Value message = e.null();
-    for (const auto &requirement : llvm::reverse(signature.requirements)) {
-      Value broken = less(e.evaluate(requirement.nonNegative, {}, sizes), 0);
-      message = e.select(broken, e.string(requirement.message), message);
-    }
-    return message;
+/// The size after the last one in `expr`.
+static int64_t sizesNeededBy(AffineExpr expr) {
+  int64_t count = 0;
+  expr.walk([&](AffineExpr part) {
+    if (auto size = dyn_cast<AffineSymbolExpr>(part))
+      count = std::max<int64_t>(count, size.getPosition() + 1);
   });
+  return count;
+}
+
+/// Its second parameter counts the sizes that are known, and no guesses.
+static void defineRefusal(Emitter &e, const Signature &signature) {
+  e.define("rnnc_refusal", {e.pointerType(), e.getI64Type()},
+           [&](ValueRange arguments) {
+             SmallVector<Int> sizes = loadSizes(e, signature, arguments[0]);
+             Value message = e.null();
+             for (const auto &[slack, text] :
+                  llvm::reverse(signature.requirements)) {
+               Int room =
+                   e.choose(less(e.toInt(arguments[1]), sizesNeededBy(slack)),
+                            0, e.evaluate(slack, {}, sizes));
+               message = e.select(less(room, 0), e.string(text), message);
+             }
+             return message;
+           });
+}
+
+/// Puts each found size's work first. Nothing then runs on a guess, and a call
+/// that starts again repeats little.
+static LogicalResult findSizesFirst(Block &model, const Signature &signature) {
+  auto finds = llvm::to_vector(model.getOps<rnn::FindSizeOp>());
+  llvm::sort(finds, [](rnn::FindSizeOp a, rnn::FindSizeOp b) {
+    return a.getIndex() < b.getIndex();
+  });
+  SetVector<Operation *> needed;
+  Block::iterator place = model.begin();
+  for (rnn::FindSizeOp find : finds) {
+    size_t first = needed.size();
+    needed.insert(find);
+    bool needsGuess = false;
+    for (size_t i = first; i < needed.size(); ++i) {
+      needed[i]->walk([&](Operation *user) {
+        for (Value operand : user->getOperands()) {
+          if (operand.getParentBlock() != &model)
+            continue;
+          if (auto argument = dyn_cast<BlockArgument>(operand))
+            needsGuess |= argument.getArgNumber() >= find.getIndex() &&
+                          argument.getArgNumber() < signature.sizes.size();
+          else
+            needed.insert(operand.getDefiningOp());
+        }
+      });
+    }
+    if (needsGuess)
+      return find.emitOpError("needs its own size, or a later one");
+    SmallVector<Operation *> ops(needed.getArrayRef().drop_front(first));
+    llvm::sort(ops, std::mem_fn(&Operation::isBeforeInBlock));
+    for (Operation *op : ops) {
+      if (op == &*place)
+        ++place;
+      else
+        op->moveBefore(&model, place);
+    }
+  }
+  return success();
 }
 
 static void defineShape(Emitter &e, const Signature &signature) {
@@ -150,6 +205,8 @@ struct BuildEntry : rnnc::impl::BuildEntryPassBase<BuildEntry> {
     if (failed(signature))
       return signalPassFailure();
     func::FuncOp model = Signature::findFunction(getOperation());
+    if (failed(findSizesFirst(model.front(), *signature)))
+      return signalPassFailure();
     Emitter e(getOperation());
     defineRefusal(e, *signature);
     defineShape(e, *signature);

@@ -53,12 +53,16 @@ enum MainArgument {
   ThreadsArg
 };
 constexpr llvm::StringLiteral mainName = "rnnc_main";
+/// Of the runtime. It gives 0 if the call must not go on.
+constexpr llvm::StringLiteral findSizeName = "rnnc_find_size";
 
 /// Marks a call that the whole team makes. It starts with the thread's number,
 /// the team's size, and the size that it would like.
 constexpr llvm::StringLiteral parallelAttr = "rnn.parallel";
 /// Marks such a call whose tasks need a region of their own even on one thread.
 constexpr llvm::StringLiteral tasksAttr = "rnn.tasks";
+/// Marks such a call that has no waits, so any part of the team can make it.
+constexpr llvm::StringLiteral waitlessAttr = "rnn.waitless";
 
 using target::cacheLine;
 

@@ -13,6 +13,27 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::cpu;
 
+static size_t placeOf(size_t index) {
+  size_t k = index / panelWidth, lane = index % panelWidth;
+  return (k / 2 * panelWidth + lane) * 2 + k % 2;
+}
+
+bool cpu::offsetWeights(ArrayRef<float> weights, char *to) {
+  std::array<int32_t, panelWidth> least;
+  least.fill(UINT8_MAX);
+  for (auto [i, weight] : llvm::enumerate(weights))
+    least[i % panelWidth] = std::min(least[i % panelWidth], int32_t(weight));
+  for (auto [i, weight] : llvm::enumerate(weights)) {
+    int32_t distance = int32_t(weight) - least[i % panelWidth];
+    if (distance > UINT8_MAX || std::abs(weight) > UINT8_MAX)
+      return false;
+    to[placeOf(i)] = static_cast<char>(distance);
+  }
+  std::memcpy(to + llvm::alignTo(weights.size(), 2 * panelWidth), least.data(),
+              sizeof least);
+  return true;
+}
+
 bool cpu::quantizeWeights(ArrayRef<float> weights, char *to) {
   if (!llvm::all_of(weights, [](float x) { return std::isfinite(x); }))
     return false;
@@ -20,23 +41,36 @@ bool cpu::quantizeWeights(ArrayRef<float> weights, char *to) {
   for (auto [i, weight] : llvm::enumerate(weights))
     scales[i % panelWidth] =
         std::max(scales[i % panelWidth], std::abs(weight) / INT8_MAX);
-  for (auto [i, weight] : llvm::enumerate(weights)) {
-    size_t k = i / panelWidth, lane = i % panelWidth;
-    if (std::isnormal(scales[lane]))
-      to[(k / 2 * panelWidth + lane) * 2 + k % 2] =
-          static_cast<char>(std::lround(weight / scales[lane]));
-  }
+  for (auto [i, weight] : llvm::enumerate(weights))
+    if (float scale = scales[i % panelWidth]; std::isnormal(scale))
+      to[placeOf(i)] = static_cast<char>(std::lround(weight / scale));
   std::memcpy(to + llvm::alignTo(weights.size(), 2 * panelWidth), scales,
               sizeof scales);
   return true;
 }
 
 int64_t cpu::floatsToQuantize(int64_t depth) {
-  return llvm::alignTo(llvm::divideCeil(depth, 2) + 1, panelWidth);
+  return llvm::alignTo(llvm::divideCeil(depth, 2) + 2, panelWidth);
 }
 
 Value cpu::loadOperandScale(Emitter &e, Value operand, int64_t depth) {
   return e.load(e.getF32Type(), operand, llvm::divideCeilSigned(depth, 2));
+}
+
+Value cpu::loadOperandSum(Emitter &e, Value operand, int64_t depth) {
+  return e.load(e.getI32Type(), operand, llvm::divideCeilSigned(depth, 2) + 1);
+}
+
+/// The next power of two above `x`, or NaN if that is not finite.
+static Value roundUpToPower(Emitter &e, Value x) {
+  constexpr int64_t exponentBits = 0x7f800000;
+  Value bits = arith::BitcastOp::create(e, e.getI32Type(),
+                                        arith::AddFOp::create(e, x, x));
+  Value power = arith::BitcastOp::create(
+      e, x.getType(),
+      arith::AndIOp::create(e, bits,
+                            arith::ConstantIntOp::create(e, exponentBits, 32)));
+  return arith::AddFOp::create(e, power, arith::SubFOp::create(e, x, x));
 }
 
 /// Floats order as their bits do, and a NaN comes last, so it reaches the sums.
@@ -63,29 +97,50 @@ static Value emitLargestMagnitude(Emitter &e, Value from, int64_t depth) {
       vector::ReductionOp::create(e, vector::CombiningKind::MAXSI, largest));
 }
 
-void cpu::emitQuantize(Emitter &e, Value from, int64_t depth, Value to) {
-  int64_t limit = std::min<int64_t>(INT16_MAX, INT32_MAX / (INT8_MAX * depth));
+void cpu::emitQuantize(Emitter &e, Value from, int64_t depth, bool isWhole,
+                       Value to) {
+  int64_t limit = std::min<int64_t>(
+      INT16_MAX, INT32_MAX / ((isWhole ? UINT8_MAX : INT8_MAX) * depth));
   Value range = number(e, e.getF32Type(), static_cast<double>(limit));
-  Value largest = emitLargestMagnitude(e, from, depth);
-  e.store(arith::DivFOp::create(e, largest, range), to,
-          llvm::divideCeilSigned(depth, 2));
-
-  int64_t lanes = std::min(depth, panelWidth);
-  Value factor =
-      splat(e, floatVector(e, lanes), arith::DivFOp::create(e, range, largest));
-  // Adding this leaves the rounded integer in a float's low bits.
-  Value rounder = number(e, factor.getType(), 0x1.8p23);
-  auto type = cast<VectorType>(factor.getType());
-  auto convert = [&](IntOperand first) {
-    Value scaled = arith::MulFOp::create(e, e.load(type, from, first), factor);
-    Value bits =
-        arith::BitcastOp::create(e, type.clone(e.getI32Type()),
-                                 arith::AddFOp::create(e, scaled, rounder));
+  Value largest = emitLargestMagnitude(e, from, depth),
+        scale = arith::DivFOp::create(e, largest, range);
+  if (isWhole) {
+    largest = scale = roundUpToPower(e, scale);
+    range = number(e, e.getF32Type(), 1);
+  }
+  int64_t pairs = llvm::divideCeilSigned(depth, 2),
+          lanes = std::min(depth, panelWidth);
+  e.store(scale, to, pairs);
+  Value factor = arith::DivFOp::create(e, range, largest);
+  // Gives the sum of so many integers.
+  auto convert = [&](IntOperand first, int64_t count) -> Value {
+    VectorType type = floatVector(e, count), wide = type.clone(e.getI32Type());
+    // Adding this leaves the rounded integer in a float's low bits.
+    Value rounder = number(e, type, 0x1.8p23);
+    Value scaled = arith::MulFOp::create(e, e.load(type, from, first),
+                                         splat(e, type, factor));
+    Value bits = arith::BitcastOp::create(
+        e, wide, arith::AddFOp::create(e, scaled, rounder));
     e.store(arith::TruncIOp::create(e, type.clone(e.getI16Type()), bits), to,
             first);
+    return arith::SubIOp::create(e, bits,
+                                 arith::BitcastOp::create(e, wide, rounder));
   };
-  e.forLoop(0, depth - lanes, lanes, [&](Int first) { convert(first); });
-  convert(depth - lanes);
+  auto total = [&](Value sums) -> Value {
+    return vector::ReductionOp::create(e, vector::CombiningKind::ADD, sums);
+  };
+  Value zeros = arith::ConstantOp::create(
+      e, e.getZeroAttr(VectorType::get(lanes, e.getI32Type())));
+  int64_t rest = depth % lanes;
+  Value sum = total(e.forLoop(
+      0, depth - rest, lanes, zeros,
+      [&](Int first, ValueRange sums) -> Emitter::Values {
+        return {arith::AddIOp::create(e, sums[0], convert(first, lanes))};
+      })[0]);
+  if (rest > 0)
+    sum = arith::AddIOp::create(e, sum, total(convert(depth - rest, rest)));
+  if (isWhole)
+    e.store(sum, to, pairs + 1);
 }
 
 Value cpu::loadOperandPair(Emitter &e, int64_t lanes, Value operand, Int pair) {
@@ -95,10 +150,13 @@ Value cpu::loadOperandPair(Emitter &e, int64_t lanes, Value operand, Int pair) {
       e, VectorType::get(2 * lanes, e.getI16Type()), both);
 }
 
-Value cpu::loadWeightPairs(Emitter &e, int64_t lanes, Value weights) {
-  return arith::ExtSIOp::create(
-      e, VectorType::get(2 * lanes, e.getI16Type()),
-      e.load(VectorType::get(2 * lanes, e.getI8Type()), weights));
+Value cpu::loadWeightPairs(Emitter &e, int64_t lanes, Value weights,
+                           bool isWhole) {
+  auto type = VectorType::get(2 * lanes, e.getI16Type());
+  Value bytes = e.load(type.clone(e.getI8Type()), weights);
+  if (isWhole)
+    return arith::ExtUIOp::create(e, type, bytes);
+  return arith::ExtSIOp::create(e, type, bytes);
 }
 
 // In plain arithmetic, LLVM would reorder the additions and lose the

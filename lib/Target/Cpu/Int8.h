@@ -12,15 +12,25 @@ namespace rnnc::cpu {
 /// by the 16 scales. False if a weight is not finite.
 bool quantizeWeights(llvm::ArrayRef<float> weights, char *to);
 
-/// The room for a quantised operand: its integers, then its scale.
+/// The same for whole numbers, as their distances from each lane's least one,
+/// followed by those 16 as i32. False if a distance is above 255.
+bool offsetWeights(llvm::ArrayRef<float> weights, char *to);
+
+/// The room for a quantised operand: its integers, its scale, and their sum.
 int64_t floatsToQuantize(int64_t depth);
-void emitQuantize(Emitter &e, mlir::Value from, int64_t depth, mlir::Value to);
+/// For `isWhole` weights the scale is a power of two, which keeps small whole
+/// numbers exact.
+void emitQuantize(Emitter &e, mlir::Value from, int64_t depth, bool isWhole,
+                  mlir::Value to);
+/// Only for whole weights.
+mlir::Value loadOperandSum(Emitter &e, mlir::Value operand, int64_t depth);
 mlir::Value loadOperandScale(Emitter &e, mlir::Value operand, int64_t depth);
 
 /// Both give two 16-bit elements of the depth for each of `lanes` outputs.
 mlir::Value loadOperandPair(Emitter &e, int64_t lanes, mlir::Value operand,
                             Int pair);
-mlir::Value loadWeightPairs(Emitter &e, int64_t lanes, mlir::Value weights);
+mlir::Value loadWeightPairs(Emitter &e, int64_t lanes, mlir::Value weights,
+                            bool isWhole);
 mlir::Value addPairProducts(Emitter &e, const target::Description &cpu,
                             mlir::Value a, mlir::Value b, mlir::Value sums);
 

@@ -64,7 +64,8 @@ void KernelEmitter::quantizeOperands() {
       if (!product.getWeights().getType().isInteger())
         continue;
       for (Value operand : product.getInputs()) {
-        emitQuantize(e, row[operand], rnn::widthOf(operand), next);
+        emitQuantize(e, row[operand], rnn::widthOf(operand),
+                     product.getWeights().getType().isWhole(), next);
         next = e.floatsAfter(next, floatsToQuantize(rnn::widthOf(operand)));
       }
     }

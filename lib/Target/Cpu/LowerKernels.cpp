@@ -89,6 +89,13 @@ static void lowerRequire(Emitter &e, rnn::RequireOp require) {
   });
 }
 
+static void lowerFindSize(Emitter &e, rnn::FindSizeOp find) {
+  Value context = find->getParentOfType<func::FuncOp>().getArgument(ContextArg);
+  Value value = tensor::ExtractOp::create(e, find.getValue(), ValueRange());
+  e.callExternal(findSizeName, {context, e(int64_t(find.getIndex())), value},
+                 e.getI64Type());
+}
+
 static void lowerSystem(Lowering &lowering, kern::SystemOp system) {
   Frame frame(lowering, system,
               lowering.e.symbols.lookup<sched::PlanOp>(system.getPlan()));
@@ -135,7 +142,7 @@ static void lowerOps(Lowering &lowering, func::FuncOp main) {
   SmallVector<Operation *> ops;
   main.walk([&](Operation *op) {
     if (isa<kern::SystemOp, kern::OuterSumOp, rnn::MemoryGradientsOp,
-            rnn::RequireOp>(op))
+            rnn::FindSizeOp, rnn::RequireOp>(op))
       ops.push_back(op);
   });
   Emitter &e = lowering.e;
@@ -148,6 +155,8 @@ static void lowerOps(Lowering &lowering, func::FuncOp main) {
       lowerOuterSum(lowering, sum);
     else if (auto gradients = dyn_cast<rnn::MemoryGradientsOp>(op))
       lowerMemoryGradients(e, gradients, lowering.threads > 1);
+    else if (auto find = dyn_cast<rnn::FindSizeOp>(op))
+      lowerFindSize(e, find);
     else
       lowerRequire(e, cast<rnn::RequireOp>(op));
     op->erase();

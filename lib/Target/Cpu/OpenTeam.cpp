@@ -47,6 +47,7 @@ public:
 private:
   bool isKnownAtStart(Operation *op) const;
   void passThroughMemory(Value result);
+  Int threadsFor(Operation *op);
   void emitWork(ArrayRef<Operation *> ops);
   void emitForAll(Operation *op);
   void emitTeam(ArrayRef<Operation *> ops, Int wanted, bool hasTasks);
@@ -103,15 +104,33 @@ LogicalResult TeamRegion::share(Operation *op) {
   return success();
 }
 
+/// How many threads take part in `op`.
+Int TeamRegion::threadsFor(Operation *op) {
+  if (!needsTeam(op))
+    return e(1);
+  if (!op->hasAttr(waitlessAttr) ||
+      llvm::any_of(op->getOperands(),
+                   [&](Value operand) { return reloads.contains(operand); }))
+    return team;
+  Int wanted = e.toInt(op->getOperand(2));
+  return e.choose(less(1, wanted), team, 1);
+}
+
 void TeamRegion::emitForAll(Operation *op) {
+  IRMapping reloaded;
+  for (Value operand : op->getOperands())
+    if (reloads.contains(operand))
+      e.clone(*operand.getDefiningOp(), reloaded);
   auto branch = dyn_cast<scf::IfOp>(op);
   if (!branch) {
-    e.clone(*op)->setOperands(0, 2, {thread, team});
-    return;
+    Int size = threadsFor(op);
+    auto call = [&] {
+      e.clone(*op, reloaded)->setOperands(0, 2, {thread, size});
+    };
+    return Value(size) == Value(team) ? call()
+                                      : e.ifThen(less(thread, size), call);
   }
-  Value condition = branch.getCondition();
-  if (reloads.contains(condition))
-    condition = e.clone(*condition.getDefiningOp())->getResult(0);
+  Value condition = reloaded.lookupOrDefault(branch.getCondition());
   e.ifThen(
       condition, [&] { emitWork(opsOf(branch.getThenRegion())); },
       [&] { emitWork(opsOf(branch.getElseRegion())); });
@@ -126,10 +145,15 @@ void TeamRegion::emitWork(ArrayRef<Operation *> ops) {
       else
         e.ifThen(equal(thread, 0), [&] { cloneAll(e, serial); });
     });
+    Int before = threadsFor(ops.front());
     ops = ops.drop_front(std::max<size_t>(serial.size(), 1));
     markActivity(e, context(), thread, Waiting);
-    if (!ops.empty())
+    if (ops.empty())
+      return;
+    // The first thread need not wait for itself.
+    e.ifThen(less(1, max(before, threadsFor(ops.front()))), [&] {
       e.callExternal("rnnc_barrier", {context(), thread, team});
+    });
   }
 }
 

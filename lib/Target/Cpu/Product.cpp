@@ -32,6 +32,7 @@ public:
 private:
   Value columnAt(Value line, int64_t column, int64_t laneBytes);
   Value loadWeights(Value line, int64_t column);
+  Value rescale(Value sum, Value operand, int64_t depth, Value trailer);
   Value loadOperand(const Segment &segment, Value row, Int k);
   Emitter::Values accumulate(const Segment &segment, ValueRange operands,
                              Value weights, ValueRange sums);
@@ -55,7 +56,8 @@ Value RegisterTile::loadWeights(Value line, int64_t column) {
   if (product.type.getElementType().isF32())
     return e.load(type, columnAt(line, column, 4));
   if (isInteger)
-    return loadWeightPairs(e, lanes, columnAt(line, column, 2));
+    return loadWeightPairs(e, lanes, columnAt(line, column, 2),
+                           product.type.isWhole());
   return arith::ExtFOp::create(
       e, type, e.load(type.clone(e.getF16Type()), columnAt(line, column, 2)));
 }
@@ -94,6 +96,23 @@ Emitter::Values RegisterTile::accumulate(const Segment &segment,
                    /*unroll=*/2);
 }
 
+/// `trailer` is what follows the weights of the sum's lanes.
+Value RegisterTile::rescale(Value sum, Value operand, int64_t depth,
+                            Value trailer) {
+  Value scale =
+      vector::BroadcastOp::create(e, type, loadOperandScale(e, operand, depth));
+  if (product.type.isWhole()) {
+    Value operandSum = vector::BroadcastOp::create(
+        e, sum.getType(), loadOperandSum(e, operand, depth));
+    sum = arith::AddIOp::create(
+        e, sum,
+        arith::MulIOp::create(e, e.load(sum.getType(), trailer), operandSum));
+  } else {
+    scale = arith::MulFOp::create(e, e.load(type, trailer), scale);
+  }
+  return arith::MulFOp::create(e, arith::SIToFPOp::create(e, type, sum), scale);
+}
+
 void RegisterTile::emit(Int firstRow, Int firstPanel) {
   auto store = [&](int64_t i, Value sum, bool adds) {
     Value place = e.floatsAfter(
@@ -116,18 +135,13 @@ void RegisterTile::emit(Int firstRow, Int firstPanel) {
     weights =
         e.bytesAfter(weights, product.type.getSegmentBytes(segment.depth));
     // Integer sums have scales of their own in each segment.
-    for (int64_t i = 0; isInteger && i < rows * columns; ++i) {
-      Value scale = arith::MulFOp::create(
-          e,
-          e.load(type,
-                 columnAt(e.floatsAfter(weights, -panelWidth), i % columns, 4)),
-          vector::BroadcastOp::create(
-              e, type,
-              loadOperandScale(e, operands[i / columns], segment.depth)));
-      Value sum =
-          arith::SIToFPOp::create(e, type, std::exchange(sums[i], zero));
-      store(i, arith::MulFOp::create(e, sum, scale), index > 0);
-    }
+    for (int64_t i = 0; isInteger && i < rows * columns; ++i)
+      store(i,
+            rescale(
+                std::exchange(sums[i], zero), operands[i / columns],
+                segment.depth,
+                columnAt(e.floatsAfter(weights, -panelWidth), i % columns, 4)),
+            index > 0);
   }
   for (int64_t i = 0; !isInteger && i < rows * columns; ++i)
     store(i, sums[i], bool(product.usedDepth));

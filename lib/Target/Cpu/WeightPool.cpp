@@ -53,6 +53,18 @@ static bool narrowToHalves(ArrayRef<float> segment, char *to) {
   return isFinite;
 }
 
+/// One panel of an i16 matrix, from element `first` on, as [depth][16] floats.
+static void packWhole(MutableArrayRef<float> segment, ArrayRef<char> matrix,
+                      int64_t first, const Packing &panel) {
+  const auto *weights =
+      reinterpret_cast<const int16_t *>(matrix.data()) + first;
+  llvm::fill(segment, 0);
+  for (int64_t row = 0; row < panel.rows; ++row)
+    for (int64_t k = 0; k < panel.depth; ++k)
+      segment[k * panelWidth + row] =
+          weights[row * panel.rowStride + k * panel.columnStride];
+}
+
 static LogicalResult writeMatrix(kern::WeightsType type, const PackJob &job,
                                  int64_t gate, int64_t bytesBefore, char *to) {
   std::optional<ConstantBytes> matrix = viewConstant(job.matrix);
@@ -69,11 +81,20 @@ static LogicalResult writeMatrix(kern::WeightsType type, const PackJob &job,
   std::vector<float> segment(panel.depth * panelWidth);
   for (int64_t first = 0; first < type.getWidth(); first += panelWidth) {
     panel.rows = std::min(panelWidth, type.getWidth() - first);
-    packPanels(segment.data(), window + first * panel.rowStride, panel);
+    if (type.isWhole())
+      packWhole(segment, matrix->bytes,
+                job.windowOffset + first * panel.rowStride, panel);
+    else
+      packPanels(segment.data(), window + first * panel.rowStride, panel);
     char *place =
         to + bytesBefore +
         (first / panelWidth * type.getGates() + gate) * type.getPanelBytes();
-    if (!(type.isInteger() ? quantizeWeights : narrowToHalves)(segment, place))
+    if (type.isWhole() && !offsetWeights(segment, place))
+      return emitError(job.matrix.getLoc(),
+                       "whole weights lie from -255 to 255, and those of one "
+                       "output differ by at most 255");
+    if (!type.isWhole() &&
+        !(type.isInteger() ? quantizeWeights : narrowToHalves)(segment, place))
       return emitError(
           job.matrix.getDefiningOp()->getParentOfType<ModuleOp>().getLoc(),
           "a weight is infinite, NaN, or too large for this --precision");

@@ -71,7 +71,13 @@ def _results(returned: Any, state: Any) -> list[Tensor]:
 def _check_results(results: Sequence[Tensor], arguments: Sequence[Tensor]) -> None:
     needed, given = ([list(one.shape) for one in some[1:]] for some in (arguments, results))
     if given != needed:
-        raise Error(f"the cell takes states of shapes {needed}, and gives {given}")
+        # The batch is the tracer's own, which would mean nothing to the user.
+        rows = len(arguments[0])
+        takes, gives = (
+            ", ".join(str(shape).replace(f"[{rows},", "[batch,") for shape in shapes)
+            for shapes in (needed, given)
+        )
+        raise Error(f"the cell takes states of shapes {takes}, and gives {gives}")
     for result in results:
         if result.dtype != torch.float32:
             raise Error(f"the cell gives a tensor of {result.dtype}, and rnnc computes in float32")

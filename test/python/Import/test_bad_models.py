@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from support.cli import run_rnnc
 from support.compiling import compile_library, refusal
@@ -68,25 +68,6 @@ def test_undefined_operand(tmp_path):
     model = to_onnx(NETWORK)
     take_initializer(model, "R")
     assert_refused(model, tmp_path, "layer0", "R")
-
-
-@pytest.mark.parametrize(
-    ("element_type", "names"),
-    [
-        (TensorProto.DOUBLE, "(?i:float64|double)"),
-        (TensorProto.FLOAT16, "(?i:float16)"),
-        (TensorProto.BFLOAT16, "(?i:bfloat16)"),
-    ],
-    ids=["float64", "float16", "bfloat16"],
-)
-def test_other_float_types_are_refused_when_compiling(element_type, names, tmp_path):
-    model = to_onnx(Network([Layer()], opset=22))
-    for value in (*model.graph.input, *model.graph.output):
-        value.type.tensor_type.elem_type = element_type
-    for tensor in model.graph.initializer:
-        array = numpy_helper.to_array(tensor).astype(helper.tensor_dtype_to_np_dtype(element_type))
-        tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
-    assert_refused(model, tmp_path, names)
 
 
 def test_lengths_of_a_float_type(tmp_path):

@@ -16,7 +16,7 @@ OPERATORS = {
     for line in run_rnnc("--onnx-operators").stdout.splitlines()
     for name in line.split(": ")[1].split(", ")
 }
-TYPES = {TensorProto.FLOAT, TensorProto.BOOL} | {
+TYPES = {TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.BOOL} | {
     getattr(TensorProto, f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)
 }
 # Cases of supported operators that are refused, with a word of the message.
@@ -27,6 +27,8 @@ REFUSED = {"test_scan_sum": "from opset 9"} | {
 
 # ONNX counts what a window reaches past the padding; ONNX Runtime and PyTorch do not.
 DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
+# These expect the rounding errors of a float32 transform, where the true value is 0.
+NOISY = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
 def is_supported(graph):
@@ -63,6 +65,9 @@ def test_node_case(name):
             continue
         if name in DISPUTED:
             outputs = run_onnxruntime(case.model, {"x": inputs[0]}).values()
+        if name in NOISY:
+            exact = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
+            outputs = [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
         for got, expected in zip(prepared.run(to_arrays(inputs)), to_arrays(outputs), strict=True):
             assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
             np.testing.assert_allclose(got, expected, rtol=case.rtol, atol=case.atol)
@@ -70,6 +75,6 @@ def test_node_case(name):
 
 def test_the_cases_cover_the_operators():
     covered = {node.op_type for case in CASES.values() for node in case.model.graph.node}
-    # Their cases all use other float types; test_onnx_operators.py has them.
-    # GatedDeltaNet is not ONNX's own.
-    assert OPERATORS - covered == {"Cast", "CastLike", "Einsum", "GatedDeltaNet"}
+    # ONNX has no such cases for sequences, and the other two operators are not its own.
+    others = {name for name in OPERATORS - covered if "Sequence" not in name}
+    assert others == {"DynamicQuantizeLSTM", "GatedDeltaNet"}

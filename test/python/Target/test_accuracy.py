@@ -59,6 +59,18 @@ def test_relative_error_is_as_stated(name, values):
     np.testing.assert_array_equal(np.isnan(actual), np.isnan(exact))
 
 
+@pytest.mark.parametrize(
+    ("operator", "exact"), [("Asin", np.arcsin), ("Acos", np.arccos), ("Atan", np.arctan)]
+)
+def test_inverse_angles_are_as_accurate_as_stated(operator, exact, build):
+    model = build(parse(f"(float[N] x) => (float[N] y) {{ y = {operator}(x) }}"))
+    sizes = [*np.geomspace(1e-36, 1e38, 20000), *np.linspace(0, 2, 20001), np.inf, np.nan]
+    x = np.array([*sizes, *np.negative(sizes)], np.float32)
+    with np.errstate(invalid="ignore"):
+        expected = exact(x.astype(np.float64))
+    np.testing.assert_allclose(model.run({"x": x})["y"], expected, rtol=4e-7)
+
+
 def test_softmax_ignores_an_offset(tmp_path):
     outputs = {"p": "softmax(x[t])", "q": "log_softmax(x[t])", "loss": "cross_entropy(x[t], 0)"}
     offsets = np.array([0, 1e4, -1e9, 3e38, -3e38], np.float32)

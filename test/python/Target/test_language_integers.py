@@ -39,6 +39,11 @@ EXPRESSIONS = (
     "a + (a < b)",
     "where(a - b, a, 123456789)",
     "where(a > b, a - b, b - a) % 2",
+    "where(a > b, 16777217, 3)",
+    "where(a, 4097, 3) * 4097",
+    "((a > 0) + 4096) * ((b > 0) + 4096)",
+    "((a > 0) + (b > 0)) % 2",
+    "16777217 + 0 * (a > b)",
 )
 B = re.compile(r"\bb\b")
 MEANINGS = {"where": lambda condition, a, b: a if condition else b}
@@ -173,3 +178,20 @@ def test_hash_chooses_the_rows_that_train(tmp_path):
     np.testing.assert_allclose(outputs.pop("y")[valid], np.tanh(table)[rows[valid]], atol=1e-6)
     assert_equal(outputs, expected)
     np.testing.assert_array_equal(gradients["rows/0/E"], np.where(valid, rows, -1))
+
+
+def test_counters_of_comparisons_are_exact(tmp_path):
+    model = """\
+axis t: T
+input k[t]: int
+total[t] = total[t-1] + where(k[t] > 0, 1000001, 3)
+count[t] = count[t-1] + (k[t] > 0)
+init count = 16777216
+phase[t] = (phase[t-1] + 1) % 3
+output a = int(last(total))
+output b = int(last(count))
+output c = int(last(phase))
+output d = int(16777217)
+"""
+    outputs = rnnc.compile(write_model(tmp_path, model)).run({"k": np.ones((301, 1), np.int32)})
+    assert [outputs[name].flat[0] for name in "abcd"] == [301000301, 16777517, 1, 16777217]

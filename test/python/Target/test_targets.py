@@ -41,7 +41,7 @@ class Tagger(nn.Module):
         self.dense = nn.Linear(74, CLASSES)
 
     def forward(self, x):
-        features = self.conv(x).sin().floor().transpose(1, 2) + x[:, :1].transpose(1, 2)
+        features = self.conv(x).tanh().tan().floor().transpose(1, 2) + x[:, :1].transpose(1, 2)
         return self.dense(self.lstm(features)[0]).log_softmax(2)
 
 
