@@ -36,3 +36,23 @@ func.func @rnnc_main(%context: !llvm.ptr, %sizes: !llvm.ptr, %tensors: !llvm.ptr
   }
   return
 }
+
+// -----
+// Where both factors run along the sum, its terms fill the vectors.
+// CHECK-LABEL: func.func @rnnc_main
+// CHECK:       arith.mulf {{.*}} : vector<8xf32>
+// CHECK:       vector.reduction <add>
+func.func @rnnc_main(%context: !llvm.ptr, %sizes: !llvm.ptr, %tensors: !llvm.ptr,
+                     %arena: !llvm.ptr, %weights: !llvm.ptr, %threads: i64,
+                     %a: memref<6x64xf32>, %b: memref<6x64xf32>, %c: memref<6xf32>) {
+  linalg.generic {indexing_maps = [affine_map<(i, k) -> (i, k)>, affine_map<(i, k) -> (i, k)>,
+                                   affine_map<(i, k) -> (i)>],
+                  iterator_types = ["parallel", "reduction"]}
+      ins(%a, %b : memref<6x64xf32>, memref<6x64xf32>) outs(%c : memref<6xf32>) {
+  ^bb0(%x: f32, %y: f32, %sum: f32):
+    %0 = arith.mulf %x, %y : f32
+    %1 = arith.addf %sum, %0 fastmath<reassoc> : f32
+    linalg.yield %1 : f32
+  }
+  return
+}

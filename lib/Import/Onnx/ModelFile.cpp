@@ -94,12 +94,16 @@ Array ModelFile::decode(const onnx::TensorProto &tensor) const {
   };
   auto fromList = [&](const auto &list) {
     Array array = allocate(list.size(), *count, "elements");
+    // The list has a short float's bits.
+    if (isShortFloat)
+      array.type = ElementType::fromName("uint16");
     for (auto [i, element] : enumerate(list)) {
       if (type->kind == ElementType::Float && !isShortFloat)
         array.setFloat(i, element);
       else
         array.setInt(i, element);
     }
+    array.type = type;
     return array;
   };
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL)

@@ -164,8 +164,8 @@ void Planner::tileReduction() {
   }
   // The terms' order must not depend on how many rows there are.
   int64_t copies = 1;
-  if (plan.vectorLoop && nest.reads.size() < 2)
-    copies = widen(*plan.vectorLoop, room);
+  if (plan.vectorLoop)
+    copies = widen(*plan.vectorLoop, nest.reads.size() < 2 ? room : 1);
   for (size_t loop : ArrayRef(rows).take_front(2))
     copies *= widen(loop, std::min(room / copies, independentSums));
   if (plan.vectorLoop && rows.empty())

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from onnx import numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 import rnnc
 from support.cli import run_rnnc
@@ -71,3 +71,10 @@ def test_only_float16_weights_suit_a_cpu_that_cannot_convert_them(build):
     assert_close(outputs, {"y": np.array([1.0, 2.0])})
     with pytest.raises(rnnc.Error, match="float16 inputs, outputs and casts need x86-64-v3"):
         build(parse("(float16[2] x) => (float16[2] y) { y = Neg(x) }"), cpu="x86-64-v2")
+
+
+@pytest.mark.parametrize("kind", [TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE])
+def test_weights_may_be_a_list_of_numbers(kind, build):
+    graph = parse("(float[3] x) => (float[3] y) { v = Cast<to = 1>(w)  y = Mul(x, v) }")
+    graph.graph.initializer.append(helper.make_tensor("w", kind, [3], [1.5, -2.0, 0.0]))
+    assert build(graph).run({"x": np.ones(3, np.float32)})["y"].tolist() == [1.5, -2.0, 0.0]
