@@ -1,6 +1,7 @@
 """Runs clang-tidy on every C and C++ file, skipping those that passed with the same content.
 
 Usage: tidy.py [FILE...]. Verdicts lie in the user's cache, so that every clone shares them.
+The style of names is checked only in the files given, since that triples the time.
 """
 
 import hashlib
@@ -14,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CLANG_TIDY = "clang-tidy-22"
+OPTIONS = ["--quiet", *([] if sys.argv[1:] else ["--checks=-readability-identifier-naming"])]
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 SOURCE_FOLDERS = ["benchmarks", "dialects", "examples", "lib", "python-bindings", "test", "tools"]
@@ -81,14 +83,14 @@ def project_files(source: Path, command: list[str]) -> set[Path]:
 
 def verdict_path(source: Path, command: list[str], version: str) -> Path:
     files = [ROOT / ".clang-tidy", *sorted(project_files(source, command))]
-    content = "\0".join([version, *command, *(path.read_text() for path in files)])
+    content = "\0".join([version, *OPTIONS, *command, *(path.read_text() for path in files)])
     return VERDICTS / hashlib.sha256(content.replace(str(ROOT), "").encode()).hexdigest()
 
 
 def check(source: Path, verdict: Path) -> bool:
     flags = ["--", *C_FLAGS] if source.suffix == ".c" else ["-p", str(BUILD)]
     result = subprocess.run(
-        [CLANG_TIDY, "--quiet", source, *flags], capture_output=True, text=True, check=False
+        [CLANG_TIDY, *OPTIONS, source, *flags], capture_output=True, text=True, check=False
     )
     if result.returncode == 0:
         verdict.touch()

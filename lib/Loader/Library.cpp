@@ -221,9 +221,16 @@ void Library::guessSizes(std::vector<int64_t> &sizes) {
   if (numFoundSizes() == 0)
     return;
   std::scoped_lock lock(owner->mutex);
-  for (size_t i = sizes.size() - numFoundSizes(); i < sizes.size(); ++i)
-    if (sizes[i] < 0)
-      sizes[i] = lastSizes.empty() ? 0 : lastSizes[i];
+  std::vector<int64_t> asBefore = sizes;
+  for (size_t i = sizes.size() - numFoundSizes(); i < sizes.size(); ++i) {
+    if (sizes[i] < 0) {
+      asBefore[i] = lastSizes.empty() ? 0 : lastSizes[i];
+      sizes[i] = 0;
+    }
+  }
+  // Beside larger inputs, the last call's sizes may be past a limit.
+  if (model->workspace_bytes(asBefore.data()) >= 0)
+    sizes = asBefore;
 }
 
 bool Library::run(std::vector<int64_t> &sizes, void *const *tensors) {

@@ -74,6 +74,15 @@ static AffineExpr wholeNumber(Node &node, size_t input) {
 
 static AffineExpr countRange(Node &node, double step) {
   Net &net = node.net;
+  auto isData = [](const Tensor &bound) {
+    return !bound.isConstant() && !bound.toExtents();
+  };
+  if (node[0].type == float32 && (isData(node[0]) || isData(node[1])))
+    return node.sizeOfResult(map(
+        net, int64, {node.scalar(0, float32), node.scalar(1, float32)},
+        [&](Point &p) {
+          return max(((p[1] - p[0]) / step).apply<math::CeilOp>(), 0).to(int64);
+        }));
   if (node[0].type == float32 &&
       ((node[0].isConstant() && node[1].isConstant()) ||
        step != std::trunc(step))) {

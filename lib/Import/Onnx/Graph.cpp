@@ -82,6 +82,11 @@ static bool isInteger(const Tensor &tensor) {
   return tensor.type->kind != ElementType::Float && tensor.type != boolean;
 }
 
+/// For these, a size under the output's name is its length, not its value.
+static bool findsOwnLength(const onnx::NodeProto &node) {
+  return node.op_type() == "NonZero" || node.op_type() == "Range";
+}
+
 void Graph::askForSizesIn(const std::string &name) {
   // A branch that is not taken must not fail a call.
   if (net.clamps.isForChunks || net.branchTaken)
@@ -103,8 +108,11 @@ void Graph::askForSizesIn(const std::string &name) {
                            node.op_type()) &&
         isInteger(owner->lookUp(node.input(0))))
       names.insert_range(node.input());
+    else if (value.size() != 1 &&
+             llvm::is_contained({"Slice", "Transpose"}, node.op_type()))
+      names.insert(node.input(0));
     else if (!owner->outer && value.size() == 1 && isInteger(value) &&
-             node.op_type() != "NonZero")
+             !findsOwnLength(node))
       throw SizeNeeded{position, names[next]};
   }
 }
@@ -180,7 +188,7 @@ void Graph::importNode(const onnx::NodeProto &proto) {
     if (index >= results.size())
       refuse("its output {0}, '{1}', is not supported", index, name);
     Tensor &result = results[index];
-    if (!outer && proto.op_type() != "NonZero")
+    if (!outer && !findsOwnLength(proto))
       if (AffineExpr size = findSize(net, name, result))
         result = Tensor::ofExtents(net.context(), result.type,
                                    Integers(result.rank(), 1), {size});

@@ -45,7 +45,7 @@ static DeclaredInput readInput(const onnx::ValueInfoProto &info,
   for (auto [axis, dim] : llvm::enumerate(tensor.shape().dim())) {
     if (dim.has_dim_value() && dim.dim_value() >= 0)
       input.shape.emplace_back(dim.dim_value());
-    else if (llvm::is_contained({"", "?", "None"}, dim.dim_param()))
+    else if (llvm::is_contained({"", "?", "None", "-1"}, dim.dim_param()))
       input.shape.emplace_back(name + "_" + std::to_string(axis));
     else
       input.shape.emplace_back(dim.dim_param());
@@ -255,10 +255,10 @@ static void buildFunction(func::FuncOp function, Net &net,
     if (computedType(type) != computedType(result.type))
       refuse("{0} is declared with another type than the {1} that it has",
              owner, result.type->name);
-    if (type != result.type) {
+    if (type != result.type || declared == onnx::TensorProto::BFLOAT16) {
       net.place = owner;
       auto reached = net.reachedSteps.find(result.storage);
-      result = castToCode(net, result, type->code);
+      result = castToCode(net, result, declared ? declared : type->code);
       if (reached != net.reachedSteps.end())
         net.reachedSteps[result.storage] = reached->second;
     }

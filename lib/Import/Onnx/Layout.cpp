@@ -5,8 +5,6 @@
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
-#include "mlir/Dialect/Utils/IndexingUtils.h"
-
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::importer;

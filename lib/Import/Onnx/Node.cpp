@@ -26,6 +26,10 @@ void Node::checkAllAttributesRead() const {
   }
 }
 
+void Node::noteAttributesReadBy(const Node &other) {
+  read.insert_range(other.read.keys());
+}
+
 StringRef Node::op() const { return proto.op_type(); }
 bool Node::isStandard() const { return proto.domain() != "com.microsoft"; }
 size_t Node::numOutputs() const { return proto.output_size(); }

@@ -21,6 +21,7 @@ class Node {
 public:
   Node(Graph &graph, const onnx::NodeProto &proto);
   void checkAllAttributesRead() const;
+  void noteAttributesReadBy(const Node &other);
 
   llvm::StringRef op() const;
   bool isStandard() const;
@@ -120,6 +121,7 @@ Family resizingFamily();
 Family signalFamily();
 Family sequenceFamily();
 Family quantizedFamily();
+Family qLinearFamily();
 
 } // namespace rnnc::importer
 

@@ -9,12 +9,13 @@ using namespace rnnc::importer;
 
 static ArrayRef<Family> families() {
   static const Family all[] = {
-      recurrentFamily(),     linearAttentionFamily(), controlFamily(),
-      productFamily(),       convolutionFamily(),     poolingFamily(),
-      resizingFamily(),      signalFamily(),          quantizedFamily(),
-      normalizationFamily(), reductionFamily(),       rankingFamily(),
-      activationFamily(),    arithmeticFamily(),      layoutFamily(),
-      indexingFamily(),      sequenceFamily(),        constantFamily()};
+      recurrentFamily(), linearAttentionFamily(), controlFamily(),
+      productFamily(),   convolutionFamily(),     poolingFamily(),
+      resizingFamily(),  signalFamily(),          quantizedFamily(),
+      qLinearFamily(),   normalizationFamily(),   reductionFamily(),
+      rankingFamily(),   activationFamily(),      arithmeticFamily(),
+      layoutFamily(),    indexingFamily(),        sequenceFamily(),
+      constantFamily()};
   return all;
 }
 
@@ -37,8 +38,12 @@ const Operator *importer::findOperator(const onnx::NodeProto &node) {
   static constexpr StringLiteral microsofts[] = {
       "CausalConvWithState", "DequantizeLinear", "DynamicQuantizeLSTM",
       "GatedDeltaNet",       "LinearAttention",  "QuantizeLinear"};
-  if (!isStandard(node) && !(node.domain() == "com.microsoft" &&
-                             llvm::is_contained(microsofts, node.op_type())))
+  bool isMicrosofts =
+      llvm::is_contained(microsofts, node.op_type()) ||
+      llvm::any_of(qLinearFamily().operators, [&](const Operator &op) {
+        return op.name == node.op_type();
+      });
+  if (!isStandard(node) && !(node.domain() == "com.microsoft" && isMicrosofts))
     return nullptr;
   for (const Family &family : families())
     for (const Operator &op : family.operators)

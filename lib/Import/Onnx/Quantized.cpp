@@ -102,7 +102,8 @@ Tensor importer::takeScale(Net &net, Tensor &x, const Tensor &weights) {
   return scale;
 }
 
-static const Tensor &readCodes(const Node &node, size_t input, int mostBytes) {
+const Tensor &importer::readCodes(const Node &node, size_t input,
+                                  int mostBytes) {
   const ElementType *type = node.numeric(input).type;
   if (type == float32 || type->bytes > mostBytes)
     refuse("input {0} has type {1}, and must have integers of at most {2} bits",
@@ -144,8 +145,8 @@ static std::pair<Tensor, Tensor> readFactors(Node &node,
                       : node.net.scalar(type, 0)};
 }
 
-static Tensor quantize(Net &net, const Tensor &x, const Tensor &scale,
-                       const Tensor &zero) {
+Tensor importer::quantize(Net &net, const Tensor &x, const Tensor &scale,
+                          const Tensor &zero) {
   const ElementType *type = zero.type;
   if (type->kind == ElementType::Float || type == boolean || type->bytes > 2)
     refuse("it quantises to integers of 8 or 16 bits, not to {0}", type->name);
@@ -214,9 +215,8 @@ static Tensors importDynamicQuantize(Node &node) {
   return {quantize(net, x, scale, zero), scale, zero};
 }
 
-/// A vector has a number for each index of `axis`; anything else broadcasts.
-static Tensor readFactor(Node &node, size_t input, const ElementType *type,
-                         const Tensor &x, int64_t axis) {
+Tensor importer::readFactor(Node &node, size_t input, const ElementType *type,
+                            const Tensor &x, int64_t axis) {
   if (!node.has(input))
     return node.net.scalar(type, 0);
   const Tensor &factor = node.typed(input, type);

@@ -39,7 +39,9 @@ def test_a_layer(name, stored, passed, tmp_path):
     y = rnnc.compile(path).run({"x": x})["y"]
     exact = run_onnxruntime(layer("float", np.float32, weights), {"x": x.astype(np.float32)})["y"]
     assert y.dtype == passed
-    np.testing.assert_allclose(y, exact, max(1e-4, np.finfo(passed).eps / 2 + 1e-5), 1e-6)
+    np.testing.assert_allclose(
+        y, exact, max(1e-4, float(ml_dtypes.finfo(stored).eps) / 2 + 1e-5), 1e-6
+    )
     assert "ok" in run_rnnc("check", path).stdout
 
 
@@ -78,3 +80,8 @@ def test_weights_may_be_a_list_of_numbers(kind, build):
     graph = parse("(float[3] x) => (float[3] y) { v = Cast<to = 1>(w)  y = Mul(x, v) }")
     graph.graph.initializer.append(helper.make_tensor("w", kind, [3], [1.5, -2.0, 0.0]))
     assert build(graph).run({"x": np.ones(3, np.float32)})["y"].tolist() == [1.5, -2.0, 0.0]
+
+
+def test_a_bfloat16_output_is_rounded(build):
+    model = build(parse("(bfloat16[1] x) => (bfloat16[1] y) { y = Sigmoid(x) }"))
+    assert model.run({"x": np.ones(1, np.float32)})["y"].tolist() == [0.73046875]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx.defs import has
 
 import rnnc
 from support.cli import run_rnnc
@@ -75,6 +76,5 @@ def test_node_case(name):
 
 def test_the_cases_cover_the_operators():
     covered = {node.op_type for case in CASES.values() for node in case.model.graph.node}
-    # ONNX has no such cases for sequences, and the other two operators are not its own.
-    others = {name for name in OPERATORS - covered if "Sequence" not in name}
-    assert others == {"DynamicQuantizeLSTM", "GatedDeltaNet"}
+    # ONNX has no such cases for sequences, or for operators that are not its own.
+    assert {name for name in OPERATORS - covered if "Sequence" not in name and has(name)} == set()

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from torch import nn
@@ -91,6 +91,53 @@ def test_static(form, kind, per_channel, tmp_path):
     assert np.mean(np.abs(ours - theirs) > 1e-5) < 0.01
     assert np.abs(ours - theirs).max() < 2.5 * np.ptp(theirs) / 127
     assert runs_in_integers(path)
+
+
+class Gated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.a, self.b, self.dense = nn.Conv1d(3, 16, 3), nn.Conv1d(3, 16, 3), nn.Linear(32, 5)
+
+    def forward(self, x):
+        a, b = self.a(x), self.b(x)
+        mixed = torch.cat([nn.functional.leaky_relu(a + b, 0.2), a * b.sigmoid()], 1)
+        pooled = nn.functional.adaptive_avg_pool1d(nn.functional.avg_pool1d(mixed, 2), 1)
+        return self.dense(pooled.flatten(1)).softmax(1)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_the_quantisers_own_operators(per_channel, tmp_path):
+    torch.manual_seed(0)
+    source = export(Gated(), noise(1, 3, 9), tmp_path / "f32.onnx", {0: "N", 2: "T"})
+    path = tmp_path / "int8.onnx"
+    quantization.quantize_static(
+        source,
+        path,
+        Calibration(),
+        quant_format=QuantFormat.QOperator,
+        per_channel=per_channel,
+        activation_type=QuantType.QUInt8,
+        weight_type=QuantType.QUInt8,
+        reduce_range=True,
+    )
+    model = onnx.load(path)
+    own = [node for node in model.graph.node if node.domain == "com.microsoft"]
+    assert len({node.op_type for node in own}) == 9
+    for node in own:
+        model.graph.output.append(helper.make_empty_tensor_value_info(node.output[0]))
+    inputs = {"x": noise(30, 3, 20)}
+    ours = rnnc.compile(save(model, path)).run(inputs)
+    for name, theirs in OnnxRuntime(path).run(inputs).items():
+        step = 1 if theirs.dtype == np.uint8 else 1 / 255
+        assert np.abs(ours[name].astype(np.float64) - theirs).max() <= step, name
+
+
+def test_a_quantised_choice(build):
+    model = parse("""(bool[2] c, uint8[2] a, uint8[2] b) => (uint8[2] y)
+        <float half = {0.5}, float two = {2}, uint8 one = {1}> {
+        y = com.microsoft.QLinearWhere(c, a, half, one, b, two, one, half, one) }""")
+    inputs = {"c": [True, False], "a": np.uint8([7, 7]), "b": np.uint8([4, 4])}
+    assert build(model).run(inputs)["y"].tolist() == [7, 13]
 
 
 @pytest.mark.parametrize("depth", [1, 16, 37, 3000])

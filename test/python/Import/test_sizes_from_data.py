@@ -4,12 +4,13 @@ import ctypes
 
 import numpy as np
 import pytest
+import torch
 
 import rnnc
 from support.c_api import Status
 from support.cli import run_rnnc
 from support.compare import assert_close, run_onnxruntime
-from support.exports import noise, parse
+from support.exports import export, noise, parse
 from support.graphs import save
 
 CONSTANTS = """<int64 zero = {0}, int64 one = {1}, int64 back = {-1}, int64[1] first = {0},
@@ -91,9 +92,7 @@ def test_later_work_takes_the_size(build, rest):
 def test_a_size_that_the_model_cannot_take_fails_only_that_call(build):
     model = build(on_positives("y = Add(kept, w)", w=(3,)))
     for x in ([1, 1, 0, 0], [1, 1, 1, 1], [0, 0]):
-        with pytest.raises(
-            rnnc.Error, match=f"data makes the size 'places' {sum(x)}: node 'y'"
-        ):
+        with pytest.raises(rnnc.Error, match=f"data makes the size 'places' {sum(x)}: node 'y'"):
             model.run({"x": np.array(x, np.float32)})
         assert model.run({"x": np.array([1, 0, 1, 1], np.float32)})["y"].shape == (3,)
 
@@ -129,3 +128,38 @@ def test_the_commands_give_the_true_shape(tmp_path):
     run_rnnc("compile", path, "-o", "libkept.so", cwd=tmp_path)
     run_rnnc("run", "libkept.so", "--input", "x=x.npy", "-o", "out", cwd=tmp_path)
     assert np.load(tmp_path / "out" / "y.npy").tolist() == [1, 2]
+
+
+def test_the_last_calls_size_cannot_make_a_call_fail(build):
+    model = build(parse("(bool[T] x) => (int64[1, M] y) { y = NonZero(x) }"))
+    assert model.run({"x": np.ones(200_000, bool)})["y"].shape == (1, 200_000)
+    assert model.run({"x": np.arange(1_000_000) < 3})["y"].tolist() == [[0, 1, 2]]
+
+
+def test_a_range_of_floats_may_end_where_the_data_says(build):
+    model = build(
+        parse("""(float[T] x) => (float[M] y) <float zero = {0}, float half = {0.5}> {
+        end = ReduceSum<keepdims = 0>(x)  y = Range(zero, end, half) }""")
+    )
+    for x, expected in (([1, 0.25], [0, 0.5, 1]), ([-1], []), ([0.5], [0])):
+        assert model.run({"x": np.float32(x)})["y"].tolist() == expected
+
+
+def test_padding_by_an_amount_that_was_a_float(tmp_path):
+    class ToMultiple(torch.nn.Module):
+        def forward(self, x):
+            length = x.shape[1]
+            return torch.nn.functional.pad(x, (0, torch.ceil(length / 4).long() * 4 - length))
+
+    model = rnnc.compile(export(ToMultiple(), noise(1, 9), tmp_path / "m.onnx", {1: "T"}))
+    for length, padding in ((5, 3), (8, 0)):
+        x = noise(1, length)
+        (y,) = model.run({"x": x}).values()
+        np.testing.assert_array_equal(y, np.pad(x, ((0, 0), (0, padding))))
+
+
+def test_axes_named_minus_one_are_not_one_size(build):
+    graph = parse("(float[A, B] x) => (y) { y = Neg(x) }")
+    for axis in graph.graph.input[0].type.tensor_type.shape.dim:
+        axis.dim_param = "-1"
+    assert build(graph).run({"x": noise(2, 3)})["y"].shape == (2, 3)
