@@ -17,6 +17,7 @@ private:
   bool isWorthwhile(const Sweep &sweep) const;
   BitVector statesFor(const Sweep &sweep) const;
   bool scalesSum(const Sweep &sweep, Operation *op) const;
+  void takeReaders(Sweep &sweep);
   void grow(Sweep &sweep);
   bool joinLast(Sweep &sweep);
 
@@ -142,7 +143,7 @@ bool SweepFinder::scalesSum(const Sweep &sweep, Operation *op) const {
 }
 
 /// Takes in what reads a state, so that no other statement has to.
-void SweepFinder::grow(Sweep &sweep) {
+void SweepFinder::takeReaders(Sweep &sweep) {
   constexpr int64_t enoughSlices = 8;
   BitVector states = statesFor(sweep);
   for (const rnn::Recurrence &recurrence : graph.recurrences) {
@@ -172,6 +173,14 @@ void SweepFinder::grow(Sweep &sweep) {
       continue;
     sweep = *larger;
     states |= statesFor(sweep);
+  }
+}
+
+void SweepFinder::grow(Sweep &sweep) {
+  // A late reader may bring in a replayed state, which has earlier readers.
+  for (size_t size = 0; size != sweep.members.count();) {
+    size = sweep.members.count();
+    takeReaders(sweep);
   }
   taken |= sweep.members;
   graph.tie(sweep.members);

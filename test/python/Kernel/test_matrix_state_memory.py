@@ -18,6 +18,8 @@ output y = einsum("hk,hkv->hv", q[t], S[t])
 UPDATES = {
     "decay": "S[t] = reshape(sigmoid(g[t]), H, 1, 1) * S[t-1] + outer(k[t], v[t])",
     "delta": 'S[t] = S[t-1] + outer(k[t], g[t] * (v[t] - einsum("hk,hkv->hv", k[t], S[t-1])))',
+    "gated": """kept[t] = reshape(sigmoid(g[t]), H, 1, 1) * S[t-1]
+S[t] = kept[t] + outer(k[t], v[t] - einsum("hk,hkv->hv", k[t], kept[t]))""",
 }
 
 
@@ -29,7 +31,7 @@ def test_stream_needs_the_same_workspace_at_any_length(update, threads, tmp_path
     assert 0 < workspace_bytes(model, 1000, 1) < 32 * STATE_BYTES
 
 
-@pytest.mark.parametrize(("update", "threads"), [("decay", 2), ("delta", 1)])
+@pytest.mark.parametrize(("update", "threads"), [("decay", 2), ("delta", 1), ("gated", 2)])
 def test_training_keeps_few_states(update, threads, tmp_path):
     """One state in 16 is saved. The backward pass may keep as many again, and some vectors."""
     path = write_model(tmp_path, HEADER + UPDATES[update])
