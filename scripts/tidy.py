@@ -1,7 +1,6 @@
 """Runs clang-tidy on every C and C++ file, skipping those that passed with the same content.
 
 Usage: tidy.py [FILE...]. Verdicts lie in the user's cache, so that every clone shares them.
-The style of names is checked only in the files given, since that triples the time.
 """
 
 import hashlib
@@ -12,10 +11,11 @@ import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 CLANG_TIDY = "clang-tidy-22"
-OPTIONS = ["--quiet", *([] if sys.argv[1:] else ["--checks=-readability-identifier-naming"])]
+BATCH = 8
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 SOURCE_FOLDERS = ["benchmarks", "dialects", "examples", "lib", "python-bindings", "test", "tools"]
@@ -83,21 +83,42 @@ def project_files(source: Path, command: list[str]) -> set[Path]:
 
 def verdict_path(source: Path, command: list[str], version: str) -> Path:
     files = [ROOT / ".clang-tidy", *sorted(project_files(source, command))]
-    content = "\0".join([version, *OPTIONS, *command, *(path.read_text() for path in files)])
+    content = "\0".join([version, *command, *(path.read_text() for path in files)])
     return VERDICTS / hashlib.sha256(content.replace(str(ROOT), "").encode()).hexdigest()
 
 
-def check(source: Path, verdict: Path) -> bool:
+def in_batches(sources: list[Path], commands: dict[Path, list[str]]) -> list[list[Path]]:
+    """Most of a check's time goes to the precompiled headers, so neighbours share that."""
+    groups: dict[Path, list[Path]] = {}
+    for source in sources:
+        key = source.parent if "-include-pch" in commands[source] else source
+        groups.setdefault(key, []).append(source)
+    return [
+        group[first : first + BATCH]
+        for group in groups.values()
+        for first in range(0, len(group), BATCH)
+    ]
+
+
+def check(batch: list[Path], verdicts: dict[Path, Path]) -> int:
+    """Checks the files as one, and gives the number with findings."""
+    source, *others = batch
     flags = ["--", *C_FLAGS] if source.suffix == ".c" else ["-p", str(BUILD)]
+    flags += [f"--extra-arg=-include{other}" for other in others]
+    if others:
+        flags.append("--checks=-bugprone-suspicious-include")
     result = subprocess.run(
-        [CLANG_TIDY, *OPTIONS, source, *flags], capture_output=True, text=True, check=False
+        [CLANG_TIDY, "--quiet", source, *flags], capture_output=True, text=True, check=False
     )
     if result.returncode == 0:
-        verdict.touch()
-        print(f"ok {source.relative_to(ROOT)}", flush=True)
-    else:
-        print(f"FAILED {source.relative_to(ROOT)}\n{result.stdout}{result.stderr}", flush=True)
-    return result.returncode == 0
+        for passed in batch:
+            verdicts[passed].touch()
+            print(f"ok {passed.relative_to(ROOT)}", flush=True)
+        return 0
+    if others:  # Two files may just have a private name in common.
+        return check(batch[::2], verdicts) + check(batch[1::2], verdicts)
+    print(f"FAILED {source.relative_to(ROOT)}\n{result.stdout}{result.stderr}", flush=True)
+    return 1
 
 
 def main() -> int:
@@ -116,7 +137,7 @@ def main() -> int:
     verdicts = {source: verdict_path(source, commands[source], version) for source in sources}
     stale = {source: verdict for source, verdict in verdicts.items() if not verdict.exists()}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(check, stale, stale.values())).count(False)
+        failures = sum(pool.map(partial(check, verdicts=stale), in_batches(list(stale), commands)))
     print(f"{len(sources)} files: {len(sources) - len(stale)} unchanged, {failures} with findings")
     return 1 if failures else 0
 

@@ -44,7 +44,8 @@ Linearity::Linearity(const OpGraph &graph, const rnn::Recurrence &recurrence)
   SmallVector<Operation *> ops = graph.opsOf(members);
   for (Operation *op : ops) {
     obstacle = findCurvature(*this, op);
-    if (!(isLinear = obstacle.empty()))
+    isLinear = obstacle.empty();
+    if (!isLinear)
       return;
     for (Value operand : op->getOperands())
       if (Value shift = OpGraph::originOf(operand).sequence;

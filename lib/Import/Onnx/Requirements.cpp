@@ -36,7 +36,7 @@ void Net::requireAtLeast(AffineExpr extent, AffineExpr least,
 
 void Net::report(const SizeFound &found) {
   if (!foundInBranch)
-    throw found;
+    throw SizeFound{found.size, found.value, found.warning};
   foundInBranch->push_back(found);
 }
 
