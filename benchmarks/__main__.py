@@ -4,8 +4,10 @@ import argparse
 import signal
 import sys
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from benchmarks import (
+    amplifier,
     custom,
     decoding,
     endurance,
@@ -67,6 +69,10 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("operators", operators.__doc__, operator_cases.CASES)
     add("modern", modern.__doc__, modern.CASES, modern.PEERS)
     add("modern-shapes", "The same on other shapes.", modern.OTHER_CASES, modern.PEERS)
+    add("amplifier", amplifier.__doc__, amplifier.CASES)
+    suites.choices["amplifier"].add_argument(
+        "--baseline", type=Path, help="another build's rnnc, whose ONNX form is timed too"
+    )
     add("custom", custom.__doc__)
     add("ragged", ragged.__doc__)
     add("scan", scan.__doc__)
@@ -74,6 +80,7 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("modern-training", modern_training.__doc__, modern_training.CASES)
     add("precision", precision.__doc__, precision.CASES)
     add("schedules", schedules.__doc__, stacks.ALL_CASES)
+    suites.choices["schedules"].add_argument("--tune", action="store_true", help="time it too")
     add("scaling", scaling.__doc__)
     add("decoding", decoding.__doc__)
     add("endurance", endurance.__doc__)
@@ -96,6 +103,8 @@ def run_suite(arguments: argparse.Namespace) -> Report:
             operators.run(report, arguments.cases, rounds)
         case "modern" | "modern-shapes":
             modern.run(report, arguments.cases, arguments.peers, rounds)
+        case "amplifier":
+            amplifier.run(report, arguments.cases, rounds, arguments.baseline)
         case "custom":
             custom.run(report, rounds)
         case "ragged":
@@ -109,7 +118,7 @@ def run_suite(arguments: argparse.Namespace) -> Report:
         case "precision":
             precision.run(report, arguments.cases, rounds)
         case "schedules":
-            schedules.run(report, arguments.cases, rounds)
+            schedules.run(report, arguments.cases, rounds, arguments.tune)
         case "scaling":
             scaling.run(report)
         case "decoding":

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import platform
 import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,9 @@ def compile_probes(path: Path, *more: str) -> ctypes.CDLL:
     """Builds ceilings.c for this CPU, with `more` sources and flags, and loads it."""
     source = Path(__file__).with_suffix(".c")
     flags = ["-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
+    if platform.machine() == "x86_64":
+        # For Intel's CPUs, Clang would otherwise halve each 512-bit vector.
+        flags.append("-mprefer-vector-width=512")
     subprocess.run(["clang-22", *flags, source, *more, "-o", path], check=True)
     library = ctypes.CDLL(str(path))
     library.flopsPerSecond.restype = library.bytesPerSecond.restype = ctypes.c_double

@@ -1,4 +1,4 @@
-"""f16 and int8 weights against f32, and against ONNX Runtime's dynamic quantisation."""
+"""f16, bf16 and int8 weights against f32, and against ONNX Runtime's dynamic quantisation."""
 
 import logging
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def run(report: Report, cases: Sequence[str], rounds: int) -> None:
         expected = load_onnxruntime(path, 1)(inputs)
         loaders = {
             f"rnnc {precision}": partial(load_rnnc, path, precision=precision)
-            for precision in ("f32", "f16", "int8")
+            for precision in ("f32", "f16", "bf16", "int8")
         }
         loaders["onnxruntime int8"] = partial(load_onnxruntime, quantize_for_onnxruntime(path))
         contenders = [

@@ -32,9 +32,10 @@ def median_cell(results: Results, numerator: str | None, denominator: str) -> st
     return f"{quartiles(results, numerator, denominator)[1]:.2f}"
 
 
-def run(report: Report, cases: Sequence[str], rounds: int) -> None:
+def run(report: Report, cases: Sequence[str], rounds: int, tunes: bool) -> None:
     shown = [*FORCED[1:], "auto"]
-    report.header(["Case", *(f"`{name}`" for name in shown), "`auto` / best", "oneDNN / native"])
+    ratios = ["`auto` / best", *(["`--tune` / best"] * tunes), "oneDNN / native"]
+    report.header(["Case", *(f"`{name}`" for name in shown), *ratios])
     for case in cases:
         stack = ALL_CASES[case]
         path, inputs = cached_export(stack), stack.inputs()
@@ -43,6 +44,8 @@ def run(report: Report, cases: Sequence[str], rounds: int) -> None:
         variants: dict[str, dict[str, Any]] = {
             name: {"schedule": name} for name in ("sequential", *predicted)
         }
+        if tunes:
+            variants["tuned"] = {"tune": True, "sizes": {"T": stack.steps, "N": stack.batch}}
         contenders = [
             Contender(
                 f"rnnc {name}",
@@ -60,6 +63,9 @@ def run(report: Report, cases: Sequence[str], rounds: int) -> None:
             else ABSENT
             for name in shown
         ]
-        cells += [median_cell(results, results.fastest([f"rnnc {n}" for n in FORCED]), "rnnc auto")]
+        best = results.fastest([f"rnnc {name}" for name in FORCED])
+        cells += [
+            median_cell(results, best, f"rnnc {n}") for n in ("auto", "tuned") if n in variants
+        ]
         report.row([case, *cells, median_cell(results, "rnnc auto", "rnnc onednn")])
         report.note_failures(case, results)

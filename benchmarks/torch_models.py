@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from benchmarks.engines import Arrays, Runner
@@ -41,6 +41,34 @@ def export_stack(stack: "Stack", path: Path) -> None:
             dynamic_axes={"x": sequence, "y": sequence} | {name: {1: "N"} for name in states},
             dynamo=False,  # the torch.export-based exporter needs onnxscript
         )
+
+
+class Amplifier(torch.nn.Module):
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.lstm, self.head = torch.nn.LSTM(1, hidden), torch.nn.Linear(hidden, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.head(self.lstm(x)[0])
+        return y
+
+
+def export_amplifier(hidden: int, graph: Path, weights: Path) -> None:
+    """Writes the ONNX file, and the same weights as the .rnn form names them."""
+    torch.manual_seed(0)
+    module = Amplifier(hidden).eval()
+    with warnings.catch_warnings(action="ignore"):  # of the exporter's age
+        torch.onnx.export(
+            module,
+            (torch.zeros(2, 1, 1),),
+            graph,
+            input_names=["x"],
+            output_names=["y"],
+            dynamic_axes={"x": {0: "T"}, "y": {0: "T"}},
+            dynamo=False,
+        )
+    w, u, input_bias, state_bias, v, d = module.state_dict().values()
+    save_file({"W": w, "U": u, "b": input_bias + state_bias, "V": v, "d": d}, weights)
 
 
 def load_stack(stack: "Stack", threads: int) -> Runner:

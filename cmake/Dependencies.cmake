@@ -23,6 +23,9 @@ find_library(RNNC_PROTOBUF protobuf REQUIRED)
 # Compiled libraries name these two; the compiler itself links neither.
 find_library(RNNC_LIBOMP libomp.so.5 HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(RNNC_LIBDNNL NAMES libdnnl.so.3 libdnnl.so.2 REQUIRED)
+# The two versions make their primitives differently, so the header has to be the library's own.
+cmake_path(GET RNNC_LIBDNNL PARENT_PATH dnnl_folder)
+find_path(RNNC_DNNL_INCLUDE dnnl.h HINTS ${dnnl_folder}/../include REQUIRED)
 
 find_program(RNNC_CCACHE ccache)
 if(RNNC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

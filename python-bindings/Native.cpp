@@ -29,7 +29,7 @@ static ElementType elementTypes[] = {
     {RNNC_INT32, "int32", "i", 4},     {RNNC_UINT32, "uint32", "I", 4},
     {RNNC_INT64, "int64", "lq", 8},    {RNNC_UINT64, "uint64", "LQ", 8},
     {RNNC_FLOAT16, "float16", "e", 2}, {RNNC_FLOAT64, "float64", "d", 8}};
-static nb::handle allocate, allocateAligned;
+static nb::handle allocate, allocateAligned, allocateUntouched;
 
 // Arrays come and go by Python's buffer protocol, whose overhead is small
 // even beside a small model's call.
@@ -72,13 +72,35 @@ static void acquireInput(Buffer &buffer, const rnnc_tensor &tensor,
     throw LibraryError("input '" + std::string(tensor.name) + "': not dense");
 }
 
+/// Whether the lengths among a call's `inputs` leave over half of its steps
+/// out.
+static bool isMostlyPadding(const Library &library,
+                            std::span<const Buffer> inputs,
+                            const std::vector<int64_t> &sizes) {
+  for (size_t i = 0; i < library.inputs().size(); ++i) {
+    const rnnc_tensor &input = library.inputs()[i];
+    if (input.max_length_size < 0 || input.type != RNNC_INT32)
+      continue;
+    std::span lengths(static_cast<const int32_t *>(inputs[i].view.buf),
+                      inputs[i].view.len / sizeof(int32_t));
+    if (2 * std::reduce(lengths.begin(), lengths.end(), int64_t(0)) <
+        std::ssize(lengths) * sizes[input.max_length_size])
+      return true;
+  }
+  return false;
+}
+
+/// What training saves of a ragged batch fills only the start of its room.
 static nb::object newOutput(const rnnc_tensor &tensor,
-                            const std::vector<int64_t> &shape) {
+                            const std::vector<int64_t> &shape, bool isSparse) {
   int64_t count =
       std::reduce(shape.begin(), shape.end(), int64_t(1), std::multiplies());
-  constexpr int64_t leastAligned = 4096;
-  return (count < leastAligned ? allocate
-                               : allocateAligned)(shape, typeOf(tensor).dtype);
+  constexpr int64_t leastAligned = 4096, leastUntouched = 1 << 18;
+  nb::handle maker = count < leastAligned ? allocate : allocateAligned;
+  if (isSparse && count >= leastUntouched &&
+      std::string_view(tensor.name).starts_with("saved/"))
+    maker = allocateUntouched;
+  return maker(shape, typeOf(tensor).dtype);
 }
 
 /// The outputs had room for the guesses of the sizes.
@@ -136,6 +158,8 @@ static nb::dict run(Library &library, const nb::dict &given,
                          "'; pass it in `sizes`");
 
   nb::dict results;
+  bool isSparse =
+      library.hasGradients() && isMostlyPadding(library, buffers, sizes);
   for (bool isDone = false; !isDone;) {
     {
       nb::gil_scoped_release released; // It may wait for another thread's call.
@@ -144,7 +168,7 @@ static nb::dict run(Library &library, const nb::dict &given,
     tensors.resize(numInputs);
     for (const rnnc_tensor &output : library.outputs()) {
       nb::object array =
-          newOutput(output, library.shapeOf(tensors.size(), sizes));
+          newOutput(output, library.shapeOf(tensors.size(), sizes), isSparse);
       Buffer &buffer = buffers[tensors.size()];
       buffer.acquire(array, typeOf(output));
       tensors.push_back(buffer.view.buf);
@@ -173,14 +197,18 @@ NB_MODULE(_native, module) {
   for (ElementType &type : elementTypes)
     type.dtype = numpy.attr("dtype")(type.name).release();
   allocate = nb::object(numpy.attr("empty")).release();
-  allocateAligned =
-      nb::object(nb::module_::import_("rnnc._memory").attr("empty_aligned"))
-          .release();
+  nb::module_ memory = nb::module_::import_("rnnc._memory");
+  allocateAligned = nb::object(memory.attr("empty_aligned")).release();
+  allocateUntouched = nb::object(memory.attr("empty_untouched")).release();
   nb::class_<Library>(module, "Library")
       .def(nb::init<const std::string &, int>())
       .def("backward",
            [](Library &library, const nb::dict &given) {
              return run(library.backward(), given, nb::dict());
+           })
+      .def("evaluate",
+           [](Library &library, const nb::dict &given) {
+             return run(library.evaluation(), given, nb::dict());
            })
       .def("input_names",
            [](const Library &library) { return namesOf(library.inputs()); })

@@ -71,15 +71,21 @@ void BufferType::print(AsmPrinter &printer) const {
   printer << getStep().getElementType() << ">";
 }
 
-/// Integers come in pairs, and a float's scale follows them.
+/// A float's scale follows integers.
 int64_t WeightsType::getSegmentBytes(int64_t depth) const {
   return sched::channelGrain *
-         (isInteger() ? depth + depth % 2 + 4 : depth * getElementBytes());
+         ((depth + (hasPairs() ? depth % 2 : 0)) * getElementBytes() +
+          (isInteger() ? 4 : 0));
 }
 
+/// A register tile reads several panels in step. Whole pages apart, they would
+/// compete for one set of the first cache.
 int64_t WeightsType::getPanelBytes() const {
-  return llvm::sum_of(llvm::map_range(
+  constexpr int64_t page = 4096, stagger = 256;
+  int64_t bytes = llvm::sum_of(llvm::map_range(
       getDepths(), [&](int64_t depth) { return getSegmentBytes(depth); }));
+  return bytes % page == 0 && !isForOneDnn() && !isInline() ? bytes + stagger
+                                                            : bytes;
 }
 
 static bool isWidth(int64_t count) {
@@ -105,11 +111,14 @@ LogicalResult WeightsType::verify(function_ref<InFlightDiagnostic()> emitError,
       !llvm::all_of(depths, isWidth))
     return emitError() << "the sizes of weights are from 1 to "
                        << rnn::maxWidth;
-  if (!element.isF32() && (provider != Provider::Native ||
-                           !(element.isF16() || element.isSignlessInteger(8) ||
-                             element.isUnsignedInteger(8))))
+  bool isNarrow = element.isF16() || element.isBF16() ||
+                  element.isSignlessInteger(8) || element.isUnsignedInteger(8);
+  if (provider == Provider::BfloatDot && !element.isBF16())
+    return emitError() << "the weights of bfdot products are bf16";
+  if (provider != Provider::BfloatDot && !element.isF32() &&
+      !(provider == Provider::Native && isNarrow))
     return emitError()
-           << "weights are f32, or with native products f16 or int8";
+           << "weights are f32, or with native products f16, bf16 or int8";
   if (element.isInteger() && llvm::sum_of(depths) > deepestInt8)
     return emitError() << "int8 weights have a depth of at most "
                        << deepestInt8;

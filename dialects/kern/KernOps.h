@@ -25,6 +25,9 @@ using ShiftedBuffer = rnn::Shifted<ShiftOp, RestartOp>;
 /// Whether a module has reached the kernel level.
 bool hasKernels(mlir::Operation *module);
 
+/// Whether a kernel with inline products can hold `op` besides them.
+bool canStandBesideInline(mlir::Operation &op);
+
 } // namespace rnnc::kern
 
 #endif

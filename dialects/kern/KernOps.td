@@ -24,6 +24,13 @@ def Kern_Buffer : TypeDef<Kern_Dialect, "Buffer"> {
 def Kern_Weights : TypeDef<Kern_Dialect, "Weights"> {
   let mnemonic = "weights";
   let summary = "matrices packed for one contraction";
+  let description = [{
+    The provider says whose code multiplies them. `native` is a function of
+    register tiles. `inline` is straight code for one row, whose sums go from
+    their registers into the map. `bfdot` is `native` with the CPU's dot
+    product of bf16 pairs, which rounds the operands to bf16 too. `onednn` is a
+    matmul primitive of that library.
+  }];
   let parameters = (ins "int64_t":$gates, "int64_t":$width,
                         ArrayRefParameter<"int64_t">:$depths,
                         "::mlir::Type":$elementType,
@@ -44,6 +51,13 @@ def Kern_Weights : TypeDef<Kern_Dialect, "Weights"> {
     /// Whether it holds a quantised model's own integers.
     bool isWhole() const { return getElementType().isUnsignedInteger(); }
     bool isForOneDnn() const { return getProvider() == Provider::OneDnn; }
+    bool isInline() const { return getProvider() == Provider::Inline; }
+    /// Whether the weights of two successive inputs lie side by side.
+    bool hasPairs() const { return isInteger() || getElementType().isBF16(); }
+    /// Whether its operands are rounded to 16 bits first.
+    bool roundsOperands() const {
+      return isInteger() || getProvider() == Provider::BfloatDot;
+    }
   }];
   let genVerifyDecl = 1;
 }
@@ -71,7 +85,8 @@ def Kern_KernelOp : Kern_Op<"kernel",
     rounded up to whole panels of 16. It forms the products of `few_rows` channels
     before their arithmetic runs, or of `many_rows` channels if its rows do not
     fit one register tile. These three are multiples of 16, and `beams` divides
-    `rows`. A schedule may split the channels only in multiples of `grain`.
+    `rows`. A schedule may split the channels only in multiples of `grain`, and
+    with inline or oneDNN products also only in multiples of `many_rows`.
 
     With `slices` it is a nest, as `rnn.cell` describes. Its ops stay as they
     are, and take any values. Each slice counts as 16 channels.
@@ -107,16 +122,18 @@ def Kern_ContractOp : Kern_Op<"contract",
 
     `registers` gives the register tiles: entry r - 1 is the number of panels
     whose sums stay in registers while r rows pass. There are at most 32
-    entries, each a power of two up to 32.
+    entries, each from 1 to 32. With `prefetch`, the tall ones ask for their
+    weights a few cache lines ahead.
   }];
   let arguments = (ins Kern_Weights:$weights,
                        Variadic<AnyStaticShapeTensor>:$inputs,
                        OptionalAttr<Rnn_SemiringAttr>:$semiring,
-                       OptionalAttr<DenseI64ArrayAttr>:$registers);
+                       OptionalAttr<DenseI64ArrayAttr>:$registers,
+                       UnitAttr:$prefetch);
   let results = (outs Variadic<AnyStaticShapeTensor>:$sums);
   let assemblyFormat = [{
-    ($semiring^)? $weights `(` $inputs `)` (`registers` $registers^)? attr-dict
-    `:` functional-type(operands, results)
+    ($semiring^)? $weights `(` $inputs `)` (`registers` $registers^)?
+    (`prefetch` $prefetch^)? attr-dict `:` functional-type(operands, results)
   }];
 }
 
@@ -178,14 +195,14 @@ def Kern_ViewOp : Kern_SystemMember<"view"> {
   let summary = "A tensor from outside the system, as a buffer to read";
   let description = [{
     `map` takes (steps..., row, indices within a step...) and the `symbols` to
-    an element of `source`.
+    an element of `source`. `by_token` is as in `kern.collect`.
   }];
   let arguments = (ins AnyRankedTensor:$source, Variadic<Index>:$symbols,
-                       AffineMapAttr:$map);
+                       AffineMapAttr:$map, UnitAttr:$by_token);
   let results = (outs Kern_Buffer:$result);
   let assemblyFormat = [{
-    $source (`[` $symbols^ `]`)? `at` $map attr-dict `:` type($source) `->`
-    qualified(type($result))
+    $source (`[` $symbols^ `]`)? `at` $map (`by_token` $by_token^)? attr-dict
+    `:` type($source) `->` qualified(type($result))
   }];
 }
 
@@ -240,11 +257,15 @@ def Kern_CollectOp : Kern_SystemMember<"collect"> {
   let summary = "A result with all steps, as buffers to write";
   let description = [{
     The `parts` lie side by side in `tensor`, as in `rnn.collect`.
+
+    With `by_token`, only the steps that exist are stored: all of the first row,
+    then all of the second, and so on. The rest of the tensor is never touched.
   }];
-  let arguments = (ins UnitAttr:$unpadded);
+  let arguments = (ins UnitAttr:$unpadded, UnitAttr:$by_token);
   let results = (outs AnyRankedTensor:$tensor, Variadic<Kern_Buffer>:$parts);
   let assemblyFormat = [{
-    (`unpadded` $unpadded^)? attr-dict `:` type($tensor) `from` type($parts)
+    (`unpadded` $unpadded^)? (`by_token` $by_token^)? attr-dict `:`
+    type($tensor) `from` type($parts)
   }];
 }
 
@@ -324,7 +345,8 @@ def Kern_OuterSumOp : Kern_Op<"outer_sum", [Pure, AttrSizedOperandSegments]> {
   let description = [{
     A thread's unit of work is a piece of the result of at most `piece` rows and
     columns. It adds `steps` outer products at a time. `registers` is as in
-    `kern.contract`.
+    `kern.contract`. `by_token` lists the operands that are stored so, as in
+    `kern.collect`.
   }];
   let arguments = (ins Variadic<RankedTensorOf<[F32]>>:$left,
                        Variadic<RankedTensorOf<[F32]>>:$right,
@@ -332,7 +354,8 @@ def Kern_OuterSumOp : Kern_Op<"outer_sum", [Pure, AttrSizedOperandSegments]> {
                        Kern_ProviderAttr:$provider,
                        OptionalAttr<Kern_Count>:$piece,
                        OptionalAttr<Kern_Count>:$steps,
-                       OptionalAttr<DenseI64ArrayAttr>:$registers);
+                       OptionalAttr<DenseI64ArrayAttr>:$registers,
+                       OptionalAttr<DenseI64ArrayAttr>:$by_token);
   let results = (outs Rnn_Matrix:$result);
   let assemblyFormat = [{
     $provider $left `by` $right

@@ -59,6 +59,25 @@ static LogicalResult verifyOperand(KernelOp kernel, OpOperand &use,
   return success();
 }
 
+bool kern::canStandBesideInline(Operation &op) {
+  return isa<MapOp, YieldOp, arith::ConstantOp, tensor::ExtractSliceOp,
+             rnn::BroadcastOp, rnn::LookupOp>(op) ||
+         op.hasTrait<OpTrait::Elementwise>();
+}
+
+static LogicalResult verifyInline(KernelOp kernel) {
+  auto isInline = [](Operation &op) {
+    auto contract = dyn_cast<ContractOp>(op);
+    return contract && contract.getWeights().getType().isInline();
+  };
+  if (llvm::none_of(*kernel.getBody(), isInline))
+    return success();
+  for (Operation &op : *kernel.getBody())
+    if (!isInline(op) && !canStandBesideInline(op))
+      return op.emitOpError("cannot stand beside an inline product");
+  return success();
+}
+
 LogicalResult KernelOp::verifyRegions() {
   auto yield = dyn_cast<YieldOp>(getBody()->back());
   auto first = yield && !getYielded().empty()
@@ -73,6 +92,8 @@ LogicalResult KernelOp::verifyRegions() {
   if (!llvm::all_equal(heights))
     return emitOpError("needs register tiles of the same rows in all "
                        "contractions");
+  if (failed(verifyInline(*this)))
+    return failure();
   if (getGrain() &&
       llvm::alignTo(getWidth(), sched::channelGrain) % *getGrain())
     return emitOpError("needs a grain that divides its channels");
@@ -103,11 +124,10 @@ verifyRegisters(Operation *op, std::optional<ArrayRef<int64_t>> registers) {
   constexpr size_t mostRows = 32, mostPanels = 32;
   if (registers && (registers->empty() || registers->size() > mostRows ||
                     !llvm::all_of(*registers, [&](uint64_t panels) {
-                      return llvm::isPowerOf2_64(panels) &&
-                             panels <= mostPanels;
+                      return panels >= 1 && panels <= mostPanels;
                     })))
-    return op->emitOpError("needs register tiles of 1 to 32 rows, each with a "
-                           "power of two of at most 32 panels");
+    return op->emitOpError("needs register tiles of 1 to 32 rows, each with 1 "
+                           "to 32 panels");
   return success();
 }
 
@@ -124,7 +144,8 @@ LogicalResult ContractOp::verify() {
                        "gives one for each gate");
   if (getSemiring() &&
       (weights.getGates() > 1 || weights.getDepths().size() > 1 ||
-       !weights.getElementType().isF32() || weights.isForOneDnn()))
+       !weights.getElementType().isF32() ||
+       weights.getProvider() != Provider::Native))
     return emitOpError("takes one native f32 matrix with a semiring");
   return verifyRegisters(*this, getRegisters());
 }
@@ -158,5 +179,9 @@ LogicalResult OuterSumOp::verify() {
            << sched::channelGrain;
   if (failed(verifyRegisters(*this, getRegisters())))
     return failure();
+  if (getProvider() != Provider::Native && getProvider() != Provider::OneDnn)
+    return emitOpError("is native or onednn");
+  if (getByToken() && getLengths().size() != 1)
+    return emitOpError("takes operands by token only with one axis of lengths");
   return rnn::verifyOuterSum(*this, getLeft(), getRight(), getLengths());
 }

@@ -56,6 +56,21 @@ LogicalResult SystemOp::verifyRegions() {
   return success();
 }
 
+static LogicalResult verifySplit(sched::TileOp tile, KernelOp kernel) {
+  if (int64_t(tile.getChannels()) >= kernel.getWidth())
+    return success();
+  if (tile.getChannels() % kernel.getGrain().value_or(1) != 0)
+    return tile.emitOpError("splits channels finer than the grain of @")
+           << kernel.getSymName();
+  for (auto contract : kernel.getOps<ContractOp>())
+    if (WeightsType type = contract.getWeights().getType();
+        (type.isForOneDnn() || type.isInline()) &&
+        tile.getChannels() % kernel.getManyRows().value_or(1) != 0)
+      return tile.emitOpError("splits a block of channels that @")
+             << kernel.getSymName() << " takes whole";
+  return success();
+}
+
 LogicalResult SystemOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto plan =
       symbols.lookupNearestSymbolFrom<sched::PlanOp>(*this, getPlanAttr());
@@ -82,10 +97,17 @@ LogicalResult SystemOp::verifySymbolUses(SymbolTableCollection &symbols) {
   for (auto schedule : plan.getOps<sched::ScheduleOp>())
     for (auto tile : schedule.getOps<sched::TileOp>())
       if (KernelOp kernel = kernels.lookup(tile.getStatement());
-          kernel && int64_t(tile.getChannels()) < kernel.getWidth() &&
-          tile.getChannels() % kernel.getGrain().value_or(1) != 0)
-        return tile.emitOpError("splits channels finer than the grain of @")
-               << kernel.getSymName();
+          kernel && failed(verifySplit(tile, kernel)))
+        return failure();
+  return success();
+}
+
+static LogicalResult verifyTokens(Operation *op, bool isByToken) {
+  SystemOp system = systemOf(op);
+  if (isByToken && (system.getLengths().size() != 1 || system.getBeams() > 1 ||
+                    !system.getOps<StopOp>().empty()))
+    return op->emitOpError("is by token only with one axis of lengths, and "
+                           "without beams or a stop");
   return success();
 }
 
@@ -98,7 +120,7 @@ LogicalResult ViewOp::verify() {
       source.getElementType() != step.getElementType())
     return emitOpError("needs a map from (steps..., row, indices...) and its "
                        "symbols to elements of its own type");
-  return success();
+  return verifyTokens(*this, getByToken());
 }
 
 void BufferOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
@@ -150,6 +172,10 @@ static LogicalResult verifyResult(Operation *op, int64_t rank,
 }
 
 LogicalResult CollectOp::verify() {
+  if (getByToken() && !getUnpadded())
+    return emitOpError("has no padding by token, so it must be unpadded");
+  if (failed(verifyTokens(*this, getByToken())))
+    return failure();
   return verifyResult(*this, systemOf(*this).getNumAxes() + 2, getParts());
 }
 

@@ -45,9 +45,10 @@ def Sched_StatementOp : Sched_Op<"statement", [HasParent<"PlanOp">]> {
 
     If `sweeps` is 1 or -1, a tile runs its steps in ascending or descending
     order, and an instance reads before it writes. It may then hold steps that
-    depend on each other, and one slot can hold their state. With a `period`,
-    the state starts anew in each block of so many steps. That dependence is not
-    stated, and tiles and rings hold whole blocks.
+    depend on each other. One slot can hold their state if each channel reads
+    only itself, and otherwise two. With a `period`, the state starts anew in
+    each block of so many steps. That dependence is not stated, and tiles and
+    rings hold whole blocks.
   }];
   let arguments = (ins StrAttr:$name, Sched_Count:$width, StrArrayAttr:$writes,
                        StrArrayAttr:$reads,

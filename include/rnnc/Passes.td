@@ -26,9 +26,10 @@ def DifferentiatePass : Rnnc_Pass<"rnn-differentiate"> {
   let summary = "Add a module @backward with the model's gradients";
   let options = [ListOption<"frozen", "freeze", "std::string",
                             "The inputs that need no gradient">];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
-                           "::mlir::linalg::LinalgDialect",
-                           "::mlir::tensor::TensorDialect"];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def DropGradientsPass : Rnnc_Pass<"rnn-drop-gradients"> {
@@ -104,6 +105,13 @@ def FuseOpsPass : Rnnc_Pass<"rnn-fuse-ops"> {
                            "::mlir::tensor::TensorDialect"];
 }
 
+def ReadUnpaddedPass : Rnnc_Pass<"rnn-read-unpadded"> {
+  let summary = "Let sums over windows read a tensor in place of its padded copy";
+  let dependentDialects = ["::mlir::affine::AffineDialect",
+                           "::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def ExtractPlanPass : Rnnc_Pass<"rnn-extract-plan"> {
   let summary = "State each system's scheduling problem, or check the one it has";
   let options = [Rnnc_CpuOption];
@@ -164,13 +172,18 @@ def MergeGatesPass : Rnnc_KernelPass<"kern-merge-gates"> {
 def ChooseProvidersPass : Rnnc_KernelPass<"kern-choose-providers"> {
   let summary = "Say whose code runs each product";
   let options = [
-    Option<"oneDnn", "onednn", "bool", "false", "Run products through oneDNN">];
+    Option<"oneDnn", "onednn", "bool", "false", "Run products through oneDNN">,
+    Rnnc_CpuOption];
 }
 
 def EncodeWeightsPass : Rnnc_KernelPass<"kern-encode-weights"> {
   let summary = "Choose the type in which constant matrices are stored";
-  let options = [Option<"weightBytes", "weight-bytes", "int", "4",
-                        "4 for f32, 2 for f16, 1 for int8">];
+  let options = [
+    Option<"weightBytes", "weight-bytes", "int", "4",
+           "4 for f32, 2 for f16, 1 for int8">,
+    Option<"isBfloat", "bf16", "bool", "false", "Two bytes are bf16, not f16">,
+    Option<"hasBfloatDot", "bfdot", "bool", "false",
+           "The CPU has a dot product of bf16 pairs">];
 }
 
 def FuseMapsPass : Rnnc_KernelPass<"kern-fuse-maps"> {
@@ -184,7 +197,14 @@ def ShareKernelsPass : Rnnc_KernelPass<"kern-share-kernels"> {
 def BlockPass : Rnnc_KernelPass<"kern-block"> {
   let summary = "Size the kernels' calls for the caches, and their tiles for "
                 "the registers";
-  let options = [Rnnc_CpuOption];
+  let options = [
+    Rnnc_CpuOption,
+    Option<"rows", "rows", "int", "0",
+           "The most rows in a call, if not as many as suit the cache">,
+    Option<"tileRows", "tile-rows", "int", "0",
+           "The most rows in a register tile, if not the CPU's">,
+    Option<"prefetches", "prefetch", "bool", "true",
+           "Prefetch weights that the first cache cannot keep">];
 }
 
 def AssignStoragePass : Rnnc_KernelPass<"kern-assign-storage"> {
@@ -194,6 +214,11 @@ def AssignStoragePass : Rnnc_KernelPass<"kern-assign-storage"> {
 
 def PlanPrefetchesPass : Rnnc_KernelPass<"kern-plan-prefetches"> {
   let summary = "Find the buffers that come from another core's cache";
+}
+
+def StoreByTokenPass : Rnnc_KernelPass<"kern-store-by-token"> {
+  let summary = "Store without padding what only gradients read of a ragged "
+                "batch";
 }
 
 class Rnnc_CpuPass<string name> : Rnnc_Pass<name> {

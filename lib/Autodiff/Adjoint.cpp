@@ -1,12 +1,9 @@
 #include "Adjoint.h"
-
-#include "rnnc/Support/Error.h"
+#include "Slopes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-
-#include <numbers>
 
 using namespace mlir;
 using namespace rnnc;
@@ -124,96 +121,14 @@ Value CellAdjoint::adjointOf(Value value) {
 }
 
 void CellAdjoint::differentiateElementwise(Operation *op, Value g) {
-  auto number = [&](double value) {
-    return buildNumber(builder, g.getType(), value);
-  };
-  auto times = [&](Value a, Value b) -> Value {
-    return arith::MulFOp::create(builder, a, b);
-  };
-  auto over = [&](Value a, Value b) -> Value {
-    return arith::DivFOp::create(builder, a, b);
-  };
-  auto minus = [&](Value a, Value b) -> Value {
-    return arith::SubFOp::create(builder, a, b);
-  };
-  auto negated = [&](Value a) -> Value {
-    return arith::NegFOp::create(builder, a);
-  };
-  auto above = [&](Value a, Value b) -> Value {
-    return arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT, a, b);
-  };
-  auto pick = [&](Value condition, Value a, Value b) -> Value {
-    return arith::SelectOp::create(builder, condition, a, b);
-  };
-  auto x = [&](unsigned operand) { return primal(op->getOperand(operand)); };
-  auto y = [&] { return primal(op->getResult(0)); };
-
-  // Comparisons, roundings and exact integers have no slope.
-  if (isa<arith::UIToFPOp, arith::SIToFPOp, arith::TruncFOp, math::FloorOp,
-          math::RoundEvenOp>(op))
+  // A cell's other float types are exact integers.
+  if (!hasSlope(op) || isa<arith::TruncFOp>(op))
     return;
-  for (unsigned i = isa<arith::SelectOp>(op); i < op->getNumOperands(); ++i) {
-    // At a tie the second operand takes all, which makes relu's slope 0 at 0.
-    auto gate = [&](Value firstWins) {
-      return i == 0 ? pick(firstWins, g, number(0))
-                    : pick(firstWins, number(0), g);
-    };
+  for (unsigned i = isa<arith::SelectOp>(op); i < op->getNumOperands(); ++i)
     add(op->getOperand(i), [&] {
-      Value term =
-          llvm::TypeSwitch<Operation *, Value>(op)
-              .Case([&](arith::AddFOp) { return g; })
-              .Case([&](arith::SubFOp) { return i == 0 ? g : negated(g); })
-              .Case([&](arith::NegFOp) { return negated(g); })
-              .Case([&](arith::SelectOp) {
-                return i == 1 ? pick(x(0), g, number(0))
-                              : pick(x(0), number(0), g);
-              })
-              .Case([&](arith::MulFOp) { return times(g, x(1 - i)); })
-              .Case([&](arith::DivFOp) {
-                return i == 0 ? over(g, x(1))
-                              : negated(times(over(g, x(1)), over(x(0), x(1))));
-              })
-              .Case([&](arith::MaximumFOp) { return gate(above(y(), x(1))); })
-              .Case([&](arith::MinimumFOp) { return gate(above(x(1), y())); })
-              .Case([&](rnn::SigmoidOp) {
-                return times(g, times(y(), minus(number(1), y())));
-              })
-              .Case([&](math::TanhOp) {
-                return times(g, minus(number(1), times(y(), y())));
-              })
-              .Case([&](math::ExpOp) { return times(g, y()); })
-              .Case([&](math::LogOp) { return over(g, x(0)); })
-              .Case([&](math::Log1pOp) {
-                return over(g, buildSum(builder, x(0), number(1)));
-              })
-              .Case([&](math::ExpM1Op) {
-                return times(g, math::ExpOp::create(builder, x(0)));
-              })
-              .Case([&](math::SinOp) {
-                return times(g, math::CosOp::create(builder, x(0)));
-              })
-              .Case([&](math::CosOp) {
-                return negated(times(g, math::SinOp::create(builder, x(0))));
-              })
-              .Case([&](math::ErfOp) {
-                return times(
-                    times(g, number(2 * std::numbers::inv_sqrtpi)),
-                    math::ExpOp::create(builder, negated(times(x(0), x(0)))));
-              })
-              .Case([&](math::SqrtOp) {
-                return over(times(g, number(0.5)), y());
-              })
-              .Case([&](math::AbsFOp) {
-                return pick(
-                    above(x(0), number(0)), g,
-                    pick(above(number(0), x(0)), negated(g), number(0)));
-              })
-              .Default(nullptr);
-      if (!term)
-        refuse("'{0}' has no derivative in rnnc", op->getName().getStringRef());
-      return term;
+      return buildSlope(builder, op, i, g,
+                        [&](Value value) { return primal(value); });
     });
-  }
 }
 
 static Value sum(rnnc::Builder &builder, Value vector) {

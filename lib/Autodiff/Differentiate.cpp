@@ -2,6 +2,8 @@
 // that save what the backward one needs; that one goes in a module @backward.
 
 #include "Gradients.h"
+#include "LoopNests.h"
+#include "Slopes.h"
 #include "rnnc/Passes.h"
 #include "rnnc/Support/Error.h"
 #include "rnnc/Support/Signature.h"
@@ -21,7 +23,10 @@ static Activity findActivity(ArrayRef<Value> wanted) {
   SmallVector<Value> pending(wanted);
   while (!pending.empty()) {
     Value value = pending.pop_back_val();
-    if (!active.insert(value).second)
+    // Outside the cells, whole numbers stop a gradient.
+    if ((!isa<FloatType, rnn::SequenceType>(getElementTypeOrSelf(value)) &&
+         !isa<rnn::CellOp>(value.getParentBlock()->getParentOp())) ||
+        !active.insert(value).second)
       continue;
     for (OpOperand &use : value.getUses()) {
       Operation *user = use.getOwner();
@@ -33,6 +38,8 @@ static Activity findActivity(ArrayRef<Value> wanted) {
       else if (isa<rnn::YieldOp>(user))
         pending.push_back(
             user->getParentOp()->getResult(use.getOperandNumber()));
+      else if (user->hasTrait<OpTrait::IsTerminator>())
+        llvm::append_range(pending, user->getParentOp()->getResults());
       else
         llvm::append_range(pending, user->getResults());
     }
@@ -40,36 +47,17 @@ static Activity findActivity(ArrayRef<Value> wanted) {
   return active;
 }
 
-static bool isConversion(Operation &op) {
-  auto generic = dyn_cast<linalg::GenericOp>(op);
-  return generic && generic.getNumOperands() <= 3 &&
-         llvm::any_of(op.getOperands(), [](Value operand) {
-           return getElementTypeOrSelf(operand).isInteger(32);
-         });
-}
-
-/// The form that a .rnn file has: systems, with nothing but indices converted
-/// and steps reshaped around them.
 static void checkForm(func::FuncOp function, const Signature &signature) {
-  auto isPlain = [&](Operation &op) {
-    auto system = dyn_cast<rnn::SystemOp>(op);
-    if (!system)
-      return isa<arith::ConstantOp, tensor::EmptyOp, tensor::CollapseShapeOp,
-                 tensor::ExpandShapeOp>(op) ||
-             isConversion(op);
+  for (auto system : function.getOps<rnn::SystemOp>()) {
     if (system.getBeams() > 1 || system.getStopCondition())
       refuse("a stage with 'beams' or 'stop' has no gradients");
-    return !system.getPlan() &&
-           llvm::all_of(system.getOperands(), llvm::IsaPred<BlockArgument>) &&
-           llvm::all_of(system.getOps<rnn::InputOp>(), [](rnn::InputOp input) {
-             return input.getMap().isMinorIdentity();
-           });
-  };
-  if (signature.numStates() > 0 ||
-      !llvm::all_of(function.front().without_terminator(), isPlain) ||
-      llvm::any_of(function.front().back().getOperands(),
-                   llvm::IsaPred<BlockArgument>))
-    refuse("only a model in the form of a .rnn file can be differentiated");
+    if (system.getPlan())
+      refuse("a model cannot be differentiated once it has its plans");
+  }
+  if (signature.numStates() > 0 || signature.numFoundSizes > 0)
+    refuse("a model with {0} has no gradients",
+           signature.numStates() > 0 ? "carried state"
+                                     : "sizes that depend on data");
 }
 
 namespace {
@@ -121,6 +109,7 @@ private:
                  int64_t every = 1);
   void bringOutsideValues();
   Value denseGradientOf(Value tensor);
+  Value passBack(Operation *op, Value tensor, Value total);
   void addAdjointOf(rnn::SystemOp system);
   void addOutputs(const Signature::Tensor &input, Value argument);
 
@@ -131,6 +120,7 @@ private:
   rnnc::Builder builder;
   IRMapping outside;
   llvm::DenseMap<Value, SmallVector<Value>> outputGradients;
+  llvm::DenseMap<Value, Value> denseGradients;
   std::deque<Gradients> gradients;
   std::deque<SmallVector<Value>> resultGradients;
   llvm::MapVector<Operation *, SmallVector<Saved>> saved;
@@ -142,8 +132,8 @@ private:
 Differentiation::Differentiation(ModuleOp module, Signature signature,
                                  ArrayRef<Value> wanted)
     : forward(Signature::findFunction(module)), signature(signature),
-      adjoint{signature.sizes, signature.inputs}, wanted(wanted),
-      active(findActivity(wanted)),
+      adjoint{signature.sizes, signature.inputs, {}, signature.requirements},
+      wanted(wanted), active(findActivity(wanted)),
       builder(rnnc::Builder::atBlockEnd(forward.getLoc(), module.getBody())) {
   builder.setInsertionPointToEnd(
       ModuleOp::create(builder, Signature::backwardName).getBody());
@@ -162,7 +152,8 @@ Value Differentiation::addInput(const Signature::Tensor &tensor) {
 
 Value Differentiation::addSaved(rnn::SystemOp system, ArrayRef<int64_t> shape,
                                 int64_t every) {
-  Signature::Tensor tensor{"saved/" + std::to_string(numSaved++), float32};
+  Signature::Tensor tensor{
+      Signature::savedPrefix.str() + std::to_string(numSaved++), float32};
   for (Value extent : system.getOperands()
                           .take_front(system.getNumAxes() + 1)
                           .take_back(shape.size() - 1))
@@ -173,52 +164,118 @@ Value Differentiation::addSaved(rnn::SystemOp system, ArrayRef<int64_t> shape,
   return addInput(tensor);
 }
 
-/// What one system takes from another is saved, and the rest is computed again.
+/// The forward values that the gradients of the ops after them need.
+static DenseSet<Value> findNeeded(func::FuncOp forward,
+                                  const Activity &active) {
+  DenseSet<Value> needed;
+  for (Operation &op : llvm::reverse(forward.front())) {
+    if (llvm::any_of(op.getResults(), [&](Value result) {
+          return isa<rnn::SystemOp>(op) || needed.contains(result) ||
+                 (active.contains(result) && !isa<tensor::ExpandShapeOp>(op));
+        }))
+      op.walk(
+          [&](Operation *inner) { needed.insert_range(inner->getOperands()); });
+  }
+  return needed;
+}
+
+/// The systems' results are saved, and the rest is computed again.
 void Differentiation::bringOutsideValues() {
   auto end = cast<func::ReturnOp>(forward.front().back());
   for (auto [output, value] : llvm::zip(signature.outputs, end.getOperands()))
-    if (output.type == float32)
+    if (output.type->kind == ElementType::Float)
       outputGradients[value].push_back(
-          addInput({"grad/" + output.name, float32, output.shape}));
-  auto isInSystem = [&](Operation *op) { return op->getParentOp() != forward; };
+          addInput({"grad/" + output.name, output.type, output.shape}));
+  DenseSet<Value> needed = findNeeded(forward, active);
   for (Operation &op : forward.front().without_terminator()) {
     if (auto system = dyn_cast<rnn::SystemOp>(op)) {
       for (Value result : system.getResults()) {
-        if (llvm::none_of(result.getUsers(), isInSystem))
+        if (!needed.contains(result))
           continue;
         outside.map(result, addSaved(system, rnn::shapeOf(result)));
         end.getOperandsMutable().append(result);
       }
-    } else if (llvm::all_of(op.getOperands(), [&](Value value) {
-                 return outside.contains(value);
+    } else if (llvm::any_of(op.getResults(), [&](Value result) {
+                 return needed.contains(result) ||
+                        (active.contains(result) && isa<linalg::GenericOp>(op));
                })) {
       builder.clone(op, outside);
     }
   }
 }
 
+/// Adds to `total`, which may be null, what `op` passes back to `tensor`.
+Value Differentiation::passBack(Operation *op, Value tensor, Value total) {
+  auto gradientsOfResults =
+      llvm::map_to_vector(op->getResults(), [&](Value result) {
+        return active.contains(result) ? denseGradientOf(result) : nullptr;
+      });
+  if (llvm::all_of(gradientsOfResults, std::logical_not()))
+    return total;
+  Value gradient = gradientsOfResults[0];
+  if (auto nest = dyn_cast<linalg::GenericOp>(op))
+    return addNestGradient(
+        builder, nest, outside, gradient, tensor,
+        total ? total : buildZerosLike(builder, outside.lookup(tensor)));
+  auto mapped = [&](SmallVector<OpFoldResult> numbers) {
+    for (OpFoldResult &number : numbers)
+      if (auto value = dyn_cast<Value>(number))
+        number = outside.lookup(value);
+    return numbers;
+  };
+  auto add = [&](Value term) {
+    return total ? accumulate(builder, term, total) : term;
+  };
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](tensor::CollapseShapeOp flat) {
+        return add(tensor::ExpandShapeOp::create(
+            builder, tensor.getType(), gradient, flat.getReassociationIndices(),
+            tensor::getMixedSizes(builder, builder.getLoc(),
+                                  outside.lookup(tensor))));
+      })
+      .Case([&](tensor::ExpandShapeOp shaped) {
+        return add(
+            tensor::CollapseShapeOp::create(builder, tensor.getType(), gradient,
+                                            shaped.getReassociationIndices()));
+      })
+      .Case([&](tensor::CastOp) {
+        return add(tensor::CastOp::create(builder, tensor.getType(), gradient));
+      })
+      .Case([&](tensor::InsertSliceOp insert) {
+        auto offsets = mapped(insert.getMixedOffsets()),
+             sizes = mapped(insert.getMixedSizes()),
+             strides = mapped(insert.getMixedStrides());
+        if (insert.getSource() == tensor)
+          total = add(tensor::ExtractSliceOp::create(
+              builder, insert.getSourceType(), gradient, offsets, sizes,
+              strides));
+        if (insert.getDest() == tensor)
+          total = add(tensor::InsertSliceOp::create(
+              builder,
+              buildZerosLike(builder,
+                             outside.lookup(Value(insert.getSource()))),
+              gradient, offsets, sizes, strides));
+        return total;
+      })
+      .Default(
+          [&](Operation *) -> Value { refuseGradient(op, "this operator"); });
+}
+
 Value Differentiation::denseGradientOf(Value tensor) {
+  if (denseGradients.contains(tensor))
+    return denseGradients[tensor];
   Value total;
   for (Gradients &reader : gradients)
     total = reader.addTo(total, tensor);
-  SmallVector<Value> terms = outputGradients[tensor];
-  for (Operation *user : tensor.getUsers()) {
-    Value reshaped = isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user)
-                         ? denseGradientOf(user->getResult(0))
-                         : nullptr;
-    if (auto flat = dyn_cast<tensor::CollapseShapeOp>(user); flat && reshaped)
-      terms.push_back(tensor::ExpandShapeOp::create(
-          builder, tensor.getType(), reshaped, flat.getReassociationIndices(),
-          tensor::getMixedSizes(builder, builder.getLoc(),
-                                outside.lookup(tensor))));
-    else if (reshaped)
-      terms.push_back(tensor::CollapseShapeOp::create(
-          builder, reshaped,
-          cast<tensor::ExpandShapeOp>(user).getReassociationIndices()));
-  }
-  for (Value term : terms)
+  for (Value term : outputGradients[tensor])
     total = total ? accumulate(builder, term, total) : term;
-  return total;
+  SetVector<Operation *> readers;
+  for (Operation *user : tensor.getUsers())
+    readers.insert(forward.front().findAncestorOpInBlock(*user));
+  for (Operation *reader : readers)
+    if (!isa<rnn::SystemOp>(reader))
+      total = passBack(reader, tensor, total);
+  return denseGradients[tensor] = total;
 }
 
 void Differentiation::addAdjointOf(rnn::SystemOp system) {
@@ -305,6 +362,9 @@ static void differentiate(ModuleOp module, const Signature &signature,
   if (wanted.empty())
     return;
   checkForm(forward, signature);
+  Activity active = findActivity(wanted);
+  for (auto system : forward.getOps<rnn::SystemOp>())
+    copyMappedInputs(system, active);
   Differentiation(module, signature, wanted).run();
 }
 

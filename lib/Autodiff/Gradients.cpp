@@ -2,15 +2,26 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
 
 using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::autodiff;
 
 RankedTensorType autodiff::collectedType(rnn::SystemOp system, int64_t width) {
-  SmallVector<int64_t> shape(system.getNumAxes() + 1, ShapedType::kDynamic);
+  auto shape = llvm::map_to_vector(
+      system.getOperands().take_front(system.getNumAxes() + 1),
+      [](Value extent) {
+        return getConstantIntValue(extent).value_or(ShapedType::kDynamic);
+      });
   shape.push_back(width);
   return RankedTensorType::get(shape, Float32Type::get(system.getContext()));
+}
+
+/// The type of a tensor of [rows, `width`].
+static RankedTensorType finalType(rnn::SystemOp system, int64_t width) {
+  RankedTensorType whole = collectedType(system, width);
+  return whole.clone(whole.getShape().take_back(2));
 }
 
 static int64_t channelsOf(Value tensor) {
@@ -48,8 +59,7 @@ Gradients::Later Gradients::collect(ValueRange sequences, bool needsPadding) {
 
 Gradients::Later Gradients::final(rnn::End end, Value sequence,
                                   Value fallback) {
-  auto type = RankedTensorType::get(
-      {ShapedType::kDynamic, rnn::widthOf(sequence)}, inside.getF32Type());
+  RankedTensorType type = finalType(forward, rnn::widthOf(sequence));
   return store(
       rnn::FinalOp::create(inside, type, end, sequence, fallback, nullptr));
 }
@@ -58,16 +68,26 @@ Gradients::Later Gradients::final(rnn::End end, Value sequence,
 Value Gradients::zerosLike(Value tensor, unsigned dropped) {
   auto type = cast<RankedTensorType>(tensor.getType());
   type = type.clone(type.getShape().drop_front(dropped));
-  return buildZeros(builder, type,
-                    extents().take_back(type.getNumDynamicDims()));
+  SmallVector<Value> open;
+  for (auto [size, extent] :
+       llvm::zip(type.getShape(), extents().take_back(type.getRank() - 1)))
+    if (ShapedType::isDynamic(size))
+      open.push_back(extent);
+  return buildZeros(builder, type, open);
 }
 
 Value autodiff::buildZeros(rnnc::Builder &builder, RankedTensorType type,
                            ValueRange extents) {
   Value empty = tensor::EmptyOp::create(builder, type, extents);
   return linalg::FillOp::create(
-             builder, buildNumber(builder, builder.getF32Type(), 0), empty)
+             builder, buildNumber(builder, type.getElementType(), 0), empty)
       .getResult(0);
+}
+
+Value autodiff::buildZerosLike(rnnc::Builder &builder, Value tensor) {
+  return buildZeros(
+      builder, cast<RankedTensorType>(tensor.getType()),
+      tensor::createDynamicDimValues(builder, builder.getLoc(), tensor));
 }
 
 Value autodiff::accumulate(rnnc::Builder &builder, Value source, Value sums) {
@@ -240,11 +260,9 @@ Value Gradients::applyPerRow(ArrayRef<std::pair<Later, rnn::MatvecOp>> terms) {
                 : vector);
   }
   Value sequence = draft.finish("d_start", sum)[0];
-  Value result = rnn::FinalOp::create(
-      own,
-      RankedTensorType::get({ShapedType::kDynamic, rnn::widthOf(sum)},
-                            own.getF32Type()),
-      rnn::End::Last, sequence, nullptr, nullptr);
+  Value result =
+      rnn::FinalOp::create(own, finalType(forward, rnn::widthOf(sum)),
+                           rnn::End::Last, sequence, nullptr, nullptr);
   return buildSystem(builder,
                      arith::ConstantIndexOp::create(builder, 1).getResult(),
                      system.getRows(), {}, std::move(block), result)

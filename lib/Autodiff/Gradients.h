@@ -58,6 +58,7 @@ private:
 
 mlir::Value buildZeros(Builder &builder, mlir::RankedTensorType type,
                        mlir::ValueRange extents);
+mlir::Value buildZerosLike(Builder &builder, mlir::Value tensor);
 /// Adds `source` to `sums`, along the leading axes that `sums` lacks.
 mlir::Value accumulate(Builder &builder, mlir::Value source, mlir::Value sums);
 /// The type of a tensor of [steps..., rows, `width`].

@@ -106,17 +106,23 @@ void ApiBuilder::defineProgram(const Processor &processor) {
   for (const Signature::Tensor &input : signature.inputs)
     if (input.carriedFrom)
       isInPlace.push_back(builder.getInt8(input.isInPlace));
+  GlobalVariable *products = module.getNamedGlobal("rnnc_onednn_products");
+  Constant *null = Constant::getNullValue(builder.getPtrTy());
   Constant *contents = ConstantStruct::getAnon(
       {describeModel(), weights,
        builder.getInt64(
            module.getDataLayout().getTypeAllocSize(weights->getValueType())),
        table(builder.getInt8Ty(), isInPlace),
        builder.getInt32(signature.numStates()),
-       builder.getInt32(calls("rnnc_onednn_product") ||
-                        calls("rnnc_onednn_outer_sum")),
+       builder.getInt32(products || calls("rnnc_onednn_outer_sum")),
+       products ? products : null,
+       builder.getInt64(products ? module.getDataLayout().getTypeAllocSize(
+                                       products->getValueType()) /
+                                       sizeof(OneDnnProduct)
+                                 : 0),
        calls("__kmpc_fork_call") ? string("libomp.so.5")
        : calls("GOMP_parallel")  ? string("libgomp.so.1")
-                                 : Constant::getNullValue(builder.getPtrTy()),
+                                 : null,
        string("this CPU lacks instructions of '" + processor.cpu +
               "', which the library was compiled for; compile it again with "
               "--cpu"),
@@ -125,6 +131,8 @@ void ApiBuilder::defineProgram(const Processor &processor) {
            ArrayRef<uint32_t>(processor.requiredFeatures()))});
   GlobalVariable *program = module.getNamedGlobal("rnnc_program");
   program->replaceInitializer(contents);
+  // The parts of the runtime that this model does not use then fold away.
+  program->setConstant(true);
 }
 
 Function *ApiBuilder::startFunction(const Twine &name, Type *result,

@@ -47,6 +47,7 @@ static constexpr FeatureBit x86Features[] = {
     {"avx512vpopcntdq", Leaf7Ecx, 1U << 14},
     {"avx512fp16", Leaf7Edx, 1U << 23},
     {"avxvnni", Leaf7Sub1Eax, 1U << 4},
+    {"avx512bf16", Leaf7Sub1Eax, 1U << 5},
     {"avxifma", Leaf7Sub1Eax, 1U << 23},
     {"lzcnt", ExtendedEcx, 1U << 5},
     {"sse4a", ExtendedEcx, 1U << 6},
@@ -56,11 +57,11 @@ static constexpr FeatureBit x86Features[] = {
     {"avx", Xcr0, 0x06},
     {"avx512f", Xcr0, 0xE6}};
 static constexpr FeatureBit armFeatures[] = {
-    {"lse", Hwcap, 1U << 8},   {"fullfp16", Hwcap, 3U << 9},
-    {"rdm", Hwcap, 1U << 12},  {"rcpc", Hwcap, 1U << 15},
-    {"sha3", Hwcap, 1U << 17}, {"dotprod", Hwcap, 1U << 20},
-    {"sve", Hwcap, 1U << 22},  {"sve2", Hwcap2, 1U << 1},
-    {"i8mm", Hwcap2, 1U << 13}};
+    {"lse", Hwcap, 1U << 8},    {"fullfp16", Hwcap, 3U << 9},
+    {"rdm", Hwcap, 1U << 12},   {"rcpc", Hwcap, 1U << 15},
+    {"sha3", Hwcap, 1U << 17},  {"dotprod", Hwcap, 1U << 20},
+    {"sve", Hwcap, 1U << 22},   {"sve2", Hwcap2, 1U << 1},
+    {"i8mm", Hwcap2, 1U << 13}, {"bf16", Hwcap2, 1U << 14}};
 // The runtime does not check for these, so generated code does without.
 static constexpr StringLiteral x86Unchecked =
     "-egpr,-push2pop2,-ppx,-ndd,-ccmp,-nf,-cf,-zu,-avx10.2";
@@ -139,6 +140,10 @@ bool Processor::has(StringRef feature) const {
   return any_of(
       subtarget->getEnabledProcessorFeatures(),
       [&](const SubtargetFeatureKV &known) { return known.Key == feature; });
+}
+
+bool Processor::hasBfloatDot() const {
+  return has(isX86() ? "avx512bf16" : "bf16");
 }
 
 const target::Description &Processor::description() const {

@@ -99,7 +99,7 @@ static bool checkGradients(Library &library, mlir::ModuleOp module,
   for (auto [input, array] : zip(signature.inputs, forward.inputs))
     given.arrays[input.name] = array;
   for (auto [output, array] : zip(signature.outputs, forward.outputs))
-    if (StringRef(output.name).starts_with("saved/"))
+    if (StringRef(output.name).starts_with(Signature::savedPrefix))
       given.arrays[output.name] = array;
   for (auto [name, size] : zip(signature.sizes, forward.sizes))
     given.sizes[name] = size;
@@ -127,7 +127,7 @@ static bool checkGradients(Library &library, mlir::ModuleOp module,
     for (auto [output, after, before] :
          zip(signature.outputs, outputsAt(step), outputsAt(-step))) {
       if (output.type != float32 ||
-          StringRef(output.name).starts_with("saved/"))
+          StringRef(output.name).starts_with(Signature::savedPrefix))
         continue;
       for (int64_t i = 0; i < after.size(); ++i)
         after.setFloat(i, after.getFloat(i) - before.getFloat(i));
@@ -172,7 +172,7 @@ void driver::checkModel(const Request &request) {
   for (auto [tensor, actual, wanted] :
        zip(library.outputs(), call.outputs, expected))
     if (!session.hasGradients() ||
-        !StringRef(tensor.name).starts_with("saved/"))
+        !StringRef(tensor.name).starts_with(Signature::savedPrefix))
       matches &= compare(tensor.name, actual, wanted,
                          options.pipeline.weightBytes == 4 ? promisedTolerance
                                                            : INFINITY);

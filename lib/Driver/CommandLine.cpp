@@ -33,7 +33,7 @@ struct Flags {
   cl::SubCommandGroup building{&compile, &check};
   cl::SubCommandGroup writing{&compile, &run, &check, &explain};
   cl::SubCommandGroup calling{&run, &check, &bench};
-  cl::SubCommandGroup sizing{&run, &check, &bench, &explain};
+  cl::SubCommandGroup sizing{&compile, &run, &check, &bench, &explain};
   cl::cat listed{category};
 
   cl::opt<bool> listsOperators{
@@ -57,9 +57,9 @@ struct Flags {
       cl::sub(onModels), listed};
   cl::opt<std::string> precision{
       "precision", cl::init("f32"),
-      cl::desc("How weights are stored: f32, f16 or int8"), cl::sub(onModels),
-      listed};
-  cl::opt<std::string> weights{"weights", cl::desc("A .rnn model's parameters"),
+      cl::desc("How weights are stored: f32, f16, bf16 or int8"),
+      cl::sub(onModels), listed};
+  cl::opt<std::string> weights{"weights", cl::desc("A model's parameters"),
                                cl::value_desc("FILE.safetensors"),
                                cl::sub(onModels), listed};
   cl::opt<uint64_t> seed{"seed",
@@ -80,8 +80,14 @@ struct Flags {
       cl::sub(onModels), listed};
   cl::opt<bool> train{
       "train",
-      cl::desc("Add a .rnn model's gradients; its parameters become inputs"),
+      cl::desc("Add a model's gradients; its parameters become inputs"),
       cl::sub(building), listed};
+  // For rnnc.torch, whose one compile also serves calls without gradients.
+  cl::opt<bool> withEvaluation{"with-evaluation", cl::ReallyHidden,
+                               cl::sub(compile), listed};
+  cl::opt<bool> tune{
+      "tune", cl::desc("Choose schedules and blockings by timing them here"),
+      cl::sub(compile), listed};
   cl::list<std::string> frozen{
       "freeze", cl::desc("An input or a parameter that needs no gradient"),
       cl::value_desc("name"), cl::sub(building), listed};
@@ -109,7 +115,7 @@ struct Flags {
           clEnumValN(Form::Llvm, "llvm", "Optimised LLVM IR"),
           clEnumValN(Form::Asm, "asm", "Assembly"),
           clEnumValN(Form::Weights, "weights",
-                     "A .rnn model's parameters, as safetensors"),
+                     "The parameters, as safetensors"),
           clEnumValN(Form::Obj, "obj", "An object file and its header"),
           clEnumValN(Form::Lib, "lib", "A shared library and its header")),
       cl::sub(compile),
@@ -193,14 +199,17 @@ Request Flags::toRequest() const {
                      "weights draws some");
   if (!train && !frozen.empty())
     throw UsageError("--freeze needs --train");
+  if (compile && !tune && !sizes.empty())
+    throw UsageError("--size gives --tune its sizes; --shape fixes an axis");
 
   Request request{path, output, form};
   request.threads = static_cast<int>(threads);
   request.profile = profile;
+  request.tunes = tune && form != Form::Rnn && form != Form::Weights;
   request.isExplaining = bool(explain);
   for (const cl::Option &flag :
        std::initializer_list<std::reference_wrapper<const cl::Option>>{
-           threads, weights, seed, shapes, stream, frozen, triple, cpu})
+           threads, weights, seed, shapes, stream, frozen, triple, cpu, tune})
     if (flag.getNumOccurrences() > 0)
       request.changedFlags.insert(flag.ArgStr);
   for (const auto *flag : {&schedule, &gemm, &precision, &openMp})
@@ -216,9 +225,10 @@ Request Flags::toRequest() const {
   options.pipeline.oneDnn =
       oneOf(gemm, {"auto", "native", "onednn"}) == "onednn";
   options.pipeline.weightBytes =
-      oneOf(precision, {"f32", "f16", "int8"}) == "f32" ? 4
-      : precision == "f16"                              ? 2
-                                                        : 1;
+      oneOf(precision, {"f32", "f16", "bf16", "int8"}) == "f32" ? 4
+      : precision == "int8"                                     ? 1
+                                                                : 2;
+  options.pipeline.isBfloat = precision == "bf16";
   options.pipeline.frozen.assign(frozen.begin(), frozen.end());
   options.train = options.weights.areInputs = train;
   options.pipeline.usesGnuOpenMp = oneOf(openMp, {"llvm", "gnu"}) == "gnu";
@@ -227,6 +237,7 @@ Request Flags::toRequest() const {
     options.weights.seed = seed;
   options.maySeed = !compile;
   options.stream = stream;
+  options.withEvaluation = withEvaluation && form == Form::Lib;
   options.triple = triple;
   options.cpu = cpu;
   options.inputs.constants = splitPairs(constants);

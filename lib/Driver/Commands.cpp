@@ -1,5 +1,6 @@
 #include "Commands.h"
 #include "IdleFlags.h"
+#include "Tune.h"
 
 #include "rnnc/Formats/Arrays.h"
 #include "rnnc/Polyhedral/Explain.h"
@@ -25,7 +26,7 @@ static void writeWithoutLoss(const Request &request,
 }
 
 void driver::compileModel(const Request &request) {
-  CompileOptions options = request.compile;
+  CompileOptions options = request.tunes ? tune(request) : request.compile;
   NamedArrays parameters;
   if (request.form == Form::Weights)
     options.weights = {options.weights.file, options.weights.seed, true,

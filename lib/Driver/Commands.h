@@ -19,7 +19,7 @@ struct Request {
   CallOptions call;
   /// 0 for as many as a library was compiled for.
   int threads = 0;
-  bool profile = false, isExplaining = false;
+  bool profile = false, tunes = false, isExplaining = false;
   /// The names of the flags that were given, and not as their defaults.
   llvm::StringSet<> changedFlags;
 };

@@ -62,7 +62,8 @@ static void warnOfForm(Warnings &warnings, const Request &request) {
   Form form = request.form;
   StringRef cause = "what --emit writes does not depend on it";
   warnings.add(form == Form::Rnn || form == Form::Weights,
-               {"threads", "schedule", "precision", "target", "cpu"}, cause);
+               {"threads", "schedule", "precision", "target", "cpu", "tune"},
+               cause);
   warnings.add(form <= Form::Sched || form == Form::Weights, {"gemm"}, cause);
   warnings.add(form <= Form::Loops || form == Form::Weights, {"openmp"}, cause);
   warnings.add(form == Form::Weights, {"stream"}, cause);

@@ -55,11 +55,14 @@ static void addKernelPasses(OpPassManager &passes,
                             const PipelineOptions &options) {
   passes.addPass(createFormKernelsPass());
   passes.addPass(createMergeGatesPass());
-  passes.addPass(createChooseProvidersPass({options.oneDnn}));
-  passes.addPass(createEncodeWeightsPass({options.weightBytes}));
+  passes.addPass(createChooseProvidersPass({options.oneDnn, options.cpu}));
+  passes.addPass(createEncodeWeightsPass(
+      {options.weightBytes, options.isBfloat, options.hasBfloatDot}));
   passes.addPass(createFuseMapsPass());
   passes.addPass(createShareKernelsPass());
-  passes.addPass(createBlockPass({options.cpu}));
+  BlockPassOptions blocking = options.blocking;
+  blocking.cpu = options.cpu;
+  passes.addPass(createBlockPass(blocking));
   passes.addPass(createAssignStoragePass({options.cpu}));
   passes.addPass(createPlanPrefetchesPass());
 }
@@ -67,6 +70,7 @@ static void addKernelPasses(OpPassManager &passes,
 void rnnc::addKernelStage(OpPassManager &passes,
                           const PipelineOptions &options) {
   passes.addPass(createFuseOpsPass());
+  passes.addPass(createReadUnpaddedPass());
   addKernelPasses(passes, options);
 }
 

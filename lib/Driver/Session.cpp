@@ -22,6 +22,8 @@ static bool isOnnx(StringRef path) {
 
 /// Like LLVM's own, but its column and caret count characters, not bytes.
 void Session::report(const Diagnostic &diagnostic) const {
+  if (isQuiet && diagnostic.getSeverity() != DiagnosticSeverity::Error)
+    return;
   StringRef severity =
       diagnostic.getSeverity() == DiagnosticSeverity::Error     ? "error"
       : diagnostic.getSeverity() == DiagnosticSeverity::Warning ? "warning"
@@ -62,18 +64,23 @@ OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
     refuse("--shape, --const and --state are for ONNX models, not '{0}'", path);
   WeightSource weights = options.weights;
   bool hasWeights = weights.seed || !weights.file.empty();
-  if (extension != ".rnn" && hasWeights)
-    refuse(
-        "--weights and --seed are for .rnn models; '{0}' has its own weights",
-        path);
-  if (extension != ".rnn" && weights.areInputs)
-    refuse("--train and --emit weights are for .rnn models, not '{0}'", path);
-  if (!hasWeights && options.maySeed)
+  if (extension == ".mlir" && hasWeights)
+    refuse("--weights and --seed are not for .mlir files; '{0}' has its own "
+           "weights",
+           path);
+  if (extension == ".onnx" && weights.seed)
+    refuse("--seed is for .rnn models; '{0}' has its own weights", path);
+  if (extension == ".mlir" && weights.areInputs)
+    refuse("--train and --emit weights are for .rnn and ONNX models, not '{0}'",
+           path);
+  if (weights.areInputs && !inputs.states.empty())
+    refuse("--state goes with neither --train nor --emit weights");
+  if (!hasWeights && options.maySeed && extension == ".rnn")
     weights.seed = 0;
   weights.count = &numParameters;
 
   if (extension == ".onnx")
-    return importOnnx(&context, *file, inputs);
+    return importOnnx(&context, *file, inputs, weights);
   if (extension == ".rnn")
     return importLanguage(&context, *file, weights);
   return parseSourceString<ModuleOp>(textOf(*file), &context, path);
@@ -81,10 +88,12 @@ OwningOpRef<ModuleOp> Session::import(const CompileOptions &options) {
 
 Session::Session(const std::string &path, const CompileOptions &options)
     : pipeline(options.pipeline), processor(options.triple, options.cpu),
-      keepsWeights(options.keepsWeights),
+      pins(options.pins), keepsWeights(options.keepsWeights),
+      isQuiet(options.isQuiet),
       file(orRefuse(isOnnx(path) ? mapFile(path) : readFile(path))),
       context(allDialects(), MLIRContext::Threading::DISABLED) {
   pipeline.cpu = processor.description().name();
+  pipeline.hasBfloatDot = processor.hasBfloatDot();
   context.printOpOnDiagnostic(false);
   context
       .loadDialect<bufferization::BufferizationDialect, rnn::RnnDialect,
@@ -102,16 +111,21 @@ Session::Session(const std::string &path, const CompileOptions &options)
     run([](OpPassManager &passes, const PipelineOptions &) {
       passes.addPass(createStreamPass());
     });
+  OwningOpRef<ModuleOp> plain =
+      options.withEvaluation ? module().clone() : nullptr;
   if (options.train)
     run(addTrainingStage);
   if (auto backward =
           module().lookupSymbol<ModuleOp>(Signature::backwardName)) {
     backward->remove();
     parts.push_back({backward});
+    if (plain)
+      parts.push_back({std::move(plain)});
   }
   isTraining = options.train || hasGradients();
   static constexpr StringLiteral descriptors[] = {"rnnc_descriptor",
-                                                  "rnnc_backward_descriptor"};
+                                                  "rnnc_backward_descriptor",
+                                                  "rnnc_evaluation_descriptor"};
   for (auto [part, descriptor] : llvm::zip(parts, descriptors)) {
     FailureOr<Signature> signature = Signature::read(*part.module);
     if (failed(signature))
@@ -144,9 +158,39 @@ std::string Session::print() {
   return text;
 }
 
+std::vector<std::pair<size_t, std::vector<Candidate>>>
+Session::listCandidates(ArrayRef<int64_t> sizes) {
+  run(addPlanStage);
+  std::vector<std::pair<size_t, std::vector<Candidate>>> all;
+  for (auto [index, part] : llvm::enumerate(parts)) {
+    auto lists =
+        rnnc::listCandidates(*part.module, pipeline.forScheduling(), sizes);
+    if (failed(lists))
+      throw Reported();
+    for (std::vector<Candidate> &list : *lists)
+      all.emplace_back(index, std::move(list));
+  }
+  return all;
+}
+
+/// The one pass that has to see the model and its gradients together.
+void Session::storeByToken() {
+  PassManager passes(&context);
+  passes.addPass(createStoreByTokenPass());
+  module().push_back(*parts[1].module);
+  LogicalResult result = passes.run(module());
+  parts[1].module.get()->remove();
+  if (failed(result))
+    throw Reported();
+}
+
 void Session::checkWeightTypes() const {
-  bool hasHalves = pipeline.weightBytes == 2;
+  bool hasHalves = pipeline.weightBytes == 2 && !pipeline.isBfloat;
   module().walk([&](kern::PackOp pack) {
+    if (pack.getType().getProvider() == kern::Provider::BfloatDot &&
+        !pipeline.hasBfloatDot)
+      refuse("bfdot products need instructions that '{0}' lacks",
+             processor.cpu);
     hasHalves |= pack.getType().getElementType().isF16();
   });
   if (hasHalves && !processor.widensHalves())
@@ -204,12 +248,16 @@ std::string Session::lowerTo(Form form, StringRef fileName) {
   if (form == Form::Rnn)
     return print();
   run(addPlanStage);
+  for (const auto &[part, pin] : pins)
+    pin.applyTo(*parts[part].module);
   if (form == Form::Sched)
     run(addAnalyses);
   run(addScheduleStage);
   if (form == Form::Sched)
     return print();
   run(addKernelStage);
+  if (hasGradients())
+    storeByToken();
   checkWeightTypes();
   if (form == Form::Kernels)
     return print();
@@ -247,11 +295,11 @@ std::string Session::compileLlvm(Form form, StringRef fileName) {
     llvm::LLVMContext llvmContext;
     auto code =
         buildLlvmModule(module(), llvmContext, parts[0].interface, processor);
-    if (hasGradients() &&
-        llvm::Linker::linkModules(
-            *code, buildLlvmModule(*parts[1].module, llvmContext,
-                                   parts[1].interface, processor)))
-      refuse("internal error: the gradients do not link");
+    for (Part &part : llvm::drop_begin(parts))
+      if (llvm::Linker::linkModules(*code,
+                                    buildLlvmModule(*part.module, llvmContext,
+                                                    part.interface, processor)))
+        refuse("internal error: the gradients do not link");
     releaseAllBut({});
     if (form == Form::Lib)
       objects = compileInParts(*code, processor, folder);
@@ -283,10 +331,10 @@ std::vector<OutputFile> Session::emit(Form form, const std::string &output) {
     name = toIdentifier("model_" + name);
   isForTerminal = output == "-" && llvm::sys::Process::StandardOutIsDisplayed();
   std::string declarations;
-  for (Part &part : parts) {
-    part.interface.name = name + (!isTraining             ? ""
-                                  : &part == parts.data() ? "_forward"
-                                                          : "_backward");
+  static constexpr StringLiteral endings[] = {"_forward", "_backward",
+                                              "_evaluation"};
+  for (auto [part, ending] : llvm::zip(parts, endings)) {
+    part.interface.name = name + (isTraining ? ending.str() : "");
     declarations += generateHeader(part.interface);
   }
 

@@ -4,6 +4,7 @@
 #include "rnnc/Backend/Backend.h"
 #include "rnnc/Driver/Pipeline.h"
 #include "rnnc/Import/Import.h"
+#include "rnnc/Polyhedral/Candidates.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 
@@ -21,6 +22,13 @@ struct CompileOptions {
   /// Whether the imported weights are still needed after the compile.
   bool keepsWeights = false;
   std::string triple, cpu;
+  /// With `train`, whether the library also has the model without saved
+  /// outputs.
+  bool withEvaluation = false;
+  /// From --tune, each for the model (0) or its gradients (1). The last counts.
+  std::vector<std::pair<size_t, Pin>> pins;
+  /// Whether only errors are shown.
+  bool isQuiet = false;
 };
 
 /// Thrown when the cause is already on standard error.
@@ -36,6 +44,10 @@ public:
   /// Runs all that `form` needs. `output` is where the first file should go.
   std::vector<OutputFile> emit(Form form, const std::string &output);
 
+  /// Runs the plan stage. With each system's candidates comes its part.
+  std::vector<std::pair<size_t, std::vector<Candidate>>>
+  listCandidates(llvm::ArrayRef<int64_t> sizes);
+
   /// Of the model itself, without its gradients.
   mlir::ModuleOp module() const { return *parts[0].module; }
   const Signature &signature() const { return parts[0].interface.signature; }
@@ -44,7 +56,7 @@ public:
   const PipelineOptions &pipelineOptions() const { return pipeline; }
 
 private:
-  /// The model, or its gradients.
+  /// The model, its gradients, or the model for evaluation alone.
   struct Part {
     mlir::OwningOpRef<mlir::ModuleOp> module;
     backend::Interface interface;
@@ -55,6 +67,7 @@ private:
 
   void report(const mlir::Diagnostic &diagnostic) const;
   mlir::OwningOpRef<mlir::ModuleOp> import(const CompileOptions &options);
+  void storeByToken();
   void checkWeightTypes() const;
   Resources findResources() const;
   void releaseAllBut(const Resources &kept);
@@ -64,7 +77,8 @@ private:
 
   PipelineOptions pipeline;
   backend::Processor processor;
-  bool keepsWeights, isForTerminal = false;
+  std::vector<std::pair<size_t, Pin>> pins;
+  bool keepsWeights, isQuiet, isForTerminal = false;
   std::unique_ptr<llvm::MemoryBuffer> file;
   mlir::MLIRContext context;
   std::vector<Part> parts;

@@ -9,22 +9,38 @@ namespace rnnc {
 #include "rnnc/Passes.h.inc"
 } // namespace rnnc
 
-static LogicalResult narrow(const AppliedKernel &kernel,
-                            kern::ContractOp product, Type element) {
-  kern::WeightsType type = product.getWeights().getType();
-  if (type.isWhole() ||
-      (element.isInteger() && type.getDepth() > kern::deepestInt8))
+static LogicalResult narrow(const AppliedKernel &kernel, Type element,
+                            kern::Provider provider) {
+  auto products = productsOf(kernel.op);
+  auto canNarrow = [&](kern::ContractOp product) {
+    kern::WeightsType type = product.getWeights().getType();
+    return !type.isWhole() &&
+           !(element.isInteger() && type.getDepth() > kern::deepestInt8) &&
+           llvm::all_of(
+               kernel.operandsFor(product.getWeights()), [](Value weights) {
+                 return weights.getDefiningOp<kern::PackOp>().isConstant();
+               });
+  };
+  if (llvm::none_of(products, canNarrow))
     return success();
-  type = kern::WeightsType::getChecked(
-      [&] { return emitError(kernel.op->getParentOp()->getLoc()); },
-      type.getContext(), type.getGates(), type.getWidth(), type.getDepths(),
-      element, type.getProvider());
-  if (type &&
-      llvm::all_of(kernel.operandsFor(product.getWeights()), [](Value weights) {
-        return weights.getDefiningOp<kern::PackOp>().isConstant();
-      }))
+  for (kern::ContractOp product : products) {
+    kern::WeightsType type = product.getWeights().getType();
+    bool narrows = canNarrow(product);
+    // Inline products are f32, and a kernel has only such or none.
+    if (!narrows && !type.isInline())
+      continue;
+    type = kern::WeightsType::getChecked(
+        [&] { return emitError(kernel.op->getParentOp()->getLoc()); },
+        type.getContext(), type.getGates(), type.getWidth(), type.getDepths(),
+        narrows ? element : type.getElementType(),
+        type.isForOneDnn() ? kern::Provider::OneDnn
+        : narrows          ? provider
+                           : kern::Provider::Native);
+    if (!type)
+      return failure();
     kernel.retype(product, type);
-  return success(bool(type));
+  }
+  return success();
 }
 
 namespace {
@@ -39,12 +55,15 @@ struct EncodeWeights : rnnc::impl::EncodeWeightsPassBase<EncodeWeights> {
       return signalPassFailure();
     }
     mlir::Builder builder(&getContext());
-    Type element =
-        weightBytes == 2 ? Type(builder.getF16Type()) : builder.getI8Type();
+    Type element = weightBytes == 1 ? Type(builder.getI8Type())
+                   : isBfloat       ? builder.getBF16Type()
+                                    : builder.getF16Type();
+    kern::Provider provider = element.isBF16() && hasBfloatDot
+                                  ? kern::Provider::BfloatDot
+                                  : kern::Provider::Native;
     for (const AppliedKernel &kernel : findKernels(getOperation()))
-      for (kern::ContractOp product : productsOf(kernel.op))
-        if (failed(narrow(kernel, product, element)))
-          return signalPassFailure();
+      if (failed(narrow(kernel, element, provider)))
+        return signalPassFailure();
   }
 };
 } // namespace

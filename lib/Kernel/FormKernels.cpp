@@ -46,7 +46,8 @@ void SystemConversion::addViews() {
     sources.map(input.getResult(),
                 kern::ViewOp::create(rewriter, input.getLoc(),
                                      bufferTypeOf(input), input.getSource(),
-                                     input.getSymbols(), input.getMap())
+                                     input.getSymbols(), input.getMap(),
+                                     /*by_token=*/false)
                     .getResult());
   for (auto restart : system.getOps<rnn::RestartOp>())
     sources.map(
@@ -70,7 +71,7 @@ Value SystemConversion::addResult(Operation *store) {
   SmallVector<Type> parts(llvm::map_range(collect.getSources(), bufferTypeOf));
   auto result =
       kern::CollectOp::create(rewriter, collect.getLoc(), collect.getType(),
-                              parts, collect.getUnpadded());
+                              parts, collect.getUnpadded(), /*by_token=*/false);
   for (auto [source, part] : llvm::zip(collect.getSources(), result.getParts()))
     destinations[source].push_back(part);
   return result.getTensor();
@@ -169,7 +170,7 @@ struct FormKernels : rnnc::impl::FormKernelsPassBase<FormKernels> {
         rewriter.setInsertionPoint(sum);
         rewriter.replaceOpWithNewOp<kern::OuterSumOp>(
             sum, sum.getType(), sum.getLeft(), sum.getRight(), sum.getLengths(),
-            kern::Provider::Native, nullptr, nullptr, nullptr);
+            kern::Provider::Native, nullptr, nullptr, nullptr, nullptr);
       }
     });
     for (rnn::SystemOp system : systems) {

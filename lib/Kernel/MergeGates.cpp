@@ -122,7 +122,7 @@ kern::ContractOp Contractions::build(Type sum, ArrayRef<Value> vectors) {
   });
   return kern::ContractOp::create(builder, SmallVector<Type>(gates, sum),
                                   body->addArgument(type, builder.getLoc()),
-                                  inputs, nullptr, nullptr);
+                                  inputs, nullptr, nullptr, /*prefetch=*/false);
 }
 
 static void mergeGates(Contractions &contractions, kern::KernelOp kernel) {

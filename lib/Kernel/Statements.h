@@ -4,6 +4,7 @@
 #define RNNC_KERNEL_STATEMENTS_H
 
 #include "rnnc/Passes.h"
+#include "rnnc/Target/Description.h"
 
 namespace rnnc::kernel {
 
@@ -22,6 +23,11 @@ std::vector<AppliedKernel> findKernels(mlir::ModuleOp module);
 
 /// The contractions of ordinary sums, without a semiring.
 llvm::SmallVector<kern::ContractOp> productsOf(kern::KernelOp kernel);
+
+/// The panels whose sums fit the registers. A quarter of those hold operands.
+inline int64_t accumulatingPanels(const target::Description &cpu) {
+  return cpu.registers() * 3 / 4 * cpu.lanes() / sched::channelGrain;
+}
 
 /// For each of a system's schedules, each statement's tile by its name.
 using Tiles = std::vector<llvm::StringMap<sched::TileOp>>;

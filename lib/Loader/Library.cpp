@@ -110,12 +110,14 @@ Library::Library(const std::string &path, int threads, const char *symbol)
                        std::to_string(model->version));
   if (threads < 0)
     throw LibraryError("the thread count is negative");
-  constexpr const char *backwardSymbol = "rnnc_backward_descriptor";
-  if (std::string_view(symbol) != backwardSymbol &&
-      dlsym(handle.get(), backwardSymbol))
-    gradients.reset(new Library(path, threads, backwardSymbol));
-  if (gradients)
-    gradients->owner = this;
+  for (auto [part, name] : {std::pair(&gradients, "rnnc_backward_descriptor"),
+                            {&plain, "rnnc_evaluation_descriptor"}}) {
+    if (std::string_view(symbol) != "rnnc_descriptor" ||
+        !dlsym(handle.get(), name))
+      continue;
+    part->reset(new Library(path, threads, name));
+    (*part)->owner = this;
+  }
   ForkGuard::get().add(mutex);
   ForkGuard::precedeLibomp(handle.get());
 }

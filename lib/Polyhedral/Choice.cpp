@@ -1,4 +1,5 @@
 #include "Choice.h"
+#include "rnnc/Polyhedral/Candidates.h"
 
 #include <cmath>
 
@@ -48,6 +49,24 @@ Choice::Choice(const Problem &problem, const target::Description &cpu,
     }
   }
   select(logCycles, options.kind == "auto");
+  followPin();
+  llvm::erase_if(variants, [&](size_t variant) {
+    return variant != alone && !llvm::is_contained(variantAt, variant);
+  });
+}
+
+void Choice::followPin() {
+  auto pin = problem.plan->getAttrOfType<DenseI64ArrayAttr>(Pin::attribute);
+  if (!pin)
+    return;
+  if (pin.size() != 3 || size_t(pin[2]) >= strategies.size())
+    throw LocatedRefusal(problem.plan->getLoc(),
+                         Pin::attribute +
+                             " needs steps, rows and a candidate below " +
+                             Twine(strategies.size()));
+  size_t pinned = variantAt[pointOf({pin[0], 1, pin[1]})] = pin[2];
+  if (!llvm::is_contained(variants, pinned))
+    variants.push_back(pinned);
 }
 
 /// Greedily adds the variant that helps most, while that is worth its code.
@@ -84,18 +103,19 @@ void Choice::select(const std::vector<std::vector<double>> &logCycles,
     if (forOneThread)
       alone = winner;
   }
-  llvm::erase_if(variants, [&](size_t variant) {
-    return variant != alone && !llvm::is_contained(variantAt, variant);
-  });
 }
 
-const Strategy &Choice::chosenFor(Sizes sizes) const {
+size_t Choice::pointOf(Sizes sizes) const {
   auto rangeOf = [](ArrayRef<Range> ranges, int64_t size) {
     return llvm::count_if(ranges.drop_front(),
                           [&](Range range) { return range.first <= size; });
   };
-  return strategies[variantAt[pointOf(rangeOf(stepRanges, sizes.steps),
-                                      rangeOf(rowRanges, sizes.rows))]];
+  return pointOf(rangeOf(stepRanges, sizes.steps),
+                 rangeOf(rowRanges, sizes.rows));
+}
+
+const Strategy &Choice::chosenFor(Sizes sizes) const {
+  return strategies[variantAt[pointOf(sizes)]];
 }
 
 void Choice::buildSchedules() const {
@@ -144,6 +164,7 @@ struct Schedule : rnnc::impl::SchedulePassBase<Schedule> {
           Choice choice(problem, *described,
                         {kind, threads, chunk, macsPerCycle, weightBytes});
           choice.buildSchedules();
+          problem.plan->removeAttr(Pin::attribute);
           scheduledAny = true;
           exploitedAny |= choice.exploits();
         })))

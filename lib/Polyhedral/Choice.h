@@ -28,6 +28,8 @@ private:
   size_t pointOf(size_t stepRange, size_t rowRange) const {
     return stepRange * rowRanges.size() + rowRange;
   }
+  size_t pointOf(Sizes sizes) const;
+  void followPin();
   void select(const std::vector<std::vector<double>> &logCycles, bool isAuto);
 
   const Problem &problem;

@@ -3,7 +3,7 @@
 #include "Choice.h"
 #include "Picture.h"
 #include "Replay.h"
-#include "rnnc/Support/Signature.h"
+#include "SizedSystems.h"
 #include "rnnc/Support/Units.h"
 
 #include <set>
@@ -136,8 +136,8 @@ Timeline Explainer::describeWritten(const Tiling &tiling, Sizes sizes) {
         llvm::make_range(tile.getSteps().begin(), tile.getSteps().end()),
         tile.getTime(), tile.getWorker());
   // The order only tells the picture which groups make a layer.
-  draw(tiling.problem, schedule.getKind(),
-       orderByPhase(tiling.problem, 1, Lifting::Late), spans);
+  draw(tiling.problem, schedule.getKind(), orderByPhase(tiling.problem, 1),
+       spans);
   return timeline;
 }
 
@@ -183,41 +183,6 @@ Explanation Explainer::finish() {
   return {text, picture.toSvg()};
 }
 
-template <typename System>
-static Sizes sizesOf(System system, ArrayRef<int64_t> sizes) {
-  auto valueOf = [&](Value extent) {
-    AffineExpr expr = expressionOf(extent);
-    int64_t value = expr ? evaluate(expr, {}, sizes) : 0;
-    constexpr int64_t most = 100'000;
-    if (value < 1 || value > most)
-      refuse("the simulator takes 1 to {0} steps and rows, not {1}", most,
-             value);
-    return value;
-  };
-  return {valueOf(system.getSteps()[0]),
-          system.getNumAxes() == 2 ? valueOf(system.getSteps()[1]) : 1,
-          valueOf(system.getRows())};
-}
-
-/// Nothing unless it compares sizes.
-static std::optional<bool> decide(Value condition, ArrayRef<int64_t> sizes) {
-  if (auto both = condition.getDefiningOp<arith::AndIOp>()) {
-    std::optional<bool> a = decide(both.getLhs(), sizes),
-                        b = decide(both.getRhs(), sizes);
-    return a && b ? std::optional(*a && *b) : std::nullopt;
-  }
-  auto compare = condition.getDefiningOp<arith::CmpIOp>();
-  if (!compare || !expressionOf(compare.getLhs()) ||
-      !expressionOf(compare.getRhs()))
-    return std::nullopt;
-  auto valueOf = [&](Value size) {
-    return APInt(64, evaluate(expressionOf(size), {}, sizes), true);
-  };
-  return arith::applyCmpPredicate(compare.getPredicate(),
-                                  valueOf(compare.getLhs()),
-                                  valueOf(compare.getRhs()));
-}
-
 FailureOr<Explanation> rnnc::explain(ModuleOp module,
                                      const SchedulePassOptions &options,
                                      ArrayRef<int64_t> sizes) {
@@ -225,23 +190,15 @@ FailureOr<Explanation> rnnc::explain(ModuleOp module,
   if (!cpu)
     return failure();
   Explainer explainer(*cpu, options);
-  auto add = [&](auto system) -> WalkResult {
-    if (auto choice = dyn_cast<scf::IfOp>(system->getParentOp());
-        choice && decide(choice.getCondition(), sizes) ==
-                      (system->getBlock() != choice.thenBlock()))
-      return WalkResult::advance();
-    auto plan = module.lookupSymbol<sched::PlanOp>(system.getPlanAttr());
-    return withIsl(module.getLoc(), [&](isl::ctx ctx) {
-      explainer.add(Problem(ctx, plan), sizesOf(system, sizes));
-    });
-  };
-  if (Signature::findFunction(module)
-          .walk([&](Operation *op) {
-            return llvm::TypeSwitch<Operation *, WalkResult>(op)
-                .Case<rnn::SystemOp, kern::SystemOp>(add)
-                .Default(WalkResult::advance());
-          })
-          .wasInterrupted())
+  if (failed(forEachSystemAt(
+          module, sizes, [&](const Problem &problem, Sizes own) {
+            constexpr int64_t most = 100'000;
+            for (int64_t size : {own.steps, own.minorSteps, own.rows})
+              if (size < 1 || size > most)
+                refuse("the simulator takes 1 to {0} steps and rows, not {1}",
+                       most, size);
+            explainer.add(problem, own);
+          })))
     return failure();
   return explainer.finish();
 }

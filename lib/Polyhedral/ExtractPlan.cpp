@@ -8,6 +8,8 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace rnnc;
 
@@ -132,6 +134,30 @@ static std::pair<int64_t, int64_t> directionAndPeriodOf(rnn::CellOp cell) {
   return {0, 1};
 }
 
+/// The direction of a cell that multiplies its own result of the step before,
+/// and needs no earlier one. Else 0.
+static int64_t directionOfProduct(rnn::CellOp cell) {
+  rnn::SystemOp system = cell.getParentOp();
+  if (cell.getSlices() || system.getNumAxes() != 1 || system.getBeams() != 1 ||
+      system.getStopCondition() || isOneInteger(system.getSteps()[0]))
+    return 0;
+  std::set<int64_t> offsets;
+  bool multipliesState = false;
+  for (auto [operand, argument] :
+       llvm::zip(cell.getReads(), cell.getBody()->getArguments())) {
+    if (rnn::Read read(operand); read.source.getDefiningOp() == cell) {
+      offsets.insert(read.period > 1 ? 0 : read.offsets[0]);
+      multipliesState |=
+          rnn::widthOf(argument) > 1 &&
+          llvm::any_of(argument.getUsers(), llvm::IsaPred<rnn::MatvecOp>);
+    }
+  }
+  return multipliesState && offsets.size() == 1 &&
+                 std::abs(*offsets.begin()) == 1
+             ? -*offsets.begin()
+             : 0;
+}
+
 /// Null if no other instance is involved.
 static StringAttr describeRead(rnn::CellOp reader, rnn::Read read,
                                ChannelAccess access) {
@@ -219,6 +245,9 @@ static LogicalResult addStatement(rnnc::Builder &builder,
     writes.push_back(
         builder.getStringAttr(sched::variableName(cell.getName(), result)));
   auto [direction, period] = directionAndPeriodOf(cell);
+  // A small cell's step is too short for a tile of its own.
+  if (direction == 0 && 4 * macs <= cpu.blocking.inlineBytes)
+    direction = directionOfProduct(cell);
   sched::StatementOp::create(
       builder, cell.getLoc(), cell.getName(), width,
       builder.getArrayAttr(writes), builder.getArrayAttr(reads.getArrayRef()),
@@ -243,6 +272,20 @@ static OwningOpRef<sched::PlanOp> buildPlan(const target::Description &cpu,
   return plan;
 }
 
+/// Whether a small cell sweeps depends on the CPU, and a plan may say either.
+static bool agreesOnSweeps(sched::PlanOp given, rnn::SystemOp system) {
+  auto cells = llvm::make_filter_range(
+      system.getOps<rnn::CellOp>(),
+      [](rnn::CellOp cell) { return cell.getNumResults() > 0; });
+  return llvm::equal(given.getOps<sched::StatementOp>(), cells,
+                     [](sched::StatementOp planned, rnn::CellOp cell) {
+                       int64_t direction = planned.getSweeps();
+                       return direction == directionAndPeriodOf(cell).first ||
+                              (direction != 0 &&
+                               direction == directionOfProduct(cell));
+                     });
+}
+
 /// A schedule is only as legal as its statements are true to the system.
 static bool describesTheSame(sched::PlanOp given, sched::PlanOp derived) {
   return given && given.getSizes() == derived.getSizes() &&
@@ -253,7 +296,6 @@ static bool describesTheSame(sched::PlanOp given, sched::PlanOp derived) {
                               a.getWidth() == b.getWidth() &&
                               a.getWrites() == b.getWrites() &&
                               a.getReads() == b.getReads() &&
-                              a.getSweeps() == b.getSweeps() &&
                               a.getPeriod() == b.getPeriod();
                      });
 }
@@ -277,8 +319,9 @@ struct ExtractPlan : rnnc::impl::ExtractPlanPassBase<ExtractPlan> {
         return signalPassFailure();
       if (!system.getPlan()) {
         system.setPlan(symbols.insert(plan.release()).getValue());
-      } else if (!describesTheSame(
-                     symbols.lookup<sched::PlanOp>(*system.getPlan()), *plan)) {
+      } else if (auto given = symbols.lookup<sched::PlanOp>(*system.getPlan());
+                 !describesTheSame(given, *plan) ||
+                 !agreesOnSweeps(given, system)) {
         emitError(system.getLoc(), "the statements of @")
             << *system.getPlan() << " do not describe this system's cells";
         return signalPassFailure();

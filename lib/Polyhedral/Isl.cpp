@@ -78,3 +78,10 @@ std::optional<int64_t> polyhedral::onlyValue(const isl::set &set,
              ? value
              : std::nullopt;
 }
+
+int64_t polyhedral::coefficientOf(const isl::aff &function, isl_dim_type type,
+                                  int position) {
+  return isl::manage(
+             isl_aff_get_coefficient_val(function.get(), type, position))
+      .num_si();
+}

@@ -77,6 +77,8 @@ T parseGiven(isl::ctx ctx, mlir::Location loc, llvm::StringRef text) {
 isl::map keepRange(const isl::map &map, unsigned first, unsigned count);
 isl::map keepDomain(const isl::map &map, unsigned first, unsigned count);
 isl::map dropParameter(const isl::map &map, const char *name);
+int64_t coefficientOf(const isl::aff &function, isl_dim_type type,
+                      int position);
 /// Nothing if it is unbounded, or the set is empty.
 std::optional<int64_t> largest(const isl::set &set, unsigned dimension);
 std::optional<int64_t> onlyValue(const isl::set &set, unsigned dimension);

@@ -10,40 +10,51 @@ namespace rnnc::polyhedral {
 /// A group runs chunk k of K at the time (phase, wave, position).
 struct Slot {
   int64_t wave(int64_t chunk, int64_t numChunks) const {
-    if (fromMiddle)
-      return std::max(chunk, numChunks - 1 - chunk);
-    return perChunk * chunk + perCount * numChunks + constant;
+    int64_t line = perChunk * chunk + perCount * numChunks + constant;
+    return fromMiddle ? std::max(line, numChunks - chunk + falling) : line;
   }
 
   int64_t phase = 0, perChunk = 1, perCount = 0, constant = 0, position = 0;
-  /// For a merge of two directions: outwards, as its operands arrive.
+  /// A merge of two directions waits for the later of them. Its lower chunks
+  /// are then in the wave K - k + `falling`.
   bool fromMiddle = false;
+  int64_t falling = 0;
   /// The recurrent group that it goes with, or itself: its layer.
   unsigned layer = 0;
   int direction = 1;
 };
 
+/// A time for step (t, u) of a grid: perLine * t + perStep * u + constant.
+struct Hyperplane {
+  int64_t perLine, perStep, constant;
+};
+
 struct Order {
   int64_t chunk;
   std::vector<Slot> slots;
-};
-
-/// Where work outside the recurrences goes.
-enum class Lifting {
-  /// Just before the layer that needs it.
-  Late,
-  /// The same, but merges of two directions run from the middle.
-  LateWithMerges,
-  /// Just after the layer that feeds it, and merges from the middle.
-  Early
+  /// If not empty, it orders each recurrent statement's steps within a chunk.
+  std::vector<Hyperplane> withinChunks;
 };
 
 /// The reader's chunk k needs the writer's chunks k + first to k + second.
 std::pair<int64_t, int64_t> chunkReach(const Problem &problem, const Flow &flow,
                                        int64_t chunk);
 
+/// How far past either end a group's chunks reach, by its members' shifts.
+int64_t chunkOverhang(const Problem &problem, const Group &group,
+                      int64_t chunk);
+
 /// Layers of one direction share a loop over the chunks.
-Order orderByPhase(const Problem &problem, int64_t chunk, Lifting lifting);
+Order orderByPhase(const Problem &problem, int64_t chunk);
+
+/// Each chunk as early as its dependences allow. With `liftsLate`, work outside
+/// the recurrences waits until it is needed. Nothing if isl's times for some
+/// group have no form that a slot holds.
+std::optional<Order> orderFreely(const Problem &problem, int64_t chunk,
+                                 bool liftsLate);
+
+/// The diagonals along which isl's Feautrier scheduler crosses a grid.
+std::optional<std::vector<Hyperplane>> findDiagonals(const Problem &problem);
 
 /// The skew that isl's Feautrier scheduler finds, if it does within its quota.
 class Wavefronts {

@@ -110,10 +110,9 @@ static void findGroups(Problem &problem) {
       reader.mixesChannels |= !flow.keepsChannel;
       const Statement &own = problem.statements[flow.reader];
       if (own.sweeps != 0 && flow.writer == flow.reader &&
-          (!flow.keepsChannel || flow.offsets[0] != -own.sweeps))
-        throw LocatedRefusal(
-            own.op->getLoc(),
-            "a sweep reads only its own channel of the step before");
+          flow.offsets[0] != -own.sweeps)
+        throw LocatedRefusal(own.op->getLoc(),
+                             "a sweep reads of itself only the step before");
     } else {
       writer.outgoing.push_back(index);
       reader.incoming.push_back(index);

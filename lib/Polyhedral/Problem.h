@@ -35,13 +35,15 @@ struct Flow {
 /// Statements that depend on each other in a cycle, or one that is in none.
 struct Group {
   bool isRecurrent() const { return directions[0] != 0; }
+  bool sweepsSlices() const { return sweeps && !mixesChannels; }
 
   llvm::SmallVector<unsigned> members;
   std::array<int, 2> directions;
   /// Indices of the flows that come from other groups, and go to them.
   llvm::SmallVector<unsigned> incoming, outgoing;
   bool mixesChannels = false;
-  /// Whether one tile can hold many of its steps, recurrent as it is.
+  /// Whether one tile can hold many of its steps, recurrent as it is. If it
+  /// mixes channels, that tile needs all of them.
   bool sweeps = false;
 };
 

@@ -144,14 +144,21 @@ void Proposer::proposeSlices(const Order &order) {
   }
 }
 
-void Proposer::proposeWavefront(const Order &phases) {
-  // On a grid, the lines of one layer form a pipeline of their own.
-  if (problem.numAxes == 2 && phases.chunk == chunks.front())
-    add("wavefront", "lines of the grid dealt out in turn", phases,
-        everywhere({.residues = threads}));
+/// A chunk has a line for each thread, so each diagonal has a step for each.
+void Proposer::proposeDiagonals() {
+  std::optional<std::vector<Hyperplane>> diagonals = findDiagonals(problem);
+  if (!diagonals)
+    return;
+  Order order = orderByPhase(problem, threads);
+  order.withinChunks = *diagonals;
+  add("wavefront", "lines of the grid dealt out in turn", order,
+      everywhere({.residues = threads}));
+}
+
+void Proposer::proposeWavefront(int64_t chunk) {
   if (problem.groups.size() < 2 || problem.sizes[0] == 1)
     return;
-  std::optional<Order> order = wavefronts.order(phases.chunk);
+  std::optional<Order> order = wavefronts.order(chunk);
   if (!order)
     return;
   for (bool wholeLayers : {true, false}) {
@@ -195,26 +202,32 @@ void Proposer::proposeBidirectional(int64_t chunk) {
     return;
   int64_t teamSize = std::max<int64_t>(threads / 2, 1);
   int64_t backwardTeam = threads / 2;
-  for (Lifting lifting : {Lifting::Early, Lifting::LateWithMerges}) {
-    Order order = orderByPhase(problem, chunk, lifting);
+  for (bool liftsLate : {false, true}) {
+    std::optional<Order> order = orderFreely(problem, chunk, liftsLate);
+    if (!order)
+      continue;
     // Early work can have half of a direction's team, and trail its cells.
-    bool apart = lifting == Lifting::Early && teamSize > 1;
+    bool apart = !liftsLate && teamSize > 1;
     int64_t share = apart ? teamSize / 2 : teamSize;
     for (const Placement &split : splitsAmong(share)) {
       std::vector<Placement> placements = everywhere(split);
       for (auto [group, slot, placement] :
-           llvm::zip(problem.groups, order.slots, placements)) {
+           llvm::zip(problem.groups, order->slots, placements)) {
         int64_t within = apart && !group.isRecurrent() ? share : 0;
         placement.first = within + (slot.direction > 0 ? 0 : backwardTeam);
         if (slot.fromMiddle)
           placement.firstOfLowerHalf = within + backwardTeam;
+        // Both teams wait for what has no direction.
+        if (slot.perChunk == 0)
+          placement = split.rowParts > 1 ? Placement{.rowParts = threads}
+                                         : Placement{.channelParts = threads};
       }
       add("bidirectional",
           std::string("both directions at once, input products ") +
-              (lifting == Lifting::Early ? "as their operands arrive"
-                                         : "just before their use") +
+              (liftsLate ? "just before their use"
+                         : "as their operands arrive") +
               describeSplit(split),
-          order, placements);
+          *order, placements);
     }
   }
 }
@@ -236,8 +249,11 @@ void Proposer::proposeScan(const Order &order) {
 
 std::vector<Strategy> Proposer::propose(StringRef kind) {
   auto wants = [&](StringRef one) { return kind == one || kind == "auto"; };
+  if (wants("wavefront") && problem.numAxes == 2 &&
+      (threads > 1 || kind != "auto"))
+    proposeDiagonals();
   for (int64_t chunk : chunks) {
-    Order phases = orderByPhase(problem, chunk, Lifting::Late);
+    Order phases = orderByPhase(problem, chunk);
     if (wants("sequential"))
       add("sequential", "one thread", phases, everywhere({}));
     if (kind == "auto" && threads == 1)
@@ -249,7 +265,7 @@ std::vector<Strategy> Proposer::propose(StringRef kind) {
     if (wants("bidirectional"))
       proposeBidirectional(chunk);
     if (wants("wavefront"))
-      proposeWavefront(phases);
+      proposeWavefront(chunk);
     if (wants("scan"))
       proposeScan(phases);
     // Tasks run the wavefront's graph with dearer hand-offs, and allocate.
@@ -260,7 +276,7 @@ std::vector<Strategy> Proposer::propose(StringRef kind) {
 }
 
 Strategy Proposer::layerByLayer() {
-  Order order = orderByPhase(problem, chunks.back(), Lifting::Late);
+  Order order = orderByPhase(problem, chunks.back());
   for (Slot &slot : order.slots)
     slot.phase = slot.position;
   return {"hidden", "layer by layer", order,

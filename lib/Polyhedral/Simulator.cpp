@@ -91,7 +91,7 @@ double ChunkCosts::ofChunk(unsigned index, int64_t steps) const {
   const Placement &placement = strategy.placements[index];
   double points = static_cast<double>(steps * sizes.minorSteps) /
                   static_cast<double>(placement.residues);
-  double tiles = group.isRecurrent() && !group.sweeps ? points : 1;
+  double tiles = group.isRecurrent() && !group.sweepsSlices() ? points : 1;
   double rows = rowsOf(index) * points / tiles;
 
   // Integer instructions form two products in each lane.

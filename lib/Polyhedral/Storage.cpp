@@ -2,7 +2,6 @@
 
 #include "Tiling.h"
 #include "rnnc/Passes.h"
-#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -60,12 +59,14 @@ static void addRings(Tiling &tiling) {
 
     constexpr int64_t whole = int64_t(1) << 24;
     llvm::StringMap<int64_t> steps;
-    llvm::StringSet<> inPlace;
+    // The slots that a sweep needs for itself.
+    llvm::StringMap<int64_t> ownSteps;
     for (const Flow &flow : problem.flows) {
       if (flow.writer != index)
         continue;
       if (flow.reader == index && statement.sweeps != 0) {
-        inPlace.insert_range(flow.variables);
+        for (const std::string &variable : flow.variables)
+          ownSteps[variable] = flow.keepsChannel ? 1 : 2;
         continue;
       }
       int64_t needed = lead(problem, tiling.statements[flow.reader],
@@ -89,12 +90,14 @@ static void addRings(Tiling &tiling) {
             ? tile.getSteps()[0] * int64_t(tiling.schedule.getWorkers())
             : int64_t(tile.getResidues()) * statement.period;
     for (StringRef variable : op.getWrites().getAsValueRange<StringAttr>()) {
-      if (!steps.contains(variable) && inPlace.contains(variable))
-        sched::RingOp::create(builder, op.getLoc(), variable, 1,
-                              statement.sweeps < 0);
+      if (!steps.contains(variable) && ownSteps.contains(variable))
+        sched::RingOp::create(builder, op.getLoc(), variable,
+                              ownSteps.at(variable), statement.sweeps < 0);
       // A slot then stays with one worker, and its reuse needs no wait.
       int64_t size =
-          llvm::alignTo(std::max(steps.lookup(variable), *ownLead + 1), turn);
+          llvm::alignTo(std::max({steps.lookup(variable),
+                                  ownSteps.lookup(variable), *ownLead + 1}),
+                        turn);
       if ((steps.contains(variable) || statement.period > 1) &&
           size < (problem.sizes[0] < 0 ? whole : problem.sizes[0]))
         sched::RingOp::create(builder, op.getLoc(), variable, size,

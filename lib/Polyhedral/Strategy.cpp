@@ -32,7 +32,10 @@ static void buildTile(OpBuilder &builder, const Problem &problem,
   auto [major, minor] = group.directions;
 
   // A recurrence's tile is one step, unless it sweeps; any other is a chunk.
-  bool goesByStep = major != 0 && !group.sweeps;
+  int64_t channels = placement.channelsPerPart(statement.width);
+  bool goesByStep =
+      major != 0 && !group.sweepsSlices() &&
+      !(group.sweeps && channels == statement.width && placement.residues == 1);
   constexpr int64_t minorChunk = 96;
   SmallVector<int64_t> steps = {goesByStep ? 1 : chunk,
                                 goesByStep ? 1 : minorChunk};
@@ -44,16 +47,22 @@ static void buildTile(OpBuilder &builder, const Problem &problem,
                           index == "k" ? index : "(" + index + ")", chunk);
   }
   std::string count = llvm::formatv("ceil(T/{0})", chunk);
-  std::string wave = slot.fromMiddle
-                         ? llvm::formatv("max(k, {0} - 1 - k)", count).str()
-                         : sum({{slot.perChunk, index},
-                                {slot.perCount, count},
-                                {slot.constant, ""}});
+  std::string wave = sum({{slot.perChunk, index}, {slot.perCount, count}});
+  if (slot.fromMiddle)
+    wave = "max(k, " +
+           sum({{1, count}, {-1, "k"}, {slot.falling - slot.constant, ""}}) +
+           ")";
+  wave = sum({{wave != "0", wave}, {slot.constant, ""}});
   std::string inner = sum({{major, "k"}, {statement.shifts[0], ""}});
-  if (problem.numAxes == 2)
+  if (major != 0 && !strategy.order.withinChunks.empty()) {
+    auto [perLine, perStep, constant] =
+        strategy.order.withinChunks[&statement - problem.statements.data()];
+    inner =
+        sum({{perLine, "k"}, {perStep, "j"}, {constant, ""}}) + ", " + inner;
+  } else if (problem.numAxes == 2) {
     inner += ", " + sum({{major ? minor : 1, "j"}, {statement.shifts[1], ""}});
+  }
 
-  int64_t channels = placement.channelsPerPart(statement.width);
   std::string tile = problem.numAxes == 2 ? "[k, j, r, p]" : "[k, r, p]";
   auto workerFrom = [&](int64_t first) {
     bool splitsRows = placement.rowParts * placement.residues > 1;

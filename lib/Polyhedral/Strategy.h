@@ -48,7 +48,8 @@ private:
   llvm::SmallVector<Placement> splitsAmong(int64_t workers) const;
   void proposeHidden(const Order &order);
   void proposeSlices(const Order &order);
-  void proposeWavefront(const Order &phases);
+  void proposeDiagonals();
+  void proposeWavefront(int64_t chunk);
   void proposeBidirectional(int64_t chunk);
   void proposeTasks(int64_t chunk);
   void proposeScan(const Order &order);

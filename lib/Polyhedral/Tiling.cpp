@@ -184,7 +184,7 @@ std::vector<Constraint> Tiling::constraints() const {
         (ring.getDescending() ? -1 : 1) * int64_t(ring.getSteps());
   // A slot is written again one turn later, after its readers and its writer.
   auto addReuse = [&](unsigned user, unsigned writer, const isl::map &read,
-                      auto variables) {
+                      auto variables, bool isInOrder) {
     std::set<int64_t> seen;
     for (StringRef variable : variables) {
       int64_t turn = turns.lookup(variable);
@@ -197,19 +197,28 @@ std::vector<Constraint> Tiling::constraints() const {
             problem.steps(), turn, problem.numAxes == 2 ? "u, " : "");
         return read.reverse().apply_range(later).intersect_range(domain);
       });
+      // A step would overwrite channels that it has yet to read.
+      if (user == writer && !isInOrder && std::abs(turn) == 1 &&
+          problem.statements[writer].sweeps != 0)
+        throw LocatedRefusal(statements[writer].op->getLoc(),
+                             "illegal schedule: this sweep mixes channels, so "
+                             "the ring of " +
+                                 variable + " needs two steps");
       all.push_back(constrain(user, writer, reuse));
       all.back().ring = variable;
     }
   };
   for (const Flow &flow : problem.flows)
-    addReuse(flow.reader, flow.writer, flow.relation, flow.variables);
+    addReuse(flow.reader, flow.writer, flow.relation, flow.variables,
+             flow.keepsChannel);
   for (auto [index, statement] : llvm::enumerate(problem.statements))
     addReuse(index, index,
              problem.once(std::tuple(statement.domain),
                           [&] { return statement.domain.identity(); }),
              sched::StatementOp(statement.op)
                  .getWrites()
-                 .getAsValueRange<StringAttr>());
+                 .getAsValueRange<StringAttr>(),
+             /*isInOrder=*/true);
   return all;
 }
 

@@ -1,4 +1,5 @@
-// The W-Par wavefront across layers and time chunks, derived by isl.
+// Wavefronts, derived by isl: W-Par's across layers and time chunks, and the
+// one across a grid.
 
 #include "Order.h"
 
@@ -21,7 +22,7 @@ struct ChunkGraph {
 /// by one. If time only runs forward, those behind as many sweeps form a node.
 static SmallVector<unsigned> findNodes(const Problem &problem) {
   auto nodes = llvm::to_vector(llvm::seq<unsigned>(problem.groups.size()));
-  if (llvm::none_of(problem.groups, std::mem_fn(&Group::sweeps)) ||
+  if (llvm::none_of(problem.groups, std::mem_fn(&Group::sweepsSlices)) ||
       llvm::any_of(problem.flows,
                    [](const Flow &flow) { return flow.offsets[0] > 0; }) ||
       llvm::any_of(problem.statements,
@@ -31,8 +32,9 @@ static SmallVector<unsigned> findNodes(const Problem &problem) {
   for (auto [index, group] : llvm::enumerate(problem.groups)) {
     for (unsigned flow : group.incoming) {
       unsigned writer = problem.writerGroup(flow);
-      depths[index] = std::max(depths[index],
-                               depths[writer] + problem.groups[writer].sweeps);
+      depths[index] =
+          std::max(depths[index],
+                   depths[writer] + problem.groups[writer].sweepsSlices());
     }
     lastAt[depths[index]] = index;
   }
@@ -44,11 +46,8 @@ static SmallVector<unsigned> findNodes(const Problem &problem) {
 static ChunkGraph buildChunkGraph(const Problem &problem, const Order &layers) {
   ChunkGraph graph{.nodes = findNodes(problem)};
   for (auto [index, group] : llvm::zip(graph.nodes, problem.groups)) {
-    int64_t shift = 0;
-    for (unsigned member : group.members)
-      shift = std::max(shift, problem.statements[member].shifts[0]);
     graph.domain += llvm::formatv("; G{0}[k] : -{1} <= k < K + {1}", index,
-                                  llvm::divideCeil(shift, layers.chunk));
+                                  chunkOverhang(problem, group, layers.chunk));
     // A common start lines up independent chains. The edge along time keeps
     // isl from running all chunks of a lifted product in the first wave.
     graph.edges +=
@@ -67,24 +66,21 @@ static ChunkGraph buildChunkGraph(const Problem &problem, const Order &layers) {
   return graph;
 }
 
-static std::optional<std::vector<Slot>>
-solve(isl::ctx ctx, const ChunkGraph &graph, std::vector<Slot> slots) {
-  isl::union_set domain(ctx, "[K] -> { " + graph.domain + " }");
-  isl::union_map edges = isl::union_map(ctx, "[K] -> { " + graph.edges + "}")
-                             .intersect_domain(domain)
-                             .intersect_range(domain);
-  isl_options_set_schedule_algorithm(ctx.get(),
-                                     ISL_SCHEDULE_ALGORITHM_FEAUTRIER);
-  isl_options_set_schedule_carry_self_first(ctx.get(), 0);
-  isl_options_set_schedule_split_scaled(ctx.get(), 0);
-  isl_options_set_schedule_treat_coalescing(ctx.get(), 0);
-  isl::schedule_node outer =
-      isl::schedule_constraints::on_domain(domain)
-          .set_context(isl::set(ctx, "[K] -> { : K > 0 }"))
-          .set_validity(edges)
-          .compute_schedule()
-          .root()
-          .child(0);
+/// The outermost time of Feautrier's schedule, if it carries all `edges`.
+static std::optional<isl::union_pw_aff> findWaves(const isl::union_set &domain,
+                                                  const isl::set &context,
+                                                  const isl::union_map &edges) {
+  isl_ctx *ctx = domain.ctx().get();
+  isl_options_set_schedule_algorithm(ctx, ISL_SCHEDULE_ALGORITHM_FEAUTRIER);
+  isl_options_set_schedule_carry_self_first(ctx, 0);
+  isl_options_set_schedule_split_scaled(ctx, 0);
+  isl_options_set_schedule_treat_coalescing(ctx, 0);
+  isl::schedule_node outer = isl::schedule_constraints::on_domain(domain)
+                                 .set_context(context)
+                                 .set_validity(edges)
+                                 .compute_schedule()
+                                 .root()
+                                 .child(0);
   if (!outer.isa<isl::schedule_node_band>())
     return std::nullopt;
   isl::union_pw_aff wave =
@@ -92,24 +88,36 @@ solve(isl::ctx ctx, const ChunkGraph &graph, std::vector<Slot> slots) {
   if (!edges.is_subset(call(isl_union_map_lex_lt_at_multi_union_pw_aff, edges,
                             isl::multi_union_pw_aff(wave))))
     return std::nullopt;
+  return wave;
+}
+
+static isl::aff partFor(const isl::union_pw_aff &wave, const isl::set &points) {
+  return isl::manage(
+             isl_union_pw_aff_extract_pw_aff(
+                 wave.get(), points.space().add_unnamed_tuple(1).release()))
+      .as_aff();
+}
+
+static std::optional<std::vector<Slot>>
+solve(isl::ctx ctx, const ChunkGraph &graph, std::vector<Slot> slots) {
+  isl::union_set domain(ctx, "[K] -> { " + graph.domain + " }");
+  isl::union_map edges = isl::union_map(ctx, "[K] -> { " + graph.edges + "}")
+                             .intersect_domain(domain)
+                             .intersect_range(domain);
+  std::optional<isl::union_pw_aff> wave =
+      findWaves(domain, isl::set(ctx, "[K] -> { : K > 0 }"), edges);
+  if (!wave)
+    return std::nullopt;
 
   std::vector<Slot> given = slots;
   bool hasWideNodes =
       !llvm::equal(graph.nodes, llvm::seq<unsigned>(slots.size()));
   for (auto [index, slot] : llvm::zip(graph.nodes, slots)) {
-    isl::space space =
-        isl::set(ctx, llvm::formatv("[K] -> {{ G{0}[k] }", index)).space();
-    isl::aff function =
-        isl::manage(isl_union_pw_aff_extract_pw_aff(
-                        wave.get(), space.add_unnamed_tuple(1).release()))
-            .as_aff();
-    auto coefficient = [&](isl_dim_type type) {
-      return isl::manage(isl_aff_get_coefficient_val(function.get(), type, 0))
-          .num_si();
-    };
+    isl::aff function = partFor(
+        *wave, isl::set(ctx, llvm::formatv("[K] -> {{ G{0}[k] }", index)));
     slot.phase = 0;
-    slot.perChunk = coefficient(isl_dim_in);
-    slot.perCount = coefficient(isl_dim_param);
+    slot.perChunk = coefficientOf(function, isl_dim_in, 0);
+    slot.perCount = coefficientOf(function, isl_dim_param, 0);
     slot.constant = function.constant_val().num_si();
     // Within a wave the deepest go first: they free buffers and other threads.
     int64_t count = std::ssize(slots);
@@ -123,7 +131,7 @@ solve(isl::ctx ctx, const ChunkGraph &graph, std::vector<Slot> slots) {
 }
 
 std::optional<Order> Wavefronts::order(int64_t chunk) {
-  Order layers = orderByPhase(problem, chunk, Lifting::Late);
+  Order layers = orderByPhase(problem, chunk);
   ChunkGraph graph = buildChunkGraph(problem, layers);
   auto [entry, isNew] = solved.try_emplace(graph.domain + graph.edges);
   std::optional<std::vector<Slot>> &slots = entry->second;
@@ -135,4 +143,43 @@ std::optional<Order> Wavefronts::order(int64_t chunk) {
   if (!slots)
     return std::nullopt;
   return Order{chunk, *slots};
+}
+
+static bool findDiagonal(const Problem &problem, const Group &group,
+                         std::vector<Hyperplane> &planes) {
+  std::string points, edges;
+  for (unsigned member : group.members)
+    points += llvm::formatv("S{0}[t, u]; ", member);
+  for (const Flow &flow : problem.flows)
+    if (llvm::is_contained(group.members, flow.writer) &&
+        llvm::is_contained(group.members, flow.reader))
+      edges +=
+          llvm::formatv("S{0}[t, u] -> S{1}[t + {2}, u + {3}]; ", flow.writer,
+                        flow.reader, -flow.offsets[0], -flow.offsets[1]);
+  isl::union_set domain(problem.ctx, "{ " + points + "}");
+  std::optional<isl::union_pw_aff> wave =
+      findWaves(domain, isl::set(problem.ctx, "{ : }"),
+                isl::union_map(problem.ctx, "{ " + edges + "}"));
+  if (!wave)
+    return false;
+  for (unsigned member : group.members) {
+    isl::aff time = partFor(
+        *wave, isl::set(problem.ctx, llvm::formatv("{{ S{0}[t, u] }", member)));
+    planes[member] = {coefficientOf(time, isl_dim_in, 0),
+                      coefficientOf(time, isl_dim_in, 1),
+                      time.constant_val().num_si()};
+  }
+  return true;
+}
+
+std::optional<std::vector<Hyperplane>>
+polyhedral::findDiagonals(const Problem &problem) {
+  std::vector<Hyperplane> planes(problem.statements.size());
+  bool found = false;
+  withinQuota(problem.ctx, 50'000'000, [&] {
+    found = llvm::all_of(problem.groups, [&](const Group &group) {
+      return !group.isRecurrent() || findDiagonal(problem, group, planes);
+    });
+  });
+  return found ? std::optional(planes) : std::nullopt;
 }

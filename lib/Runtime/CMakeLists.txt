@@ -1,7 +1,7 @@
 # The runtime is linked into every compiled library, as bitcode.
 set(sources Context.cpp Cores.cpp Cpu.cpp Fork.cpp Memory.cpp OneDnn.cpp
-  Rows.cpp Search.cpp Team.cpp Waits.cpp)
-set(headers System.h Team.h
+  OneDnnThreads.cpp Rows.cpp Search.cpp Team.cpp Waits.cpp)
+set(headers OneDnn.h System.h Team.h
   ${PROJECT_SOURCE_DIR}/include/rnnc/Runtime/Abi.h
   ${PROJECT_SOURCE_DIR}/include/rnnc/Runtime/Program.h)
 
@@ -21,7 +21,7 @@ foreach(arch x86_64 aarch64)
       COMMAND ${RNNC_CLANG} --target=${arch}-unknown-linux-gnu -std=c++20 -O2 -fPIC
               -ffreestanding -fbuiltin -nostdlibinc -fno-exceptions -fno-stack-protector
               $<$<STREQUAL:${arch},aarch64>:-mno-outline-atomics> -Wall -Wextra
-              -I${PROJECT_SOURCE_DIR}/include -emit-llvm
+              -I${PROJECT_SOURCE_DIR}/include -idirafter ${RNNC_DNNL_INCLUDE} -emit-llvm
               -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${module}
       COMMAND_EXPAND_LISTS)
     list(APPEND modules ${module})
@@ -36,3 +36,4 @@ add_custom_target(RnncRuntimeBitcode DEPENDS ${embedded})
 
 # Never built: it gives the linters and editors a compile command.
 add_library(RnncRuntimeSources OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(RnncRuntimeSources SYSTEM PRIVATE ${RNNC_DNNL_INCLUDE})

@@ -1,5 +1,6 @@
 // The C API of a compiled library, behind its typed wrappers.
 
+#include "OneDnn.h"
 #include "Team.h"
 #include "rnnc/Runtime/Program.h"
 
@@ -33,6 +34,7 @@ struct Context {
   /// Where it was allocated, before it was aligned.
   void *allocation;
   const char *weights;
+  OneDnn *oneDnn;
   /// Its own, or those of a context that it shares with.
   Pages ownArena, *arena;
   int64_t *maxSizes;
@@ -65,6 +67,10 @@ extern "C" void rnnc_fail(void *opaque, int status, const char *message) {
   if (__atomic_compare_exchange_n(&context->status, &none, status, false,
                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
     fail(context, status, "%s", message);
+}
+
+OneDnn *rnnc::oneDnnOf(void *context) {
+  return static_cast<Context *>(context)->oneDnn;
 }
 
 /// They follow the context, a pair of lines away.
@@ -214,6 +220,8 @@ extern "C" [[gnu::cold]] void rnnc_destroy(void *opaque) {
     context->states[i].next.release();
   }
   context->ownArena.release();
+  if (rnnc_program.usesOneDnn)
+    destroyOneDnn(context->oneDnn);
   if (context->weights)
     releaseWeights();
   free(context->allocation);
@@ -258,12 +266,13 @@ extern "C" [[gnu::cold]] rnnc_status rnnc_create(void **result, int threads,
   context->weights = acquireWeights();
   rnnc_status status =
       context->weights ? rnnc_reserve(context, maxSizes) : RNNC_OUT_OF_MEMORY;
+  if (rnnc_program.usesOneDnn && status == RNNC_OK &&
+      !createOneDnn(&context->oneDnn, context, team.most, context->weights))
+    status = RNNC_OUT_OF_MEMORY;
   if (status != RNNC_OK) {
     rnnc_destroy(context);
     return status;
   }
-  if (rnnc_program.usesOneDnn)
-    findOneDnnThreadControls();
   *result = context;
   return RNNC_OK;
 }

@@ -39,13 +39,19 @@ extern "C" void rnnc_sort_rows(const int32_t *lengths, int64_t rows,
   }
 }
 
+extern "C" void rnnc_count_tokens(const int32_t *lengths, int64_t rows,
+                                  int64_t *firstTokens) {
+  for (int64_t row = 0, tokens = 0; row < rows; tokens += lengths[row++])
+    firstTokens[row] = tokens;
+}
+
 extern "C" [[gnu::noinline]] void
 rnnc_pack(float *packed, const float *window, int64_t rows, int64_t depth,
           int64_t rowStride, int64_t columnStride, int64_t panelStride,
-          int64_t laneStride, int64_t depthStride) {
-  rnnc::packPanels(packed, window,
-                   {rows, depth, rowStride, columnStride, panelStride,
-                    laneStride, depthStride});
+          int64_t depthStride) {
+  rnnc::packPanels(
+      packed, window,
+      {rows, depth, rowStride, columnStride, panelStride, depthStride});
 }
 
 /// Lists up to `most` places that exist in a tensor of [steps, minorSteps,
@@ -63,6 +69,20 @@ extern "C" int64_t rnnc_list_steps(int64_t *list, int64_t most, int64_t steps,
   }
   list[most] = place;
   return count;
+}
+
+/// The same places in a tensor that is stored by token. They ascend. A length
+/// that the call will fail for counts as 0, as it did when they were stored.
+extern "C" void rnnc_list_tokens(int64_t *tokens, const int64_t *list,
+                                 int64_t count, int64_t steps, int64_t rows,
+                                 const int32_t *lengths) {
+  for (int64_t k = 0, row = 0, first = 0; k < count; ++k) {
+    if (list[k] % rows < row)
+      row = first = 0;
+    for (; row < list[k] % rows; ++row)
+      first += lengths[row] >= 0 && lengths[row] <= steps ? lengths[row] : 0;
+    tokens[k] = first + list[k] / rows;
+  }
 }
 
 /// Copies `channels` of the listed vectors into panels, the last filled with

@@ -81,7 +81,6 @@ template <typename Visit> void forEachLine(const char *path, Visit visit) {
 /// Whether the OpenMP runtime can start a team in a forked child.
 bool survivesFork();
 bool isForkedChild();
-void findOneDnnThreadControls();
 
 } // namespace rnnc
 

@@ -9,7 +9,7 @@ using enum VectorUnit;
 
 static constexpr int64_t kib = 1 << 10, mib = 1 << 20;
 
-// These come from Zen 4. Other CPUs use them until they have their own.
+// A CPU uses Zen 4's figures until it has its own.
 static constexpr Costs zen4Costs = {.cyclesPerSecond = 3e9,
                                     .coreCacheRate = 28,
                                     .sharedCacheRate = 21,
@@ -18,6 +18,16 @@ static constexpr Costs zen4Costs = {.cyclesPerSecond = 3e9,
                                     .handOff = 700,
                                     .forkAndJoin = 7000,
                                     .task = 5000};
+// Its waits, regions and tasks measure less at their best, and cost as much in
+// a model.
+static constexpr Costs skylakeCosts = {.cyclesPerSecond = 2.36e9,
+                                       .coreCacheRate = 32.9,
+                                       .sharedCacheRate = 8.1,
+                                       .memoryRate = 4.18,
+                                       .lineTransfer = 23.7,
+                                       .handOff = 700,
+                                       .forkAndJoin = 7000,
+                                       .task = 5000};
 static constexpr Fit zen4Fit = {.tileOverhead = 100,
                                 .rowOverhead = 10,
                                 .productShare = 0.9,
@@ -27,6 +37,17 @@ static constexpr Fit zen4Fit = {.tileOverhead = 100,
                                 .sharedCacheForResults = 0.5,
                                 .exposedShare = 0.3,
                                 .straggling = 1.2};
+// Its clock falls under 512-bit products, and its last cache only takes what
+// the others evict.
+static constexpr Fit skylakeFit = {.tileOverhead = 100,
+                                   .rowOverhead = 10,
+                                   .productShare = 0.72,
+                                   .usableCoreCache = 0.75,
+                                   .usableSharedCache = 0.3,
+                                   .coreCacheForResults = 0.1,
+                                   .sharedCacheForResults = 0.1,
+                                   .exposedShare = 0.2,
+                                   .straggling = 1.15};
 static constexpr Work zen4Work = {.division = 8,
                                   .transcendental = 24,
                                   .reduction = 4,
@@ -38,12 +59,14 @@ static constexpr Work zen4Work = {.division = 8,
 static constexpr int64_t zen4Chunks[] = {1, 3, 6, 12, 24, 48, 128};
 static constexpr Blocking zen4Blocking = {.chunks = zen4Chunks,
                                           .tileRows = 6,
+                                          .tileRowsOfThree = 8,
                                           .tilePanels = 4,
-                                          .operandBytes = 192 * kib,
+                                          .coreCacheForOperands = 0.25,
                                           .leastRows = 48,
                                           .mostRows = 192,
-                                          .weightBytes = 64 * kib,
+                                          .weightBytes = 256 * kib,
                                           .mostPanels = 16,
+                                          .inlineBytes = 32 * kib,
                                           .crowdingBytes = 1 * kib,
                                           .outerSumPiece = 256,
                                           .outerSumSteps = 256,
@@ -58,9 +81,10 @@ static constexpr Blocking zen4Blocking = {.chunks = zen4Chunks,
 static constexpr Description row(StringLiteral names, VectorUnit unit,
                                  int64_t macsPerCycle, int64_t coreCacheBytes,
                                  int64_t sharedCacheBytes,
-                                 const Costs &costs = zen4Costs) {
-  return {names, unit,    macsPerCycle, coreCacheBytes, sharedCacheBytes,
-          costs, zen4Fit, zen4Work,     zen4Blocking};
+                                 const Costs &costs = zen4Costs,
+                                 const Fit &fit = zen4Fit) {
+  return {names, unit, macsPerCycle, coreCacheBytes, sharedCacheBytes,
+          costs, fit,  zen4Work,     zen4Blocking};
 }
 
 /// The first row of each vector unit serves the CPUs that no row lists.
@@ -79,7 +103,8 @@ static constexpr Description cpus[] = {
 
     row("haswell broadwell skylake", Avx2, 16, 256 * kib, 16 * mib),
     row("alderlake raptorlake meteorlake", Avx2, 16, 1280 * kib, 24 * mib),
-    row("skylake-avx512 cascadelake cooperlake", Avx512, 32, 1 * mib, 32 * mib),
+    row("skylake-avx512 cascadelake cooperlake", Avx512, 32, 1 * mib, 32 * mib,
+        skylakeCosts, skylakeFit),
     row("icelake-server", Avx512, 32, 1280 * kib, 32 * mib),
     row("sapphirerapids emeraldrapids graniterapids", Avx512, 32, 2 * mib,
         32 * mib),

@@ -133,6 +133,12 @@ Readiness Splitter::stageOf(Operation *op) {
                          ? source
                          : Source::Recurrence;
   }
+  // So few terms cost no more than storing their sum and reading it back.
+  constexpr int64_t fewTerms = 3;
+  if (auto product = dyn_cast<rnn::MatvecOp>(op);
+      product && rnn::widthOf(product.getVector()) <= fewTerms &&
+      rnn::widthOf(product) == rnn::widthOf(cell.getResult(0)))
+    stage.source = Source::Recurrence;
   bool takesWhole = rnn::mixesChannels(op) || isa<tensor::ExtractSliceOp>(op);
   for (Value operand : op->getOperands()) {
     Readiness given = stages.lookup(operand);

@@ -1,4 +1,4 @@
-"""Compiled libraries kept on disk, for .rnn sources that hold no weights."""
+"""Compiled libraries kept on disk, for models whose weights come with each call."""
 
 import contextlib
 import functools
@@ -6,6 +6,7 @@ import hashlib
 import os
 import platform
 import re
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -37,7 +38,7 @@ def _machine_and_compiler() -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def load_cached(source: bytes, flags: tuple[str, ...], threads: int) -> Model:
+def load_cached(source: bytes, flags: tuple[str, ...], threads: int, suffix: str = ".rnn") -> Model:
     flags = (*flags, f"--threads={threads}")
     key = hashlib.sha256(repr((source, flags, _machine_and_compiler())).encode()).hexdigest()
     library = _folder() / f"{key}.so"
@@ -47,9 +48,10 @@ def load_cached(source: bytes, flags: tuple[str, ...], threads: int) -> Model:
     is_kept = _is_writable(library.parent)
     if not is_kept:
         warnings.warn(f"cannot write to {library.parent}; set RNNC_CACHE", stacklevel=2)
+    print("rnnc: compiling a model for its first call, which takes seconds", file=sys.stderr)
     # Processes that compile at once each rename a whole, and equal, library into place.
     with tempfile.TemporaryDirectory(dir=library.parent if is_kept else None) as folder:
-        model, fresh = Path(folder, "model.rnn"), Path(folder, "libmodel.so")
+        model, fresh = Path(folder, f"model{suffix}"), Path(folder, "libmodel.so")
         model.write_bytes(source)
         run_compiler(model, fresh, flags, users_flags=False)
         return Model(fresh.replace(library) if is_kept else fresh, threads)

@@ -36,6 +36,8 @@ def compile(
     weights: str | os.PathLike[str] | None = None,
     seed: int | None = None,
     cpu: str | None = None,
+    tune: bool = False,
+    sizes: Mapping[str, int] | None = None,
 ) -> Model:
     """Compile a .onnx, .rnn or .mlir file and load the result. Keywords mirror the flags.
 
@@ -56,6 +58,8 @@ def compile(
     flags += [f"--state={name}={result}" for name, result in (state or {}).items()]
     flags += ["--stream"] if stream else []
     flags += ["--train"] if train else []
+    flags += ["--tune"] if tune else []
+    flags += [f"--size={name}={size}" for name, size in (sizes or {}).items()]
     flags += [f"--freeze={name}" for name in freeze]
     if output is not None:
         return _compile_to(Path(output), model, flags)
@@ -89,6 +93,7 @@ def run_compiler(
     message = done.stderr.strip()
     if done.returncode != 0:
         raise Error(message or f"the compiler ended with status {done.returncode}")
+    message = re.sub(r"(?m)^rnnc: tuning: .*\n?", "", message).strip()
     if not users_flags:
         message = re.sub(r"(?m)^rnnc: warning: --\S+ has no effect.*\n?", "", message).strip()
     if message:

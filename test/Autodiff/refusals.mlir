@@ -1,6 +1,6 @@
 // RUN: rnnc-opt %s --rnn-differentiate --split-input-file --verify-diagnostics
 
-// expected-error @+1 {{only a model in the form of a .rnn file can be differentiated}}
+// expected-error @+1 {{this operator has no derivative in rnnc}}
 module {
   func.func @model(%x: tensor<4xf32> {rnn.name = "x"}) -> (tensor<4xf32> {rnn.name = "y"}) {
     %y = math.exp %x : tensor<4xf32>
@@ -22,7 +22,7 @@ module {
 // -----
 !all = tensor<?x?x4xf32>
 #shape = affine_map<()[t, n] -> (t, n, 4)>
-// expected-error @+1 {{'math.atan' has no derivative in rnnc}}
+// expected-error @+1 {{'math.tan' has no derivative in rnnc}}
 module {
   func.func @model(%t: index {rnn.name = "T"}, %n: index {rnn.name = "N"}, %x: !all {rnn.name = "x", rnn.shape = #shape})
       -> (!all {rnn.name = "y", rnn.shape = #shape}) {
@@ -30,7 +30,7 @@ module {
       %in = rnn.input %x at affine_map<(t, n, c) -> (t, n, c)> : !all -> !rnn.seq<4>
       %h = rnn.cell "h"(%in) : (!rnn.seq<4>) -> !rnn.seq<4> {
       ^bb0(%v: tensor<4xf32>):
-        %0 = math.atan %v : tensor<4xf32>
+        %0 = math.tan %v : tensor<4xf32>
         rnn.yield %0 : tensor<4xf32>
       }
       %all = rnn.collect %h : !rnn.seq<4> -> !all

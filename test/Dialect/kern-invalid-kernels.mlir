@@ -194,7 +194,7 @@ kern.kernel @k reads 1 {
 !w = !kern.weights<1 of 4 by [4], f32, native>
 kern.kernel @k reads 1 {
 ^bb0(%x: !v, %w: !w):
-  // expected-error @+1 {{needs register tiles of 1 to 32 rows, each with a power of two of at most 32 panels}}
+  // expected-error @+1 {{needs register tiles of 1 to 32 rows, each with 1 to 32 panels}}
   %0 = kern.contract %w(%x) registers [] : (!w, !v) -> !v
   kern.yield %x : !v
 }
@@ -204,8 +204,8 @@ kern.kernel @k reads 1 {
 !w = !kern.weights<1 of 4 by [4], f32, native>
 kern.kernel @k reads 1 {
 ^bb0(%x: !v, %w: !w):
-  // expected-error @+1 {{needs register tiles of 1 to 32 rows, each with a power of two of at most 32 panels}}
-  %0 = kern.contract %w(%x) registers [4, 3] : (!w, !v) -> !v
+  // expected-error @+1 {{needs register tiles of 1 to 32 rows, each with 1 to 32 panels}}
+  %0 = kern.contract %w(%x) registers [4, 0] : (!w, !v) -> !v
   kern.yield %x : !v
 }
 
@@ -214,7 +214,7 @@ kern.kernel @k reads 1 {
 !w = !kern.weights<1 of 4 by [4], f32, native>
 kern.kernel @k reads 1 {
 ^bb0(%x: !v, %w: !w):
-  // expected-error @+1 {{needs register tiles of 1 to 32 rows, each with a power of two of at most 32 panels}}
+  // expected-error @+1 {{needs register tiles of 1 to 32 rows, each with 1 to 32 panels}}
   %0 = kern.contract %w(%x) registers [64] : (!w, !v) -> !v
   kern.yield %x : !v
 }
@@ -275,8 +275,8 @@ func.func @f(%x: !steps) {
 // -----
 !steps = tensor<?x?x4xf32>
 func.func @f(%x: !steps) {
-  // expected-error @+1 {{needs register tiles of 1 to 32 rows, each with a power of two of at most 32 panels}}
-  %0 = kern.outer_sum native %x by %x {piece = 16, steps = 16, registers = array<i64: 3>} : !steps by !steps -> tensor<4x4xf32>
+  // expected-error @+1 {{needs register tiles of 1 to 32 rows, each with 1 to 32 panels}}
+  %0 = kern.outer_sum native %x by %x {piece = 16, steps = 16, registers = array<i64: 33>} : !steps by !steps -> tensor<4x4xf32>
   return
 }
 
@@ -300,4 +300,32 @@ kern.kernel @k reads 1 attributes {slices = 1} {
 kern.kernel @k reads 1 attributes {slices = 3} {
 ^bb0(%x: tensor<4xf32>):
   kern.yield %x : tensor<4xf32>
+}
+
+// -----
+!v = tensor<4xf32>
+!small = !kern.weights<1 of 4 by [4], f32, inline>
+!w = !kern.weights<1 of 4 by [4], f32, native>
+kern.kernel @k reads 1 {
+^bb0(%x: !v, %u: !small, %w: !w):
+  %0 = kern.contract %u(%x) : (!small, !v) -> !v
+  // expected-error @+1 {{cannot stand beside an inline product}}
+  %1 = kern.contract %w(%x) : (!w, !v) -> !v
+  kern.yield %0, %1 : !v, !v
+}
+
+// -----
+!steps = tensor<?x?x4xf32>
+func.func @f(%x: !steps) {
+  // expected-error @+1 {{is native or onednn}}
+  %0 = kern.outer_sum inline %x by %x : !steps by !steps -> tensor<4x4xf32>
+  return
+}
+
+// -----
+!steps = tensor<?x?x4xf32>
+func.func @f(%x: !steps) {
+  // expected-error @+1 {{takes operands by token only with one axis of lengths}}
+  %0 = kern.outer_sum native %x by %x {by_token = array<i64: 0>} : !steps by !steps -> tensor<4x4xf32>
+  return
 }

@@ -656,3 +656,50 @@ func.func @f(%n: index) {
   }
   return
 }
+
+// -----
+func.func @f(%n: index, %x: tensor<?x?x4xf32>) {
+  kern.system steps(%n) rows(%n) plan @plan {
+    // expected-error @+1 {{is by token only with one axis of lengths}}
+    %0 = kern.view %x at affine_map<(t, n, c) -> (t, n, c)> by_token : tensor<?x?x4xf32> -> !kern.buffer<4xf32>
+    kern.yield
+  }
+  return
+}
+
+// -----
+!steps = tensor<?x?x4xf32>
+func.func @f(%n: index) {
+  %r = kern.system steps(%n) rows(%n) plan @plan -> !steps {
+    // expected-error @+1 {{has no padding by token, so it must be unpadded}}
+    %all, %part = kern.collect by_token : !steps from !kern.buffer<4xf32>
+    kern.yield %all : !steps
+  }
+  return
+}
+
+// -----
+!v = tensor<64xf32>
+!b = !kern.buffer<64xf32>
+!w = !kern.weights<1 of 64 by [64], f32, onednn>
+func.func @f(%n: index, %m: tensor<64x64xf32>) {
+  kern.system steps(%n) rows(%n) plan @plan {
+    %h = kern.buffer "h" : !b
+    %w = kern.pack %m at [[0, 0, 0]] : tensor<64x64xf32> -> !w
+    kern.statement "h" @k(%h) with(%w) to(%h) from [0] : (!b) (!w) (!b)
+    kern.yield
+  }
+  return
+}
+kern.kernel @k reads 1 attributes {rows = 1, grain = 16, few_rows = 32, many_rows = 32} {
+^bb0(%x: !v, %w: !w):
+  %0 = kern.contract %w(%x) : (!w, !v) -> !v
+  kern.yield %0 : !v
+}
+sched.plan @plan sizes [-1, -1] {
+  sched.statement "h" width 64 writes ["h"] reads []
+  sched.schedule "s" workers 1 {
+    // expected-error @+1 {{splits a block of channels that @k takes whole}}
+    sched.tile "h" steps [1] rows 1 channels 48 time "{ [k, r, p] -> [k] }" worker "{ [k, r, p] -> [0] }"
+  }
+}

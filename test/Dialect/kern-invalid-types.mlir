@@ -28,13 +28,17 @@ func.func private @f(!kern.weights<1 of 4194305 by [4], f32, native>)
 func.func private @f(!kern.weights<1 of 4 by [4, 0], f32, native>)
 
 // -----
-// expected-error @+1 {{weights are f32, or with native products f16 or int8}}
-func.func private @f(!kern.weights<1 of 4 by [4], bf16, native>)
+// expected-error @+1 {{weights are f32, or with native products f16, bf16 or int8}}
+func.func private @f(!kern.weights<1 of 4 by [4], f64, native>)
 
 // -----
-// expected-error @+1 {{weights are f32, or with native products f16 or int8}}
+// expected-error @+1 {{weights are f32, or with native products f16, bf16 or int8}}
 func.func private @f(!kern.weights<1 of 4 by [4], f16, onednn>)
 
 // -----
 // expected-error @+1 {{int8 weights have a depth of at most 16384}}
 func.func private @f(!kern.weights<1 of 4 by [16384, 1], i8, native>)
+
+// -----
+// expected-error @+1 {{the weights of bfdot products are bf16}}
+func.func private @f(!kern.weights<1 of 4 by [4], f32, bfdot>)

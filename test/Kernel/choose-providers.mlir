@@ -5,7 +5,7 @@
 // RUN: rnnc-opt %s --kern-choose-providers=onednn | rnnc-opt --kern-choose-providers | FileCheck %s -DPROVIDER=onednn
 
 // RUN: sed '/^!w /s/f32/f16/' %s | not rnnc-opt --kern-choose-providers=onednn 2>&1 | FileCheck %s --check-prefix=NARROW
-// NARROW: error: weights are f32, or with native products f16 or int8
+// NARROW: error: weights are f32, or with native products f16, bf16 or int8
 
 !v = tensor<4xf32>
 !b = !kern.buffer<4xf32>

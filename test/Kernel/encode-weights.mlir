@@ -1,6 +1,9 @@
 // RUN: rnnc-opt %s --kern-encode-weights | FileCheck %s -DTYPE=f32 -DDEEP=f32
 // RUN: rnnc-opt %s --kern-encode-weights=weight-bytes=2 | FileCheck %s -DTYPE=f16 -DDEEP=f16
 // RUN: rnnc-opt %s --kern-encode-weights=weight-bytes=1 | FileCheck %s -DTYPE=i8 -DDEEP=f32
+// RUN: rnnc-opt %s --kern-encode-weights="weight-bytes=2 bf16" | FileCheck %s -DTYPE=bf16 -DDEEP=bf16
+// RUN: rnnc-opt %s --kern-encode-weights="weight-bytes=2 bf16 bfdot" | FileCheck %s --check-prefix=DOT
+// DOT: kern.pack %cst {{.*}}, bf16, bfdot>
 
 // A choice that is in the file is kept.
 // RUN: rnnc-opt %s --kern-encode-weights=weight-bytes=2 | rnnc-opt --kern-encode-weights \
@@ -10,7 +13,7 @@
 // BYTES: error: a weight has 4, 2 or 1 bytes
 // RUN: not rnnc-opt %s --kern-choose-providers=onednn --kern-encode-weights=weight-bytes=2 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ONEDNN
-// ONEDNN: error: weights are f32, or with native products f16 or int8
+// ONEDNN: error: weights are f32, or with native products f16, bf16 or int8
 
 !v = tensor<4xf32>
 !b = !kern.buffer<4xf32>

@@ -32,8 +32,39 @@ sched.plan @backwards sizes [-1, -1] {
 }
 
 // -----
-sched.plan @acrossSlices sizes [-1, -1] {
-  // expected-error @+1 {{a sweep reads only its own channel of the step before}}
+// One that mixes channels still needs the step before while it writes its own.
+// CHECK-LABEL: @mixing
+// CHECK:       sched.tile "a" steps [8]
+// CHECK:       sched.ring "state" steps 2
+sched.plan @mixing sizes [-1, -1] {
   sched.statement "a" width 32 writes ["state"]
       reads ["{ [t, n, c] -> state[t - 1, n, 0] }"] {sweeps = 1 : si64}
+}
+
+// -----
+sched.plan @mixingInPlace sizes [-1, -1] {
+  sched.statement "a" width 32 writes ["state"]
+      reads ["{ [t, n, c] -> state[t - 1, n, 0] }"] {sweeps = 1 : si64}
+  sched.schedule "s" workers 1 {
+    // expected-error @+1 {{this sweep mixes channels, so the ring of state needs two steps}}
+    sched.tile "a" steps [8] rows 1 channels 32 time "{ [k, r, p] -> [k] }" worker "{ [k, r, p] -> [0] }"
+    sched.ring "state" steps 1
+  }
+}
+
+// -----
+sched.plan @mixingInParts sizes [-1, -1] {
+  sched.statement "a" width 32 writes ["state"]
+      reads ["{ [t, n, c] -> state[t - 1, n, 16] }"] {sweeps = 1 : si64}
+  sched.schedule "s" workers 1 {
+    // expected-error @+1 {{a[0, 0, 16] must run before a[1, 0, 0]}}
+    sched.tile "a" steps [8] rows 1 channels 16 time "{ [k, r, p] -> [k, p] }" worker "{ [k, r, p] -> [0] }"
+  }
+}
+
+// -----
+sched.plan @furtherBack sizes [-1, -1] {
+  // expected-error @+1 {{a sweep reads of itself only the step before}}
+  sched.statement "a" width 32 writes ["state"]
+      reads ["{ [t, n, c] -> state[t - 2, n, c] }"] {sweeps = 1 : si64}
 }

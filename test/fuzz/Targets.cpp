@@ -25,8 +25,8 @@ template <auto Decode> static std::string readData(StringRef contents) {
 }
 
 /// A context never frees its constants, so each input has its own.
-template <auto Import, typename Options>
-static std::string readModel(StringRef contents, const Options &options) {
+template <auto Import, typename... Options>
+static std::string readModel(StringRef contents, const Options &...options) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
   context
@@ -42,7 +42,7 @@ static std::string readModel(StringRef contents, const Options &options) {
       Import(&context,
              *llvm::MemoryBuffer::getMemBuffer(
                  contents, fileName, /*RequiresNullTerminator=*/false),
-             options));
+             options...));
   if (isImported != refusal.empty())
     llvm::report_fatal_error("an importer gives either a model or a message");
   return refusal;
@@ -53,7 +53,7 @@ static std::string readLanguage(StringRef contents) {
 }
 
 static std::string readOnnx(StringRef contents) {
-  return readModel<importOnnx>(contents, InputChoices());
+  return readModel<importOnnx>(contents, InputChoices(), WeightSource());
 }
 
 fuzz::Target fuzz::findTarget(StringRef name) {

@@ -17,6 +17,7 @@ public:
 
   const target::Description &description() const;
   bool widensHalves() const { return !isX86() || has("f16c"); }
+  bool hasBfloatDot() const;
   /// Lets `function` use all of the CPU. Others keep to the architecture's
   /// baseline, so that they can run far enough to say that a CPU is too old.
   void specialize(llvm::Function &function) const;

@@ -17,7 +17,11 @@ struct PipelineOptions {
   /// A name in the table of target::Description.
   std::string cpu = "x86-64-v3";
   int weightBytes = 4;
+  /// As in kern-encode-weights.
+  bool isBfloat = false, hasBfloatDot = false;
   bool usesGnuOpenMp = false;
+  /// What --tune found, besides the CPU.
+  BlockPassOptions blocking;
   /// For the training stage: the inputs that need no gradient.
   llvm::SmallVector<std::string> frozen;
 

@@ -12,7 +12,7 @@
 
 namespace rnnc {
 
-/// Where a .rnn model's parameters come from.
+/// Where a model's parameters come from. An ONNX file has its own.
 struct WeightSource {
   std::string file;
   std::optional<uint64_t> seed;
@@ -46,7 +46,8 @@ struct InputChoices {
 
 mlir::OwningOpRef<mlir::ModuleOp> importOnnx(mlir::MLIRContext *context,
                                              llvm::MemoryBuffer &file,
-                                             const InputChoices &choices);
+                                             const InputChoices &choices,
+                                             const WeightSource &weights);
 
 /// Each family's name, and its operators.
 std::vector<std::pair<llvm::StringRef, std::vector<llvm::StringRef>>>

@@ -29,8 +29,10 @@ public:
   Library(const Library &) = delete;
   ~Library();
 
-  /// The other half of a library from --train.
+  /// The other parts of a library from --train: its gradients, and the model
+  /// without saved outputs. That is the library itself if it has no such part.
   Library &backward();
+  Library &evaluation() { return plain ? *plain : *this; }
   bool hasGradients() const { return bool(gradients); }
   const rnnc_model &descriptor() const { return *model; }
   std::span<const rnnc_tensor> inputs() const;
@@ -70,8 +72,8 @@ private:
   int threads;
   void *context = nullptr;
   std::vector<int64_t> reserved, lastSizes;
-  std::unique_ptr<Library> gradients;
-  /// Gradients take their forward half's turns, and its workspace.
+  std::unique_ptr<Library> gradients, plain;
+  /// Those two take the forward part's turns, and its workspace.
   Library *owner = this;
   std::mutex mutex;
 };

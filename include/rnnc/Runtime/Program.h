@@ -25,6 +25,14 @@ enum CpuWord {
   Hwcap2 = 1
 };
 
+/// Panels of weights that oneDNN multiplies, by at most `rows` at once. It
+/// takes their `columns` in pieces of `piece`.
+struct OneDnnProduct {
+  /// Within the weights, or -1 if they are packed in each call.
+  int64_t offset;
+  int64_t rows, depth, columns, piece;
+};
+
 struct Program {
   /// Its `tensors` go on with the states' inputs, then the states' outputs.
   rnnc_model model;
@@ -34,6 +42,8 @@ struct Program {
   const bool *isInPlace;
   int32_t numStates;
   int32_t usesOneDnn;
+  const OneDnnProduct *oneDnnProducts;
+  int64_t numOneDnnProducts;
   const char *openMpLibrary;
   const char *cpuMessage;
   uint32_t cpuFeatures[NumCpuWords];
@@ -44,11 +54,11 @@ struct Program {
 constexpr int64_t panelWidth = 16;
 
 /// Where element (row, k) of a `rows` x `depth` window comes from, and goes to:
-/// (row / panelWidth) * panelStride + (row % panelWidth) * laneStride +
-/// k * depthStride. Rows that fill the last panel are zero.
+/// (row / panelWidth) * panelStride + row % panelWidth + k * depthStride.
+/// Rows that fill the last panel are zero. A `depthStride` below `panelWidth`
+/// makes a panel of only so many lanes.
 struct Packing {
-  int64_t rows, depth, rowStride, columnStride, panelStride, laneStride,
-      depthStride;
+  int64_t rows, depth, rowStride, columnStride, panelStride, depthStride;
 };
 
 /// Transposes four rows of four.
@@ -73,7 +83,7 @@ inline void packPanels(float *packed, const float *window, const Packing &p) {
   for (int64_t first = 0; first < p.rows;
        first += panelWidth, packed += p.panelStride) {
     const float *panel = window + first * p.rowStride;
-    bool isWhole = first + panelWidth <= p.rows && p.laneStride == 1;
+    bool isWhole = first + panelWidth <= p.rows;
     int64_t k = 0;
     for (; isWhole && p.rowStride == 1 && k < p.depth; ++k)
       __builtin_memcpy(packed + k * p.depthStride, panel + k * p.columnStride,
@@ -83,8 +93,8 @@ inline void packPanels(float *packed, const float *window, const Packing &p) {
         packSquare(packed + k * p.depthStride + lane, p.depthStride,
                    panel + lane * p.rowStride + k, p.rowStride);
     for (; k < p.depth; ++k)
-      for (int64_t lane = 0; lane < panelWidth; ++lane)
-        packed[lane * p.laneStride + k * p.depthStride] =
+      for (int64_t lane = 0; lane < panelWidth && lane < p.depthStride; ++lane)
+        packed[lane + k * p.depthStride] =
             first + lane < p.rows
                 ? panel[lane * p.rowStride + k * p.columnStride]
                 : 0;

@@ -35,6 +35,8 @@ struct Signature {
   static constexpr llvm::StringLiteral functionName = "model";
   /// Of a module within the model's, which holds its gradients as a model too.
   static constexpr llvm::StringLiteral backwardName = "backward";
+  /// Of the outputs that only the gradients read, which take them as inputs.
+  static constexpr llvm::StringLiteral savedPrefix = "saved/";
   /// Of the IR's textual form, as attribute `rnn.version` of the function.
   static constexpr int formatVersion = 1;
 

@@ -49,14 +49,18 @@ struct Work {
 struct Blocking {
   /// The steps of a time chunk that the scheduler tries.
   llvm::ArrayRef<int64_t> chunks;
-  /// The bounds of a register tile.
-  int64_t tileRows, tilePanels;
-  /// A kernel's call takes as many rows as have so many bytes of operands,
-  /// within these bounds.
-  int64_t operandBytes, leastRows, mostRows;
-  /// With few rows, a kernel forms the products of so many bytes of weights, in
-  /// at most so many panels, before their arithmetic.
+  /// The most rows of a register tile, the same for three gates, and its most
+  /// panels.
+  int64_t tileRows, tileRowsOfThree, tilePanels;
+  /// A kernel's call takes as many rows as have operands for this share of the
+  /// core's cache, within these bounds.
+  double coreCacheForOperands;
+  int64_t leastRows, mostRows;
+  /// A kernel forms the products of at most so many bytes of weights, and so
+  /// many panels, before their arithmetic.
   int64_t weightBytes, mostPanels;
+  /// So many bytes of weights stay in the first cache from step to step.
+  int64_t inlineBytes;
   /// Vectors a multiple of this apart crowd into a few sets of the cache.
   int64_t crowdingBytes;
   /// See kern.outer_sum.

@@ -68,11 +68,7 @@ static Tensor transformByStages(Net &net, Tensor x, bool isInverse) {
     shape.append(getAffineConstantExprs(inner, net.context()));
     return shape;
   };
-  // Vocoders take the phase of short frames. In float32, a bin that only the
-  // window's rounding keeps from zero would cancel, and its phase be 0 / 0.
-  constexpr int64_t longestExact = 64;
-  const ElementType *type =
-      length <= longestExact && !net.cell ? float64 : float32;
+  const ElementType *type = transformType(net, length);
   for (int64_t radix : radicesOf(length)) {
     int64_t parts = *constantOf(x.shape[outer]), rest = length / bins / radix;
     Tensor table = rotations(
@@ -142,6 +138,13 @@ static Tensor transformByChirp(Net &net, const Tensor &x, bool isInverse) {
       transformByStages(net, rotate(net, spectrum, factors), true);
   return rotate(net, convolved.slice(last, net.number(0), net.number(length)),
                 chirp);
+}
+
+const ElementType *importer::transformType(const Net &net, int64_t length) {
+  // Vocoders take the phase of short frames. In float32, a bin that only the
+  // window's rounding keeps from zero would cancel, and its phase be 0 / 0.
+  constexpr int64_t longestExact = 64;
+  return length <= longestExact && !net.cell ? float64 : float32;
 }
 
 Tensor importer::transform(Net &net, const Tensor &x, bool isInverse) {

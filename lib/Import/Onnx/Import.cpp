@@ -7,6 +7,7 @@
 #include "Graph.h"
 #include "Limits.h"
 #include "Operators.h"
+#include "Parameters.h"
 #include "rnnc/Runtime/Program.h"
 
 #include "mlir/IR/Iterators.h"
@@ -165,6 +166,18 @@ static std::vector<DeclaredInput> readInputs(const onnx::GraphProto &graph,
     if (find(name, "--state").constant)
       refuse("'{0}' cannot be both constant and state", name);
   return inputs;
+}
+
+/// They take the place of the initializers of their names.
+static void addParameters(std::vector<DeclaredInput> &inputs,
+                          const ModelFile &file, const WeightSource &weights) {
+  for (auto &[name, array] : readParameters(file, weights)) {
+    inputs.push_back({name, float32, {array.shape.begin(), array.shape.end()}});
+    if (!weights.areInputs)
+      inputs.back().constant = std::move(array);
+    else if (weights.values)
+      (*weights.values)[name] = std::move(array);
+  }
 }
 
 static void defineInputs(Net &net, Graph &graph, ArrayRef<DeclaredInput> inputs,
@@ -333,10 +346,13 @@ static void checkOpset(MLIRContext *context, int64_t opset) {
 
 OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
                                        llvm::MemoryBuffer &buffer,
-                                       const InputChoices &choices) try {
+                                       const InputChoices &choices,
+                                       const WeightSource &weights) try {
   ModelFile file(buffer);
   checkOperators(file);
   std::vector<DeclaredInput> inputs = readInputs(file.model.graph(), choices);
+  if (weights.areInputs || !weights.file.empty())
+    addParameters(inputs, file, weights);
   checkOpset(context, file.opset);
   Budget &budget = Budget::current() = Budget();
   Clamps clamps;

@@ -172,6 +172,59 @@ static Tensor rankBest(Net &net, const Tensor &x, const Shape &shape,
   return net.adopt(int64, order, shape);
 }
 
+/// The indices of all elements along the last axis, best first. Each pass of a
+/// merge sort reads one half of a row of twice their number, and writes the
+/// other.
+static Tensor rankAll(Net &net, const Tensor &x, bool wantsLargest) {
+  int64_t last = x.rank() - 1, count = *constantOf(x.shape[last]),
+          passes = llvm::Log2_64_Ceil(count);
+  Shape shape = x.shape;
+  shape[last] = net.number(2 * count);
+  Tensor start =
+      generateInOrder(net, int64, net.scalar(int64, 0).broadcast(shape),
+                      [&](Point &p) { return p.index(last); });
+  auto sortRow = [&](Point &p, ValueRange rows) {
+    Heap row{p, x, wantsLargest, p.indices(0, last)};
+    Scalar one = p.evaluate(net.number(1));
+    auto mergeRuns = [&](Point &pass, ValueRange known) {
+      Scalar run{&net.builder, known[1], int64},
+          half = pass.index(0),
+          from = select(equal(half - half / 2 * 2, 0), one * 0,
+                        one * double(count));
+      auto takeOne = [&](Point &next, ValueRange state) -> SmallVector<Value> {
+        auto at = [&](size_t i) {
+          return Scalar{&net.builder, state[i], int64};
+        };
+        Scalar place = next.index(0), isNew = equal(place, at(3));
+        Scalar end = select(isNew, min(place + 2 * run, double(count)), at(3)),
+               middle = select(isNew, min(place + run, double(count)), at(4)),
+               left = select(isNew, place, at(1)),
+               right = select(isNew, middle, at(2));
+        Scalar a = row.at(state[0], from + min(left, double(count - 1))),
+               b = row.at(state[0], from + min(right, double(count - 1)));
+        Scalar takesLeft = both(less(left, middle),
+                                either(atMost(end, right), row.precedes(a, b)));
+        return {p.store(select(takesLeft, a, b), state[0],
+                        row.inRow(double(count) - from + place)),
+                select(takesLeft, left + 1, left).value,
+                select(takesLeft, right, right + 1).value, end.value,
+                middle.value};
+      };
+      Value zero = one.number(0).value;
+      return SmallVector<Value>{iterate(net, net.number(count),
+                                        {known[0], zero, zero, zero, zero},
+                                        takeOne)[0],
+                                (2 * run).value};
+    };
+    return SmallVector<Value>{
+        iterate(net, net.number(passes), {rows[0], one.value}, mergeRuns)[0]};
+  };
+  Value order = iterate(net, ArrayRef(shape).drop_back(),
+                        materialize(net, start), sortRow)[0];
+  return net.adopt(int64, order, shape)
+      .slice(last, net.number(passes % 2 * count), x.shape[last]);
+}
+
 static Tensors importTopK(Node &node) {
   Net &net = node.net;
   int64_t axis = normalizeAxis(node.getInt("axis", -1), node[0].rank()),
@@ -195,7 +248,13 @@ static Tensors importTopK(Node &node) {
         axis);
     return {net.cell->take(node[0], index, axis), index};
   }
-  Tensor indices = rankBest(net, x, shape, largest);
+  // A heap takes about four comparisons for each one of a merge sort.
+  std::optional<int64_t> k = constantOf(shape[last]),
+                         all = constantOf(x.shape[last]);
+  Tensor indices =
+      k && all && *all > 1 && 4 * *k >= *all
+          ? rankAll(net, x, largest).slice(last, net.number(0), shape[last])
+          : rankBest(net, x, shape, largest);
   Tensor values = generate(net, x.type, indices, [&](Point &p) {
     Scalars position = p.indices(0, last);
     position.push_back(p[0]);

@@ -53,8 +53,10 @@ static Tensor tabulate(Net &net, ArrayRef<int64_t> shape,
   return Tensor::ofArray(net.context(), std::move(array));
 }
 
-static Tensor times(Net &net, const Tensor &a, const Tensor &b) {
-  return map(net, float32, {a, b}, [](Point &p) { return p[0] * p[1]; });
+static Tensor times(Net &net, const Tensor &a, const Tensor &b,
+                    const ElementType *type = float32) {
+  return map(net, type, {cast(net, a, type), cast(net, b, type)},
+             [](Point &p) { return p[0] * p[1]; });
 }
 
 static Tensors importDft(Node &node) {
@@ -122,7 +124,8 @@ static Tensors importStft(Node &node) {
              {x.dim(0), x.dim(1) * step + x.dim(2), x.dim(3)});
   if (node.has(2)) {
     net.requireShape(node[2], net.number(length), "the window");
-    frames = times(net, frames, node[2].insertAxis(1));
+    frames =
+        times(net, frames, node[2].insertAxis(1), transformType(net, length));
   }
   Tensor spectra = transform(net, frames, false);
   return {isOneSided ? keepOneSide(spectra) : spectra};

@@ -43,6 +43,19 @@ void Frame::bindStatements(Lowering &lowering) {
     ScratchLayout own(op, kernel);
     scratchBytes = std::max(scratchBytes, own.bytes + counterStride);
     statements.try_emplace(op.getName(), BoundStatement{op, kernel, own});
+    for (kern::ContractOp product : kernel.products) {
+      kern::WeightsType type = product.getWeights().getType();
+      if (!type.isForOneDnn())
+        continue;
+      auto pack =
+          op->getOperand(
+                cast<BlockArgument>(product.getWeights()).getArgNumber())
+              .getDefiningOp<kern::PackOp>();
+      oneDnnNumbers[pack] = lowering.pool.add(OneDnnProduct{
+          pack.isConstant() ? packOffsets.at(pack) : -1, kernel.maxRows,
+          type.getDepth(), packedBytes(type) / (4 * type.getDepth()),
+          int64_t(*kernel.op.getManyRows()) * type.getGates()});
+    }
     for (Value shared : op.getShared())
       if (!packOffsets.contains(shared) && !tensors.contains(shared))
         tensors[shared] = bindTensor(lowering.e, shared);
@@ -77,6 +90,11 @@ void Frame::layOutWorkspace(Emitter &e) {
     add(longest, e(8));
     add(order, rows * 4);
   }
+  if (llvm::any_of(system.getOps<kern::ViewOp>(),
+                   std::mem_fn(&kern::ViewOp::getByToken)) ||
+      llvm::any_of(system.getOps<kern::CollectOp>(),
+                   std::mem_fn(&kern::CollectOp::getByToken)))
+    add(firstTokens, rows * 8);
   if (canStop())
     add(stopFlags, rows * (4 * beams));
   for (Value &part : lengths)
@@ -115,6 +133,18 @@ Value Frame::weightsOf(Emitter &e, Value pack) const {
   return e.bytesAfter(pack.getDefiningOp<kern::PackOp>().isConstant() ? pool
                                                                       : packed,
                       packOffsets.at(pack));
+}
+
+Value Frame::forKernel(Emitter &e, Value pack) const {
+  return oneDnnNumbers.contains(pack)
+             ? e.callExternal("rnnc_onednn_weights",
+                              {context, e(oneDnnNumbers.at(pack))},
+                              e.pointerType())
+             : weightsOf(e, pack);
+}
+
+Int Frame::tokenOf(Emitter &e, Int step, Int row) const {
+  return e.toInt(e.load(e.getI64Type(), firstTokens, row)) + step;
 }
 
 Int Frame::lengthOf(Emitter &e, unsigned axis, Int row) const {

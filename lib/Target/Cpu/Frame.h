@@ -29,8 +29,12 @@ struct Frame {
   Int positionOf(llvm::ArrayRef<Int> step, Int row) const;
   /// The vectors at one step of the first axis.
   Int rowsPerStep() const { return steps.size() == 2 ? rows * steps[1] : rows; }
+  /// The same in one that is stored by token.
+  Int tokenOf(Emitter &e, Int step, Int row) const;
   /// Of a kern.pack.
   mlir::Value weightsOf(Emitter &e, mlir::Value pack) const;
+  /// Those weights, or what oneDNN has made of them.
+  mlir::Value forKernel(Emitter &e, mlir::Value pack) const;
 
   kern::SystemOp system;
   llvm::SmallVector<sched::ScheduleOp> schedules;
@@ -48,6 +52,8 @@ struct Frame {
 
   /// Parts of the workspace. `longest` holds the most steps of any row.
   mlir::Value counters, longest, order, packed, scratch, variables;
+  /// If it stores or reads by token, the first token of each row.
+  mlir::Value firstTokens;
   /// If the system can stop, each hypothesis's latest condition.
   mlir::Value stopFlags;
   Emitter::Values lengths;
@@ -64,6 +70,8 @@ private:
 
   /// In `pool` for a constant pack, and in `packed` for any other.
   llvm::DenseMap<mlir::Value, int64_t> packOffsets;
+  /// Their places in Program::oneDnnProducts.
+  llvm::DenseMap<mlir::Value, int64_t> oneDnnNumbers;
 };
 
 } // namespace rnnc::cpu

@@ -13,7 +13,7 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::cpu;
 
-static size_t placeOf(size_t index) {
+size_t cpu::placeInPairs(size_t index) {
   size_t k = index / panelWidth, lane = index % panelWidth;
   return (k / 2 * panelWidth + lane) * 2 + k % 2;
 }
@@ -27,7 +27,7 @@ bool cpu::offsetWeights(ArrayRef<float> weights, char *to) {
     int32_t distance = int32_t(weight) - least[i % panelWidth];
     if (distance > UINT8_MAX || std::abs(weight) > UINT8_MAX)
       return false;
-    to[placeOf(i)] = static_cast<char>(distance);
+    to[placeInPairs(i)] = static_cast<char>(distance);
   }
   std::memcpy(to + llvm::alignTo(weights.size(), 2 * panelWidth), least.data(),
               sizeof least);
@@ -43,7 +43,7 @@ bool cpu::quantizeWeights(ArrayRef<float> weights, char *to) {
         std::max(scales[i % panelWidth], std::abs(weight) / INT8_MAX);
   for (auto [i, weight] : llvm::enumerate(weights))
     if (float scale = scales[i % panelWidth]; std::isnormal(scale))
-      to[placeOf(i)] = static_cast<char>(std::lround(weight / scale));
+      to[placeInPairs(i)] = static_cast<char>(std::lround(weight / scale));
   std::memcpy(to + llvm::alignTo(weights.size(), 2 * panelWidth), scales,
               sizeof scales);
   return true;

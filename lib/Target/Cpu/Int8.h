@@ -8,6 +8,9 @@
 
 namespace rnnc::cpu {
 
+/// Where an element of [depth][16] goes in [depth / 2][16][2].
+size_t placeInPairs(size_t index);
+
 /// Turns a panel's [depth][16] floats into [depth / 2][16][2] bytes, followed
 /// by the 16 scales. False if a weight is not finite.
 bool quantizeWeights(llvm::ArrayRef<float> weights, char *to);

@@ -30,14 +30,17 @@ KernelLayout::KernelLayout(kern::StatementOp statement, kern::KernelOp op)
     auto product = dyn_cast<kern::ContractOp>(inner);
     if (!product || product.getSemiring())
       continue;
-    products.push_back(product);
     kern::WeightsType type = product.getWeights().getType();
+    isInline = type.isInline();
+    if (isInline)
+      continue;
+    products.push_back(product);
     if (auto registers = product.getRegisters())
       tileRows = std::ssize(*registers);
     sumFloats += type.getGates() * block;
     staging = std::max(staging, type.isForOneDnn() ? type.getDepth() : 0);
     for (int64_t depth : type.getDepths())
-      quantizedFloats += type.isInteger() ? floatsToQuantize(depth) : 0;
+      quantizedFloats += type.roundsOperands() ? floatsToQuantize(depth) : 0;
   }
   sumFloats += staging;
 }

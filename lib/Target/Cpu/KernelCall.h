@@ -27,7 +27,7 @@ struct KernelLayout {
   int64_t reads, width, beams, maxRows;
   /// The rows of the tallest register tile.
   int64_t tileRows = 1;
-  bool needsRow = false;
+  bool needsRow = false, isInline = false;
   /// The contractions whose sums are formed before the arithmetic.
   llvm::SmallVector<kern::ContractOp> products;
   /// The ops that give all of their channels at once, and their first floats.
@@ -39,7 +39,7 @@ struct KernelLayout {
 };
 
 struct KernelCall {
-  Int rows, firstChannel, endChannel;
+  Int rows, firstChannel, endChannel, thread;
   /// Whether to take the weights from their end, where the cache still has
   /// them.
   mlir::Value backwards;
@@ -52,6 +52,10 @@ struct KernelCall {
 struct TableLine {
   TableLine(Emitter &e, const KernelLayout &kernel, const KernelCall &call,
             Int line);
+  /// Pointers that are in no table.
+  TableLine(Emitter &e, const KernelLayout &kernel, const KernelCall &call,
+            mlir::ValueRange pointers)
+      : e(e), kernel(kernel), call(call), line(e(0)), pointers(pointers) {}
   /// The address of a read, or of a slice of one.
   mlir::Value operator[](mlir::Value read) const;
   mlir::Value destination(size_t index) const;

@@ -1,4 +1,5 @@
 #include "Kernels.h"
+#include "Bfloat.h"
 #include "Int8.h"
 #include "Lanes.h"
 #include "Nests.h"
@@ -61,11 +62,15 @@ void KernelEmitter::quantizeOperands() {
     TableLine row(e, kernel, call, line);
     Value next = e.floatsAfter(quantized, line * kernel.quantizedFloats);
     for (kern::ContractOp product : kernel.products) {
-      if (!product.getWeights().getType().isInteger())
+      kern::WeightsType type = product.getWeights().getType();
+      if (!type.roundsOperands())
         continue;
       for (Value operand : product.getInputs()) {
-        emitQuantize(e, row[operand], rnn::widthOf(operand),
-                     product.getWeights().getType().isWhole(), next);
+        if (type.isInteger())
+          emitQuantize(e, row[operand], rnn::widthOf(operand), type.isWhole(),
+                       next);
+        else
+          emitRoundToBfloats(e, row[operand], rnn::widthOf(operand), next);
         next = e.floatsAfter(next, floatsToQuantize(rnn::widthOf(operand)));
       }
     }
@@ -90,17 +95,18 @@ Emitter::Values KernelEmitter::emitProducts(Int begin, Int panels) {
   for (kern::ContractOp contract : kernel.products) {
     kern::WeightsType type = contract.getWeights().getType();
     int64_t gates = type.getGates();
-    Product product{.type = type,
-                    .tableStride = e(type.isInteger() ? kernel.quantizedFloats
-                                                      : kernel.tableStride()),
-                    .rows = call.rows,
-                    .panels = panels * gates,
-                    .weights = e.bytesAfter(
-                        call.shared.at(contract.getWeights()).data,
-                        begin * (gates * type.getPanelBytes() / panelWidth)),
-                    .result = next};
+    Product product{
+        .type = type,
+        .tableStride = e(type.roundsOperands() ? kernel.quantizedFloats
+                                               : kernel.tableStride()),
+        .rows = call.rows,
+        .panels = panels * gates,
+        .weights =
+            e.bytesAfter(call.shared.at(contract.getWeights()).data,
+                         begin * (gates * type.getPanelBytes() / panelWidth)),
+        .result = next};
     for (rnn::Window operand : contract.getInputs()) {
-      if (type.isInteger()) {
+      if (type.roundsOperands()) {
         product.segments.push_back({operands, 0, operand.width});
         operands = e.floatsAfter(operands, floatsToQuantize(operand.width));
       } else {
@@ -111,11 +117,16 @@ Emitter::Values KernelEmitter::emitProducts(Int begin, Int panels) {
       }
     }
     starts.push_back(next);
-    next = e.floatsAfter(next, call.rows * product.panels * panelWidth);
+    // oneDNN may round the rows up.
+    next = e.floatsAfter(next,
+                         (type.isForOneDnn() ? e(kernel.maxRows) : call.rows) *
+                             product.panels * panelWidth);
     if (type.isForOneDnn()) {
-      emitOneDnnProduct(e, product, call.context, next);
+      product.weights = call.shared.at(contract.getWeights()).data;
+      emitOneDnnProduct(e, product, begin * gates, call.thread, next);
       continue;
     }
+    product.prefetches = contract.getPrefetch();
     RegisterTiling tiling{*contract.getRegisters(), kernel.maxRows,
                           panelsOfBlocks(int64_t(*op.getFewRows()), gates),
                           panelsOfBlocks(int64_t(*op.getManyRows()), gates)};
@@ -124,13 +135,21 @@ Emitter::Values KernelEmitter::emitProducts(Int begin, Int panels) {
   return starts;
 }
 
+static void storeResults(Lanes &lanes, const TableLine &row, Int channel) {
+  auto results =
+      llvm::map_to_vector(kern::KernelOp(row.kernel.op).getYielded(),
+                          [&](Value value) { return lanes.compute(value); });
+  for (auto [index, result] : llvm::enumerate(row.kernel.from))
+    row.e.store(results[result], row.destination(index), channel);
+}
+
 void KernelEmitter::emitBlock(Int begin, Int end) {
   Int panels = divideUp(end - begin, panelWidth);
   Emitter::Values starts = emitProducts(begin, panels);
   e.forLoop(0, call.rows, 1, [&](Int line) {
     TableLine row(e, kernel, call, line);
     auto emitLanes = [&](Int channel, int64_t count) {
-      Lanes lanes(row, tables, channel, count);
+      Lanes lanes(cpu, row, tables, channel, count);
       for (auto [product, start] : llvm::zip(kernel.products, starts)) {
         Value gates = e.floatsAfter(
             start, (line * panels * panelWidth + channel - begin) *
@@ -139,10 +158,7 @@ void KernelEmitter::emitBlock(Int begin, Int end) {
           lanes.bind(sum,
                      e.floatsAfter(gates, sum.getResultNumber() * panelWidth));
       }
-      auto results = llvm::map_to_vector(
-          op.getYielded(), [&](Value value) { return lanes.compute(value); });
-      for (auto [index, result] : llvm::enumerate(kernel.from))
-        e.store(results[result], row.destination(index), channel);
+      storeResults(lanes, row, channel);
     };
     // The last few channels get narrower vectors, so no buffer needs padding.
     int64_t rest = kernel.width % panelWidth, whole = kernel.width - rest;
@@ -166,6 +182,11 @@ void KernelEmitter::emit() {
   int64_t few = int64_t(*op.getFewRows()), many = int64_t(*op.getManyRows());
   if (std::min(few, many) >= kernel.width)
     return emitBlock(call.firstChannel, call.endChannel);
+  // oneDNN's primitives are made for one width.
+  if (llvm::any_of(kernel.products, [](kern::ContractOp product) {
+        return product.getWeights().getType().isForOneDnn();
+      }))
+    few = many;
   Value manyRows = less(kernel.tileRows, call.rows);
   Int block = e.choose(manyRows, many, few),
       span = call.endChannel - call.firstChannel;
@@ -183,6 +204,7 @@ static SmallVector<Value *> argumentsOf(kern::KernelOp op, KernelCall &call) {
   SmallVector<Value *> values = {&call.rows.value,
                                  &call.firstChannel.value,
                                  &call.endChannel.value,
+                                 &call.thread.value,
                                  &call.backwards,
                                  &call.table,
                                  &call.sums,
@@ -222,4 +244,26 @@ void KernelFunctions::call(Emitter &e, const KernelLayout &kernel,
           KernelEmitter(e, cpu, tables, kernel, inner).emit();
         });
   func::CallOp::create(e, function, arguments);
+}
+
+void KernelFunctions::emitInline(const TableLine &row) {
+  Emitter &e = row.e;
+  kern::KernelOp op = row.kernel.op;
+  int64_t width = row.kernel.width, block = int64_t(*op.getManyRows()),
+          rest = width % block;
+  // A short rest joins the block before it, whose instructions hide its own.
+  if (int64_t(*op.getGrain()) >= width && rest > 0 && rest <= panelWidth / 2 &&
+      rest < width)
+    rest += block;
+  auto emitLanes = [&](Int channel, int64_t count) {
+    Lanes lanes(cpu, row, tables, channel, count);
+    storeResults(lanes, row, channel);
+  };
+  int64_t whole = width - rest;
+  if (whole > 0)
+    e.forLoop(row.call.firstChannel, min(row.call.endChannel, whole), block,
+              [&](Int channel) { emitLanes(channel, block); });
+  if (rest > 0)
+    e.ifThen(less(whole, row.call.endChannel),
+             [&] { emitLanes(e(whole), rest); });
 }

@@ -12,6 +12,8 @@ public:
   KernelFunctions(const target::Description &cpu, WeightPool &pool)
       : cpu(cpu), tables(pool) {}
   void call(Emitter &e, const KernelLayout &kernel, const KernelCall &call);
+  /// One row of a kernel with inline products, here and not in a function.
+  void emitInline(const TableLine &row);
 
 private:
   const target::Description &cpu;

@@ -1,4 +1,5 @@
 #include "Lanes.h"
+#include "InlineProduct.h"
 #include "Vectors.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -6,9 +7,9 @@ using namespace mlir;
 using namespace rnnc;
 using namespace rnnc::cpu;
 
-Lanes::Lanes(const TableLine &row, SparseTables &tables, Int channel,
-             int64_t count)
-    : e(row.e), row(row), tables(tables), channel(channel),
+Lanes::Lanes(const target::Description &cpu, const TableLine &row,
+             SparseTables &tables, Int channel, int64_t count)
+    : e(row.e), cpu(cpu), row(row), tables(tables), channel(channel),
       type(floatVector(e, count)) {}
 
 Value Lanes::reduce(rnn::ReduceOp op) {
@@ -112,6 +113,27 @@ Value Lanes::mixChannels(Operation *op) {
       });
 }
 
+/// Each function's operands are ready as early as they can be. A processor
+/// looks only so far ahead, and would otherwise not overlap one gate with the
+/// next.
+static SmallVector<Operation *> inOrderOfDepth(kern::MapOp map) {
+  DenseMap<Operation *, int> depths;
+  SmallVector<Operation *> ops;
+  for (Operation &op : map.getBody()->without_terminator()) {
+    int depth = 0;
+    for (Value operand : op.getOperands())
+      if (Operation *source = operand.getDefiningOp())
+        depth = std::max(depth,
+                         depths.lookup(source) +
+                             !isa<arith::ArithDialect>(source->getDialect()));
+    depths[ops.emplace_back(&op)] = depth;
+  }
+  llvm::stable_sort(ops, [&](Operation *a, Operation *b) {
+    return depths.at(a) < depths.at(b);
+  });
+  return ops;
+}
+
 void Lanes::applyMap(kern::MapOp map) {
   IRMapping vectors;
   // An operand is loaded at its first use, so that it holds a register briefly.
@@ -120,7 +142,8 @@ void Lanes::applyMap(kern::MapOp map) {
       vectors.map(scalar, compute(map.getOperand(argument.getArgNumber())));
     return vectors.lookup(scalar);
   };
-  for (Operation &op : map.getBody()->without_terminator()) {
+  SmallVector<Operation *> ordered = inOrderOfDepth(map);
+  for (Operation &op : llvm::make_pointee_range(ordered)) {
     llvm::for_each(op.getOperands(), vectorOf);
     VectorType wide = type.clone(op.getResult(0).getType());
     if (auto constant = dyn_cast<arith::ConstantOp>(op))
@@ -144,6 +167,14 @@ Value Lanes::compute(Value value) {
   Operation *op = value.getDefiningOp();
   if (auto map = dyn_cast_if_present<kern::MapOp>(op)) {
     applyMap(map);
+    return computed.at(value);
+  }
+  if (auto product = dyn_cast_if_present<kern::ContractOp>(op);
+      product && product.getWeights().getType().isInline()) {
+    for (auto [sum, vector] : llvm::zip(
+             product.getSums(), emitInlineProduct(cpu, row, product, channel,
+                                                  type.getNumElements())))
+      computed[sum] = vector;
     return computed.at(value);
   }
   Value vector = sums.contains(value) ? e.load(type, sums.at(value))

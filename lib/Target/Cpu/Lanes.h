@@ -9,7 +9,8 @@ namespace rnnc::cpu {
 /// A kernel's arithmetic on a few channels of one row, in vector registers.
 class Lanes {
 public:
-  Lanes(const TableLine &row, SparseTables &tables, Int channel, int64_t count);
+  Lanes(const target::Description &cpu, const TableLine &row,
+        SparseTables &tables, Int channel, int64_t count);
   /// Says where a contraction has left one of its sums.
   void bind(mlir::Value sum, mlir::Value address) { sums[sum] = address; }
   mlir::Value compute(mlir::Value value);
@@ -21,6 +22,7 @@ private:
   void applyMap(kern::MapOp map);
 
   Emitter &e;
+  const target::Description &cpu;
   const TableLine &row;
   SparseTables &tables;
   Int channel;

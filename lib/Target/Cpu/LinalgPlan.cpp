@@ -46,7 +46,7 @@ Planner::Planner(const LinalgNest &nest, const target::Description &cpu)
         type.isIndex() ? 32 : std::min(32U, type.getIntOrFloatBitWidth()));
   };
   llvm::for_each(nest.op.getBlock()->getArguments(), note);
-  DenseSet<Value> sums, afterSums;
+  DenseSet<Value> sums, afterSums, boundsTests;
   for (const LinalgNest::Output &output : nest.outputs)
     if (!output.isEpilogue && nest.reductions.any())
       sums.insert(output.after);
@@ -54,6 +54,17 @@ Planner::Planner(const LinalgNest &nest, const target::Description &cpu)
     Value result = op.getResult(0);
     note(result);
     if (nest.loopsOf(result).none() || result.getType().isIndex())
+      continue;
+    if (result.getType().isInteger(1) &&
+        llvm::all_of(op.getOperands(), [&](Value operand) {
+          return operand.getType().isIndex() || boundsTests.contains(operand);
+        })) {
+      boundsTests.insert(result);
+      continue;
+    }
+    // It masks a load, and takes that load's place among the operations.
+    if (isa<arith::SelectOp>(op) && boundsTests.contains(op.getOperand(0)) &&
+        nest.memrefOf(op.getOperand(1)))
       continue;
     bool isLate = llvm::any_of(op.getOperands(), [&](Value operand) {
       return sums.contains(operand) || afterSums.contains(operand);

@@ -45,8 +45,9 @@ static StringRef missingPass(SymbolTable &symbols, Operation *op) {
           .Case([](kern::KernelOp kernel) { return bool(kernel.getRows()); })
           .Case([](kern::OuterSumOp sum) { return bool(sum.getPiece()); })
           .Case([](kern::ContractOp product) {
+            kern::WeightsType type = product.getWeights().getType();
             return product.getRegisters() || product.getSemiring() ||
-                   product.getWeights().getType().isForOneDnn();
+                   type.isForOneDnn() || type.isInline();
           })
           .Default(true);
   return isBlocked ? "" : "kern-block";

@@ -19,6 +19,7 @@ struct Side {
   /// Its channels, the first of them in the result, and how they fall into
   /// pieces.
   int64_t width, first, numPieces, piece;
+  bool isByToken = false;
 };
 
 class OuterSum {
@@ -36,13 +37,15 @@ private:
   kern::OuterSumOp op;
   int64_t blockSteps;
   bool isOneDnn;
+  /// The floats from one panel of a gathered block to the next.
+  int64_t panelFloats;
   ArrayRef<int64_t> shape;
   SmallVector<Side> lefts, rights;
   Value context, result;
   /// The steps on two axes, the rows, and the lengths on two axes or null.
   Emitter::Values layout;
   /// Offsets in a thread's scratch memory, in bytes.
-  int64_t table, leftBlock, rightBlock, sums, scratchBytes;
+  int64_t tokens, table, leftBlock, rightBlock, sums, scratchBytes;
 };
 } // namespace
 
@@ -73,11 +76,18 @@ static int64_t widestPiece(ArrayRef<Side> sides) {
       llvm::map_to_vector(sides, [](const Side &side) { return side.piece; }));
 }
 
+/// The right side's block takes the place of weights.
+static kern::WeightsType blockType(Emitter &e, int64_t width, int64_t steps) {
+  return e.getType<kern::WeightsType>(1, width, steps, e.getF32Type(),
+                                      kern::Provider::Native);
+}
+
 OuterSum::OuterSum(Lowering &lowering, kern::OuterSumOp op)
     : buffer(bufferFor(lowering.e, op.getResult(), lowering.e(0))),
       e(lowering.e), lowering(lowering), op(op),
       blockSteps(int64_t(*op.getSteps())),
       isOneDnn(op.getProvider() == kern::Provider::OneDnn),
+      panelFloats(blockType(e, panelWidth, blockSteps).getPanelBytes() / 4),
       shape(op.getType().getShape()),
       lefts(cutSides(e, op.getLeft(), int64_t(*op.getPiece()), true)),
       rights(cutSides(e, op.getRight(), int64_t(*op.getPiece()),
@@ -92,12 +102,16 @@ OuterSum::OuterSum(Lowering &lowering, kern::OuterSumOp op)
   for (Value given : op.getLengths())
     layout.push_back(e.pointerTo(bufferOf(e, given)));
   layout.resize(5, e.null());
+  for (auto [number, side] : llvm::enumerate(llvm::concat<Side>(lefts, rights)))
+    side.isByToken = llvm::is_contained(
+        op.getByToken().value_or(ArrayRef<int64_t>()), int64_t(number));
 
   int64_t left = widestPiece(lefts), right = widestPiece(rights);
-  table = 8 * (blockSteps + panelWidth);
+  tokens = 8 * (blockSteps + panelWidth);
+  table = tokens + 8 * blockSteps;
   leftBlock = table + 8 * left;
-  rightBlock = leftBlock + 4 * blockSteps * left;
-  sums = rightBlock + 4 * blockSteps * right;
+  rightBlock = leftBlock + 4 * panelFloats * left / panelWidth;
+  sums = rightBlock + 4 * panelFloats * right / panelWidth;
   scratchBytes = sums + 4 * left * right;
 }
 
@@ -112,8 +126,7 @@ void OuterSum::emitPiece(const Side &left, const Side &right, Int piece,
   e.zeroBytes(at(sums), rows * panels * (4 * panelWidth));
   e.forLoop(0, rows, 1, [&](Int row) {
     e.store(e.floatsAfter(at(leftBlock),
-                          row / panelWidth * (blockSteps * panelWidth) +
-                              row % panelWidth),
+                          row / panelWidth * panelFloats + row % panelWidth),
             at(table), row);
   });
 
@@ -131,10 +144,14 @@ void OuterSum::emitPiece(const Side &left, const Side &right, Int piece,
                           Int channels) {
           e.callExternal("rnnc_gather_steps",
                          {at(block), e.floatsAfter(side.data, first),
-                          e(side.width), channels, scratch, count[0],
-                          e(isOneDnn ? panelWidth : blockSteps * panelWidth),
+                          e(side.width), channels,
+                          side.isByToken ? at(tokens) : scratch, count[0],
+                          e(isOneDnn ? panelWidth : panelFloats),
                           e(isOneDnn ? side.piece : panelWidth)});
         };
+        if (left.isByToken || right.isByToken)
+          e.callExternal("rnnc_list_tokens", {at(tokens), scratch, count[0],
+                                              layout[0], layout[2], layout[3]});
         gather(left, leftBlock, firstRow, rows);
         gather(right, rightBlock, firstColumn, columns);
         if (isOneDnn) {
@@ -143,16 +160,15 @@ void OuterSum::emitPiece(const Side &left, const Side &right, Int piece,
                           at(leftBlock), e(left.piece), at(rightBlock),
                           e(right.piece), at(sums)});
         } else {
-          Product product{e.getType<kern::WeightsType>(
-                              1, right.piece, blockSteps, e.getF32Type(),
-                              kern::Provider::Native),
+          Product product{blockType(e, right.piece, blockSteps),
                           {{at(table), 0, blockSteps, panelWidth}},
                           e(1),
                           rows,
                           panels,
                           at(rightBlock),
                           at(sums),
-                          count[0]};
+                          count[0],
+                          /*prefetches=*/true};
           std::set<int64_t> counts = {
               right.piece / panelWidth,
               llvm::divideCeilSigned(right.width % right.piece, panelWidth)};

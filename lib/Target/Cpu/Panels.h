@@ -11,6 +11,8 @@ namespace rnnc::cpu {
 static_assert(panelWidth == sched::channelGrain);
 
 int64_t packedBytes(kern::WeightsType type);
+/// Inline weights end in a narrow panel, so that no zeros fill the first cache.
+int64_t lanesOfLastPanel(kern::WeightsType type);
 
 /// The arguments of rnnc::packPanels for one matrix, with offsets in floats.
 struct PackJob {

@@ -25,6 +25,9 @@ static void checkAndSortLengths(Emitter &e, const Frame &frame) {
       e.store(longest, frame.longest);
   }
   e.callExternal("rnnc_sort_rows", {frame.lengths[0], frame.rows, frame.order});
+  if (frame.firstTokens)
+    e.callExternal("rnnc_count_tokens",
+                   {frame.lengths[0], frame.rows, frame.firstTokens});
 }
 
 static void zeroPadding(Emitter &e, const Frame &frame, Value result,
@@ -88,7 +91,6 @@ static Emitter::Values packArguments(Emitter &e, Value weights,
           e(p.rowStride),
           e(p.columnStride),
           e(p.panelStride),
-          e(p.laneStride),
           e(p.depthStride)};
 }
 
@@ -118,6 +120,12 @@ void cpu::emitPreparation(Lowering &lowering, const Frame &frame) {
   Emitter &e = lowering.e;
   packWeights(lowering, frame);
   markActivity(e, frame.context, 0, "preparation", frame.system->getLoc());
+  for (auto pack : kern::SystemOp(frame.system).getOps<kern::PackOp>())
+    if (pack.getType().isForOneDnn() && !pack.isConstant())
+      e.outline("reorder", [&] {
+        e.callExternal("rnnc_onednn_reorder",
+                       {frame.forKernel(e, pack), frame.weightsOf(e, pack)});
+      });
   if (frame.counterBytes > 0)
     e.zeroBytes(frame.counters, frame.counterBytes);
   if (!frame.lengths.empty())

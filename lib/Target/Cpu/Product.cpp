@@ -1,4 +1,5 @@
 #include "Product.h"
+#include "Bfloat.h"
 #include "Int8.h"
 
 using namespace mlir;
@@ -7,7 +8,7 @@ using namespace rnnc::cpu;
 
 static Value rowOf(Emitter &e, const Product &product, const Segment &segment,
                    Int row) {
-  if (product.type.isInteger())
+  if (product.type.roundsOperands())
     return e.floatsAfter(segment.pointers, row * product.tableStride);
   return e.floatsAfter(
       e.load(e.pointerType(), segment.pointers, row * product.tableStride),
@@ -31,9 +32,13 @@ public:
 
 private:
   Value columnAt(Value line, int64_t column, int64_t laneBytes);
-  Value loadWeights(Value line, int64_t column);
+  Value loadWeights(Value line, int64_t column, bool isSecond);
   Value rescale(Value sum, Value operand, int64_t depth, Value trailer);
   Value loadOperand(const Segment &segment, Value row, Int k);
+  void prefetchAfter(Value line);
+  Value multiplyAdd(Value left, Value right, Value sum);
+  Emitter::Values addLine(const Segment &segment, ValueRange operands,
+                          Value line, Int k, bool isSecond, ValueRange sums);
   Emitter::Values accumulate(const Segment &segment, ValueRange operands,
                              Value weights, ValueRange sums);
 
@@ -52,48 +57,92 @@ Value RegisterTile::columnAt(Value line, int64_t column, int64_t laneBytes) {
                                 lane % panelWidth * laneBytes);
 }
 
-Value RegisterTile::loadWeights(Value line, int64_t column) {
-  if (product.type.getElementType().isF32())
-    return e.load(type, columnAt(line, column, 4));
+Value RegisterTile::loadWeights(Value line, int64_t column, bool isSecond) {
+  Type element = product.type.getElementType();
   if (isInteger)
     return loadWeightPairs(e, lanes, columnAt(line, column, 2),
                            product.type.isWhole());
-  return arith::ExtFOp::create(
-      e, type, e.load(type.clone(e.getF16Type()), columnAt(line, column, 2)));
+  if (element.isF16())
+    return arith::ExtFOp::create(
+        e, type, e.load(type.clone(element), columnAt(line, column, 2)));
+  if (element.isBF16() && !product.type.roundsOperands())
+    return loadWidenedBfloats(e, lanes, columnAt(line, column, 4), isSecond);
+  return e.load(type, columnAt(line, column, 4));
 }
 
 Value RegisterTile::loadOperand(const Segment &segment, Value row, Int k) {
-  if (isInteger)
+  if (product.type.roundsOperands())
     return loadOperandPair(e, lanes, row, k);
   return vector::BroadcastOp::create(
       e, type, e.load(e.getF32Type(), row, k * segment.stride));
 }
 
+Value RegisterTile::multiplyAdd(Value left, Value right, Value sum) {
+  if (isInteger)
+    return addPairProducts(e, cpu, left, right, sum);
+  if (product.type.roundsOperands())
+    return addBfloatProducts(e, cpu, left, right, sum);
+  return vector::FMAOp::create(e, left, right, sum);
+}
+
+Emitter::Values RegisterTile::addLine(const Segment &segment,
+                                      ValueRange operands, Value line, Int k,
+                                      bool isSecond, ValueRange sums) {
+  Emitter::Values next(sums), left(rows), right(columns);
+  // The shorter side stays in registers while the longer streams past.
+  for (int64_t i = 0; i < rows * columns; ++i) {
+    int64_t row = rows > columns ? i / columns : i % rows;
+    int64_t column = rows > columns ? i % columns : i / rows;
+    if (!right[column])
+      right[column] = loadWeights(line, column, isSecond);
+    if (!left[row])
+      left[row] = loadOperand(segment, operands[row], k);
+    Value &sum = next[row * columns + column];
+    sum = multiplyAdd(left[row], right[column], sum);
+  }
+  return next;
+}
+
+/// A tall tile has so many instructions to a line that the processor does not
+/// reach the next loads in time.
+void RegisterTile::prefetchAfter(Value line) {
+  constexpr int64_t linesAhead = 8;
+  for (int64_t panel = 0; panel < columns * lanes / panelWidth; ++panel)
+    e.prefetchFloats(e.bytesAfter(line, panel * product.type.getPanelBytes() +
+                                            linesAhead * cacheLine),
+                     1, /*forWriting=*/false);
+}
+
 Emitter::Values RegisterTile::accumulate(const Segment &segment,
                                          ValueRange operands, Value weights,
                                          ValueRange sums) {
-  auto addLine = [&](Int k, ValueRange carried) {
-    Emitter::Values next(carried), left(rows), right(columns);
-    Value line = e.bytesAfter(
-        weights, k * (panelWidth *
-                      std::max<int64_t>(product.type.getElementBytes(), 2)));
-    // The shorter side stays in registers while the longer streams past.
-    for (int64_t i = 0; i < rows * columns; ++i) {
-      int64_t row = rows > columns ? i / columns : i % rows;
-      int64_t column = rows > columns ? i % columns : i / rows;
-      if (!right[column])
-        right[column] = loadWeights(line, column);
-      if (!left[row])
-        left[row] = loadOperand(segment, operands[row], k);
-      Value &sum = next[row * columns + column];
-      sum = isInteger ? addPairProducts(e, cpu, left[row], right[column], sum)
-                      : vector::FMAOp::create(e, left[row], right[column], sum);
-    }
-    return next;
+  kern::WeightsType stored = product.type;
+  constexpr int64_t fewestRows = 5;
+  bool prefetches = product.prefetches && rows >= fewestRows;
+  // One instruction takes a pair, or else each half is widened by itself.
+  bool widensPairs = stored.hasPairs() && !stored.roundsOperands();
+  auto lineAt = [&](Int k) {
+    return e.bytesAfter(weights, k * (panelWidth * stored.getElementBytes() *
+                                      (stored.hasPairs() ? 2 : 1)));
   };
-  Int lines = product.usedDepth ? e.toInt(product.usedDepth) : e(segment.depth);
-  return e.forLoop(0, isInteger ? divideUp(lines, 2) : lines, 1, sums, addLine,
-                   /*unroll=*/2);
+  auto add = [&](Int k, ValueRange carried) {
+    Value line = lineAt(k);
+    if (prefetches)
+      prefetchAfter(line);
+    if (!widensPairs)
+      return addLine(segment, operands, line, k, false, carried);
+    return addLine(segment, operands, line, 2 * k + 1, true,
+                   addLine(segment, operands, line, 2 * k, false, carried));
+  };
+  Int depth = product.usedDepth ? e.toInt(product.usedDepth) : e(segment.depth);
+  Int lines = widensPairs         ? depth / 2
+              : stored.hasPairs() ? divideUp(depth, 2)
+                                  : depth;
+  Emitter::Values totals =
+      e.forLoop(0, lines, 1, sums, add, /*unroll=*/widensPairs ? 1 : 2);
+  if (widensPairs && segment.depth % 2 != 0)
+    return addLine(segment, operands, lineAt(lines), depth - 1, false, totals);
+  return totals;
 }
 
 /// `trailer` is what follows the weights of the sum's lanes.
@@ -230,7 +279,7 @@ void cpu::emitNativeProduct(Emitter &e, const target::Description &cpu,
   e.outline("product", arguments, [&](ValueRange given) {
     Product inner{product.type,      product.segments,  e.toInt(given[0]),
                   e.toInt(given[1]), e.toInt(given[2]), given[3],
-                  given[4],          product.usedDepth};
+                  given[4],          product.usedDepth, product.prefetches};
     for (auto [segment, pointers] :
          llvm::zip(inner.segments, given.drop_front(firstSegment)))
       segment.pointers = pointers;
@@ -238,8 +287,8 @@ void cpu::emitNativeProduct(Emitter &e, const target::Description &cpu,
   });
 }
 
-void cpu::emitOneDnnProduct(Emitter &e, const Product &product, Value context,
-                            Value staging) {
+void cpu::emitOneDnnProduct(Emitter &e, const Product &product, Int firstColumn,
+                            Int thread, Value staging) {
   e.forLoop(0, product.rows, 1, [&](Int row) {
     Int column = row * product.type.getDepth();
     for (const Segment &segment : product.segments) {
@@ -248,8 +297,6 @@ void cpu::emitOneDnnProduct(Emitter &e, const Product &product, Value context,
       column = column + segment.depth;
     }
   });
-  e.callExternal("rnnc_onednn_product",
-                 {context, product.rows, product.panels * panelWidth,
-                  e(product.type.getDepth()), staging, product.weights,
-                  product.result});
+  e.callExternal("rnnc_onednn_product", {product.weights, thread, product.rows,
+                                         firstColumn, staging, product.result});
 }

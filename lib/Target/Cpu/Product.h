@@ -23,12 +23,15 @@ struct Segment {
 struct Product {
   /// Gives the weights' element type and depths.
   kern::WeightsType type;
-  /// With int8, the segments are quantised rows, `tableStride` floats apart.
+  /// If it rounds its operands, the segments are such rows, `tableStride`
+  /// floats apart.
   llvm::SmallVector<Segment> segments;
   Int tableStride, rows, panels;
   mlir::Value weights, result;
   /// If set, only so much of the one segment counts, and adds to `result`.
   mlir::Value usedDepth;
+  /// As in kern.contract.
+  bool prefetches = false;
 };
 
 /// The register tiles, and the bounds that spare those which cannot occur.
@@ -43,9 +46,10 @@ struct RegisterTiling {
 
 void emitNativeProduct(Emitter &e, const target::Description &cpu,
                        const Product &product, const RegisterTiling &tiling);
-/// Takes weights as [panel][lane][k], and `rows` x depth floats of `staging`.
-void emitOneDnnProduct(Emitter &e, const Product &product, mlir::Value context,
-                       mlir::Value staging);
+/// `weights` are the runtime's, for the whole product. `staging` has room for
+/// the most rows.
+void emitOneDnnProduct(Emitter &e, const Product &product, Int firstColumn,
+                       Int thread, mlir::Value staging);
 
 } // namespace rnnc::cpu
 

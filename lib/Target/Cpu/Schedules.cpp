@@ -111,6 +111,7 @@ void ScheduleLowering::lower(Operation *op) {
       emitTile(lowering, frame, index, tiles[run.getStatement()],
                llvm::map_to_vector(run.getTile(),
                                    [&](Value value) { return e.toInt(value); }),
+               runner,
                e.bytesAfter(frame.scratch, runner * frame.scratchBytes));
     };
     if (schedule.getWorkers() > 1)

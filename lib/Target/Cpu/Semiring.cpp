@@ -94,7 +94,9 @@ Value cpu::emitProduct(Emitter &e, kern::ContractOp op, Value matrix,
                        Value vector, Int channel, VectorType type) {
   constexpr int64_t group = 8;
   int64_t depth = rnn::widthOf(op.getInputs()[0]);
-  Value panel = e.floatsAfter(matrix, channel * depth);
+  Value panel = e.bytesAfter(
+      matrix,
+      channel * (op.getWeights().getType().getPanelBytes() / panelWidth));
   return combine(e, *op.getSemiring(), type, e(0), e(depth - depth % group),
                  group, depth % group, [&](Int k) -> Value {
                    return arith::AddFOp::create(

@@ -18,7 +18,7 @@ class TileEmitter {
 public:
   TileEmitter(Lowering &lowering, const Frame &frame, size_t schedule,
               sched::TileOp tile, Value scratch);
-  void emit(ArrayRef<Int> coordinates);
+  void emit(ArrayRef<Int> coordinates, Int thread);
 
 private:
   void findSpans(ArrayRef<Int> coordinates);
@@ -28,11 +28,13 @@ private:
   std::pair<Value, Value> locateFinal(kern::FinalOp final);
   kern::FinalOp heirOf(Value buffer);
   Value locateWrite(Value buffer);
-  void fillLine(Int line);
+  Emitter::Values locateOperands(Int line);
+  Value enter(ArrayRef<Int> point);
   Int rowAt(Int rank);
   Int vectorAt(ArrayRef<Int> step);
   Int addCandidate(Int candidate, Int filled);
   void callInBlocks();
+  void runInline(SmallVector<Int> point);
   void stopRows();
 
   Emitter &e;
@@ -72,7 +74,7 @@ TileEmitter::TileEmitter(Lowering &lowering, const Frame &frame,
        llvm::zip(kern::KernelOp(statement.kernel.op).getSharedArguments(),
                  op.getShared()))
     call.shared[argument] = isa<kern::WeightsType>(shared.getType())
-                                ? BoundTensor{frame.weightsOf(e, shared)}
+                                ? BoundTensor{frame.forKernel(e, shared)}
                                 : frame.tensors.at(shared);
   if (ArrayAttr lists = op.getPrefetchAttr(); lists && schedule < lists.size())
     for (auto number :
@@ -121,13 +123,18 @@ Value TileEmitter::locateCollected(OpResult part, ArrayRef<Int> at) {
       llvm::map_range(collect.getParts().take_front(part.getResultNumber() - 1),
                       kern::elementsOf));
   int64_t width = rnn::shapeOf(collect.getTensor()).back() / frame.beams;
+  Int vector =
+      collect.getByToken() ? frame.tokenOf(e, at[0], row) : vectorAt(at);
   return e.floatsAfter(frame.tensors.at(collect.getTensor()).data,
-                       vectorAt(at) * width + first);
+                       vector * width + first);
 }
 
 Value TileEmitter::locate(Value buffer, ArrayRef<Int> at, Value spare) {
   if (auto view = frame.views.find(buffer); view != frame.views.end())
-    return view->second.locate(e, at, row, spare);
+    return buffer.getDefiningOp<kern::ViewOp>().getByToken()
+               ? view->second.locate(e, e(0), frame.tokenOf(e, at[0], row),
+                                     spare)
+               : view->second.locate(e, at, row, spare);
   auto variable = buffer.getDefiningOp<kern::BufferOp>();
   if (Value part = variable ? layout.homeOf(variable) : buffer)
     return locateCollected(cast<OpResult>(part), at);
@@ -189,8 +196,8 @@ kern::FinalOp TileEmitter::heirOf(Value buffer) {
                                                 return reader == op;
                                               });
   };
-  if (!statement.sweeps || !variable || layout.homeOf(variable) ||
-      !llvm::all_of(buffer.getUsers(), isOwn))
+  if (!statement.sweeps || !statement.kernel.nest || !variable ||
+      layout.homeOf(variable) || !llvm::all_of(buffer.getUsers(), isOwn))
     return nullptr;
   int64_t result =
       op.getFrom()[llvm::find(op.getWrites(), buffer) - op.getWrites().begin()];
@@ -226,28 +233,54 @@ Value TileEmitter::locateWrite(Value buffer) {
                       : e.bytesAfter(scratch, statement.scratch.sink));
 }
 
-void TileEmitter::fillLine(Int line) {
-  Int first = line * statement.kernel.tableStride();
-  int64_t slot = 0;
+/// The reads, then the writes.
+Emitter::Values TileEmitter::locateOperands(Int line) {
+  Emitter::Values vectors;
   for (auto [read, spare] :
        llvm::zip(op.getReads(), statement.scratch.spares)) {
     int64_t width = kern::elementsOf(read);
     Value vector =
         locateRead(read, e.bytesAfter(scratch, spare + line * (4 * width)));
-    e.store(vector, call.table, first + slot);
-    if (prefetched.contains(slot++))
+    if (prefetched.contains(std::ssize(vectors)))
       e.prefetchFloats(vector, width, /*forWriting=*/false);
+    vectors.push_back(vector);
   }
   for (Value write : op.getWrites()) {
     Value vector = locateWrite(write);
-    e.store(vector, call.table, first + slot);
-    if (prefetched.contains(slot++) && !statement.kernel.nest)
+    if (prefetched.contains(std::ssize(vectors)) && !statement.kernel.nest)
       e.prefetchFloats(e.floatsAfter(vector, call.firstChannel),
                        call.endChannel - call.firstChannel,
                        /*forWriting=*/true);
+    vectors.push_back(vector);
   }
-  if (statement.kernel.needsRow)
-    e.store(row, call.table, first + slot);
+  return vectors;
+}
+
+/// Makes a point of the spans the candidate, and says whether it exists.
+Value TileEmitter::enter(ArrayRef<Int> point) {
+  step.assign(point.begin(), point.end());
+  hypothesis = step.pop_back_val();
+  row = rowAt(step.pop_back_val());
+  Value inside = e.boolean(true);
+  for (auto [axis, index] : llvm::enumerate(step)) {
+    lengths.push_back(frame.lengthOf(e, axis, row));
+    if (!frame.lengths.empty())
+      inside = e.both(inside, less(index, lengths.back()));
+  }
+  return inside;
+}
+
+/// Loops over the spans that `point` lacks, with no table and no call.
+void TileEmitter::runInline(SmallVector<Int> point) {
+  if (point.size() == spans.size())
+    return e.ifThen(enter(point), [&] {
+      kernels.emitInline({e, statement.kernel, call, locateOperands(e(0))});
+    });
+  const Progression &span = spans[point.size()];
+  e.forLoop(0, span.count, 1, [&](Int index) {
+    point.push_back(span.first + index * span.stride);
+    runInline(point);
+  });
 }
 
 /// Adds a line to the table if the candidate exists. Returns the lines filled.
@@ -264,16 +297,15 @@ Int TileEmitter::addCandidate(Int candidate, Int filled) {
       point[i] =
           point[i] + (index - candidate * spans[i].count) * spans[i].stride;
   }
-  hypothesis = point.pop_back_val();
-  row = rowAt(point.pop_back_val());
-  step = point;
-  Value inside = e.boolean(true);
-  for (auto [axis, index] : llvm::enumerate(step)) {
-    lengths.push_back(frame.lengthOf(e, axis, row));
-    if (!frame.lengths.empty())
-      inside = e.both(inside, less(index, lengths.back()));
-  }
-  e.ifThen(inside, [&] { fillLine(filled); });
+  Value inside = enter(point);
+  e.ifThen(inside, [&] {
+    Emitter::Values line = locateOperands(filled);
+    if (statement.kernel.needsRow)
+      line.push_back(row);
+    for (auto [slot, value] : llvm::enumerate(line))
+      e.store(value, call.table,
+              filled * statement.kernel.tableStride() + int64_t(slot));
+  });
   return filled + e.choose(inside, 1, 0);
 }
 
@@ -324,7 +356,8 @@ void TileEmitter::callInBlocks() {
       });
 }
 
-void TileEmitter::emit(ArrayRef<Int> coordinates) {
+void TileEmitter::emit(ArrayRef<Int> coordinates, Int thread) {
+  call.thread = thread;
   Emitter::Values arguments(coordinates.begin(), coordinates.end());
   e.outline("tile", arguments, [&](ValueRange given) {
     auto own =
@@ -339,8 +372,17 @@ void TileEmitter::emit(ArrayRef<Int> coordinates) {
     call.context = frame.context;
     call.pool = frame.pool;
 
-    if (!statement.sweeps) {
+    if (statement.kernel.isInline) {
+      runInline({});
+    } else if (!statement.sweeps) {
       callInBlocks();
+    } else if (!statement.kernel.nest) {
+      // Its products take a call's lines together, so each has one step.
+      Progression steps = spans[0];
+      e.forLoop(0, steps.count, 1, [&](Int index) {
+        spans[0] = {steps.first + index * steps.stride, e(1), 1};
+        callInBlocks();
+      });
     } else {
       // A sweep stays with one row's state.
       e.forLoop(spans[1].first, frame.rows, spans[1].stride, [&](Int rank) {
@@ -356,7 +398,8 @@ void TileEmitter::emit(ArrayRef<Int> coordinates) {
 }
 
 void cpu::emitTile(Lowering &lowering, const Frame &frame, size_t schedule,
-                   sched::TileOp tile, ArrayRef<Int> coordinates,
+                   sched::TileOp tile, ArrayRef<Int> coordinates, Int thread,
                    Value scratch) {
-  TileEmitter(lowering, frame, schedule, tile, scratch).emit(coordinates);
+  TileEmitter(lowering, frame, schedule, tile, scratch)
+      .emit(coordinates, thread);
 }

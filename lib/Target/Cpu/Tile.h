@@ -7,7 +7,7 @@ namespace rnnc::cpu {
 
 /// Runs one tile of a schedule; `coordinates` are those of sched.run.
 void emitTile(Lowering &lowering, const Frame &frame, size_t schedule,
-              sched::TileOp tile, llvm::ArrayRef<Int> coordinates,
+              sched::TileOp tile, llvm::ArrayRef<Int> coordinates, Int thread,
               mlir::Value scratch);
 
 } // namespace rnnc::cpu

@@ -31,6 +31,11 @@ int64_t WeightPool::add(std::vector<char> bytes) {
   return offset;
 }
 
+int64_t WeightPool::add(const OneDnnProduct &product) {
+  oneDnnProducts.push_back(product);
+  return std::ssize(oneDnnProducts) - 1;
+}
+
 int64_t WeightPool::zeros(int64_t count) {
   if (count > numZeros) {
     numZeros = count;
@@ -39,16 +44,19 @@ int64_t WeightPool::zeros(int64_t count) {
   return zeroOffset;
 }
 
-/// False if a weight has no finite value in f16.
-static bool narrowToHalves(ArrayRef<float> segment, char *to) {
+/// False if a weight has no finite value in 16 bits.
+static bool narrowToHalves(kern::WeightsType type, ArrayRef<float> segment,
+                           char *to) {
   bool isFinite = true;
   for (auto [i, weight] : llvm::enumerate(segment)) {
     APFloat half(weight);
     bool rounded = false;
-    half.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven, &rounded);
+    half.convert(cast<FloatType>(type.getElementType()).getFloatSemantics(),
+                 APFloat::rmNearestTiesToEven, &rounded);
     isFinite &= half.isFinite();
-    llvm::support::endian::write16le(to + 2 * i,
-                                     half.bitcastToAPInt().getZExtValue());
+    llvm::support::endian::write16le(
+        to + 2 * (type.hasPairs() ? placeInPairs(i) : i),
+        half.bitcastToAPInt().getZExtValue());
   }
   return isFinite;
 }
@@ -94,7 +102,8 @@ static LogicalResult writeMatrix(kern::WeightsType type, const PackJob &job,
                        "whole weights lie from -255 to 255, and those of one "
                        "output differ by at most 255");
     if (!type.isWhole() &&
-        !(type.isInteger() ? quantizeWeights : narrowToHalves)(segment, place))
+        !(type.isInteger() ? quantizeWeights(segment, place)
+                           : narrowToHalves(type, segment, place)))
       return emitError(
           job.matrix.getDefiningOp()->getParentOfType<ModuleOp>().getLoc(),
           "a weight is infinite, NaN, or too large for this --precision");
@@ -110,15 +119,15 @@ LogicalResult WeightPool::emit(ModuleOp module) {
   for (const auto &[offset, piece] : pieces)
     llvm::copy(piece, bytes.begin() + offset);
   for (const auto &[type, jobs, offset] : llvm::make_second_range(packs)) {
-    const PackJob *job = jobs.begin();
-    for (int64_t gate = 0; gate < type.getGates(); ++gate) {
-      int64_t bytesBefore = 0;
-      for (int64_t depth : type.getDepths()) {
-        if (failed(
-                writeMatrix(type, *job++, gate, bytesBefore, &bytes[offset])))
-          return failure();
-        bytesBefore += type.getSegmentBytes(depth);
-      }
+    ArrayRef<int64_t> depths = type.getDepths();
+    int64_t bytesBefore = 0;
+    for (auto [index, job] : llvm::enumerate(jobs)) {
+      if (failed(writeMatrix(type, job, int64_t(index / depths.size()),
+                             bytesBefore, &bytes[offset])))
+        return failure();
+      bytesBefore += type.getSegmentBytes(depths[index % depths.size()]);
+      if ((index + 1) % depths.size() == 0)
+        bytesBefore = 0;
     }
   }
   auto builder = OpBuilder::atBlockEnd(module.getBody());
@@ -130,5 +139,14 @@ LogicalResult WeightPool::emit(ModuleOp module) {
                              RankedTensorType::get(size, builder.getI8Type()),
                              "weights", std::move(blob)),
                          /*alignment=*/cacheLine);
+  SmallVector<int64_t> fields;
+  for (auto [offset, rows, depth, columns, piece] : oneDnnProducts)
+    fields.append({offset, rows, depth, columns, piece});
+  if (!fields.empty())
+    LLVM::GlobalOp::create(
+        builder, module.getLoc(),
+        LLVM::LLVMArrayType::get(builder.getI64Type(), fields.size()),
+        /*isConstant=*/true, LLVM::Linkage::External, "rnnc_onednn_products",
+        builder.getI64TensorAttr(fields));
   return success();
 }

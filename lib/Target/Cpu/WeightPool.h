@@ -13,9 +13,12 @@ public:
   int64_t add(kern::PackOp pack);
   /// Pieces follow each other at whole cache lines.
   int64_t add(std::vector<char> bytes);
+  /// Gives its number instead.
+  int64_t add(const OneDnnProduct &product);
   /// The offset of at least `count` floats that are zero.
   int64_t zeros(int64_t count);
-  /// Defines @rnnc_weights, while the packed matrices still exist.
+  /// Defines @rnnc_weights and @rnnc_onednn_products, while the packed matrices
+  /// still exist.
   mlir::LogicalResult emit(mlir::ModuleOp module);
 
 private:
@@ -31,6 +34,7 @@ private:
   /// By their type, windows and matrices.
   llvm::MapVector<mlir::Attribute, Pack> packs;
   std::vector<std::pair<int64_t, std::vector<char>>> pieces;
+  std::vector<OneDnnProduct> oneDnnProducts;
 };
 
 } // namespace rnnc::cpu

@@ -1,8 +1,9 @@
-"""Runs a .rnn source on tensors, as one node of PyTorch's graph."""
+"""Runs a model on tensors, as one node of PyTorch's graph."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -18,12 +19,24 @@ _NO_TANGENTS = "Recurrent and from_source do not support forward-mode differenti
 Reference = Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]
 
 
+class Equations(NamedTuple):
+    """A model file's contents."""
+
+    source: bytes
+    suffix: str = ".rnn"
+
+
+# The latest library that each model was trained with, by its schedule and threads.
+_trained: WeakValueDictionary[tuple[Equations, str, int], Model] = WeakValueDictionary()
+
+
 class _Program(NamedTuple):
     model: Model
     inputs: list[str]
     results: list[str]
     sparse: bool
     reference: Reference | None
+    trains: bool
 
 
 class _Lent:
@@ -119,7 +132,8 @@ def _backward(ctx: Any, gradients: Sequence[Tensor]) -> list[Tensor | None]:
 class _Network(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, program: _Program, *inputs: Tensor) -> tuple[Tensor, ...]:
-        arrays = program.model.run(_arrays(program.inputs, inputs))
+        call = program.model.run if program.trains else program.model._library.evaluate
+        arrays = call(_arrays(program.inputs, inputs))
         outputs = {name: torch.from_numpy(array) for name, array in arrays.items()}
         results = tuple(outputs.pop(name) for name in program.results)
         ctx.program, ctx.saved_names = program, [*program.inputs, *outputs]
@@ -143,19 +157,32 @@ def check_tensor(name: str, tensor: Tensor) -> None:
         raise Error(f"'{name}' has type {tensor.dtype}, and rnnc computes in float32")
 
 
-def _flags(inputs: Mapping[str, Tensor], schedule: str, threads: int) -> tuple[str, ...]:
-    """Only those that have an effect, since the compiler warns of any other."""
-    is_recorded = torch.is_grad_enabled()
+def _threads_for(schedule: str) -> int:
+    return 1 if schedule == "sequential" else torch.get_num_threads()
+
+
+def was_trained(equations: Equations, schedule: str) -> bool:
+    return (equations, schedule, _threads_for(schedule)) in _trained
+
+
+def _load(equations: Equations, schedule: str, frozen: Sequence[str], trains: bool) -> Model:
+    """A library for training also serves the calls that need no gradient."""
+    threads = _threads_for(schedule)
+    key = (equations, schedule, threads)
+    if not trains and (model := _trained.get(key)):
+        return model
     # PyTorch's own threads do the work, so that no second pool competes with them.
     flags = [] if threads == 1 or schedule == "tasks" else ["--openmp=gnu"]
-    for name, tensor in inputs.items():
-        if not (is_recorded and tensor.requires_grad) and tensor.is_floating_point():
-            flags.append(f"--freeze={name}")
-    return ("--train", f"--schedule={schedule}", *flags)
+    flags += ["--train", "--with-evaluation", f"--schedule={schedule}"]
+    flags += [f"--freeze={name}" for name in frozen]
+    model = load_cached(equations.source, tuple(flags), threads, equations.suffix)
+    if trains:
+        _trained[key] = model
+    return model
 
 
 def run_compiled(
-    source: bytes,
+    equations: Equations,
     inputs: Mapping[str, Tensor],
     schedule: str,
     sparse: bool = False,
@@ -166,16 +193,18 @@ def run_compiled(
     `reference` computes the same in PyTorch's operators. It serves each backward pass that is
     itself differentiated, batched or traced; without it, those are refused.
     """
-    threads = 1 if schedule == "sequential" else torch.get_num_threads()
-    model = load_cached(source, _flags(inputs, schedule, threads), threads)
+    is_recorded = torch.is_grad_enabled()
+    reals = {name: tensor for name, tensor in inputs.items() if tensor.is_floating_point()}
+    frozen = [name for name, tensor in reals.items() if not (is_recorded and tensor.requires_grad)]
+    model = _load(equations, schedule, frozen, trains=len(frozen) < len(reals))
     names = [name for name in model.outputs if not name.startswith(SAVED)]
-    program = _Program(model, list(inputs), names, sparse, reference)
+    program = _Program(model, list(inputs), names, sparse, reference, len(frozen) < len(reals))
     results = _Network.apply(program, *(tensor.contiguous() for tensor in inputs.values()))
     return dict(zip(names, results, strict=True))
 
 
 def _check_and_run(
-    source: bytes, inputs: Mapping[str, Tensor], schedule: str, sparse: bool
+    equations: Equations, inputs: Mapping[str, Tensor], schedule: str, sparse: bool
 ) -> dict[str, Tensor]:
     _check_untraced()
     for name, tensor in inputs.items():
@@ -184,11 +213,11 @@ def _check_and_run(
         check_tensor(name, tensor)
         if tensor.is_nested or not has_memory(tensor):
             raise Error(f"'{name}' is a {type(tensor).__name__} without dense memory of its own")
-    return run_compiled(source, inputs, schedule, sparse)
+    return run_compiled(equations, inputs, schedule, sparse)
 
 
 def run(
-    source: bytes, inputs: Mapping[str, Tensor], schedule: str, sparse: bool = False
+    equations: Equations, inputs: Mapping[str, Tensor], schedule: str, sparse: bool = False
 ) -> dict[str, Tensor]:
     """`inputs` include the parameters, which are read anew in every call."""
-    return outside_dynamo(_check_and_run, source, inputs, schedule, sparse)
+    return outside_dynamo(_check_and_run, equations, inputs, schedule, sparse)

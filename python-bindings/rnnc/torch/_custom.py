@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from .._compile import run_compiler
 from .._native import Error
-from ._autograd import check_tensor, run
+from ._autograd import Equations, check_tensor, run
 from ._modes import active_tracer, outside_dynamo, tracks_modules
 from ._tracing import PROBES, Signature, Trace, Traces
 from ._values import Shape
@@ -107,15 +107,17 @@ class Recurrent(nn.Module):
         for i, start in enumerate(starts):
             inputs[f"start{i}"] = _with_rows_of(trace.shapes[i + 1], start, 1)
         inputs |= trace.operands(held) | ({} if lengths is None else {"lengths": lengths})
-        outputs = run(trace.source(lengths is not None), inputs, self.schedule)
+        outputs = run(Equations(trace.source(lengths is not None)), inputs, self.schedule)
         ends = [_with_rows_of(shape, outputs[f"end{i}"], 1) for i, shape in enumerate(shapes[1:])]
         return _with_rows_of(trace.y_shape, outputs["y"], 2), pytree.tree_unflatten(ends, structure)
 
 
 class Source(nn.Module):
-    """Takes a .rnn model's inputs as keywords, and gives its outputs by name."""
+    """Takes a model's inputs as keywords, and gives its outputs by name."""
 
     schedule = "auto"
+    # A module that was pickled without one of its own is from a .rnn file.
+    _suffix = ".rnn"
 
     def __init__(self, source: bytes, parameters: dict[str, Tensor], sparse: bool) -> None:
         super().__init__()
@@ -137,7 +139,8 @@ class Source(nn.Module):
         return {name: attrgetter(name)(self) for name in self._names}
 
     def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
-        return run(self._source, inputs | self._weights(), self.schedule, self._sparse)
+        equations = Equations(self._source, self._suffix)
+        return run(equations, inputs | self._weights(), self.schedule, self._sparse)
 
 
 def from_source(
@@ -147,12 +150,17 @@ def from_source(
     seed: int = 0,
     sparse: bool = False,
 ) -> Source:
-    """A trainable module for a .rnn file. Its parameters start from `weights`, or else `seed`.
+    """A trainable module for a .rnn or .onnx file.
 
-    With `sparse`, a table that is only looked up gets sparse gradients, as in nn.Embedding.
+    Its parameters start from `weights`, or else from `seed` or the ONNX file's initializers.
+    With `sparse`, a .rnn table that is only looked up gets sparse gradients, as in nn.Embedding.
     """
-    start = f"--seed={seed}" if weights is None else f"--weights={weights}"
+    suffix = Path(path).suffix.lower()
+    start = [f"--seed={seed}"] if suffix == ".rnn" else []
+    start = start if weights is None else [f"--weights={weights}"]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "weights.safetensors")
-        run_compiler(path, file, ["--emit=weights", start], users_flags=False)
-        return Source(Path(path).read_bytes(), load(file.read_bytes()), sparse)
+        run_compiler(path, file, ["--emit=weights", *start], users_flags=False)
+        module = Source(Path(path).read_bytes(), load(file.read_bytes()), sparse)
+    module._suffix = suffix
+    return module

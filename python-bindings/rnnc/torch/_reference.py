@@ -37,10 +37,11 @@ def evaluate(stack: Stack, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
     weights = [inputs[name] for name, _ in stack.shapes]
     count = len(weights) // stack.num_layers
     for layer in range(stack.num_layers):
-        cells, states = stack.directions(layer), []
-        for kind, width in stack.state_widths.items():
-            zeros = x.new_zeros(x.shape[1], width)
-            states.append(torch.stack([inputs.get(f"{kind}0_{cell}", zeros) for cell in cells]))
+        cells = stack.directions(layer)
+        states = [
+            torch.stack([inputs[f"{kind}0_{cell}"] for cell in cells])
+            for kind in stack.state_widths
+        ]
         if f"mask{layer}" in inputs:
             x = x * inputs[f"mask{layer}"]
         own = weights[layer * count : (layer + 1) * count]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from ._autograd import run_compiled
+from ._autograd import Equations, run_compiled, was_trained
 from ._equations import Stack, source_of
 from ._reference import evaluate
 
@@ -71,6 +71,14 @@ class Call:
         y, finals = self._padded(packing.pad(x.data), packing, _reorder(states, x.sorted_indices))
         return x._replace(data=packing.pack(y)), _reorder(finals, x.unsorted_indices)
 
+    def _was_only(self, trained: Equations, other: Equations) -> bool:
+        """Whether an evaluation can spare a compile by taking the first form."""
+        return (
+            not torch.is_grad_enabled()
+            and was_trained(trained, self.schedule)
+            and not was_trained(other, self.schedule)
+        )
+
     def _padded(
         self, x: Tensor, packing: _Packing | None, states: Sequence[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
@@ -81,13 +89,26 @@ class Call:
         }
         inputs["x"] = x
         inputs |= {} if packing is None else {"lengths": packing.lengths}
-        for kind, state in zip(stack.state_widths, states, strict=False):
+        # Zeros are given like any state, so that one library serves the calls with and without.
+        states = states or [
+            x.new_zeros(x.shape[1], width).expand(len(stack.cells), -1, -1)
+            for width in stack.state_widths.values()
+        ]
+        for kind, state in zip(stack.state_widths, states, strict=True):
             inputs |= {f"{kind}0_{name}": one for name, one in zip(stack.cells, state, strict=True)}
-        has_masks = self.dropout > 0 and stack.num_layers > 1
+        plain, masked = (
+            Equations(source_of(stack, True, packing is not None, has_masks))
+            for has_masks in (False, True)
+        )
+        has_masks = stack.num_layers > 1 and (self.dropout > 0 or self._was_only(masked, plain))
         for above in range(1, stack.num_layers if has_masks else 0):
             inputs[f"mask{above}"] = drop(x.new_ones(*x.shape[:2], stack.output_size))
-        source = source_of(stack, bool(states), packing is not None, has_masks)
-        outputs = run_compiled(source, inputs, self.schedule, reference=partial(evaluate, stack))
+        outputs = run_compiled(
+            masked if has_masks else plain,
+            inputs,
+            self.schedule,
+            reference=partial(evaluate, stack),
+        )
         return outputs["y"], [
             torch.stack([outputs[f"{kind}n_{name}"] for name in stack.cells])
             for kind in stack.state_widths

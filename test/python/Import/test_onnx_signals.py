@@ -59,3 +59,17 @@ def test_mel_spectrogram_at_any_length(build):
     for shape in [(1, 400, 1), (3, 2001, 1)]:
         inputs = {"x": noise(*shape) / 10}
         assert_close(model.run(inputs), run_onnxruntime(graph, inputs))
+
+
+def test_a_constant_signal_has_a_phase_in_every_bin(build):
+    """Only the window's rounding keeps these bins from 0, and a vocoder divides by them."""
+    window = (0.5 - 0.5 * np.cos(np.arange(20, dtype=np.float32) * np.float32(np.pi / 10))).tolist()
+    graph = parse(
+        f"""(float[N, 20, 1] x) => (y)
+        <float[20] w = {{{", ".join(f"{w:.12f}" for w in window)}}}, int64 hop = {{5}}>
+        {{ y = STFT(x, hop, w) }}"""
+    )
+    levels = noise(300, 1, 1)
+    spectra = build(graph).run({"x": np.repeat(levels, 20, 1)})["y"][:, 0]
+    expected = levels[:, 0].astype(float) * np.fft.rfft(np.float32(window).astype(float))
+    np.testing.assert_allclose(spectra[..., 0] + 1j * spectra[..., 1], expected, 1e-4, 1e-15)

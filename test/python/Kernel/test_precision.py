@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import rnnc
 from language.harness import write_model, write_weights
@@ -23,6 +24,26 @@ WEIGHTS["W"][3] = 0
 def round_int8(matrix):
     scales = np.abs(matrix).max(1, keepdims=True) / 127
     return np.round(matrix / np.maximum(scales, 1e-30)) * scales
+
+
+def round_bf16(matrix):
+    return torch.from_numpy(matrix).bfloat16().float().numpy()
+
+
+@pytest.mark.parametrize("depth", [1, 21, 64])
+def test_bf16_rounds_the_operands_only_for_a_dot_product(depth, tmp_path):
+    source = f"""axis t: T
+        input x[t]: [{depth}], z[t]: [3]
+        param W: [37, {depth}], V: [37, 3]
+        output y = W @ x[t] + V @ z[t]"""
+    model, weights = write_model(tmp_path, source), {"W": noise(37, depth), "V": noise(37, 3)}
+    inputs = {"x": noise(5, 3, depth, seed=1), "z": noise(5, 3, 3, seed=2)}
+    path = write_weights(tmp_path, weights)
+    flags = ("--weights", path, "--precision=bf16", "--emit=kernels", "-o", "-")
+    operand = round_bf16 if "bfdot" in run_rnnc("compile", model, *flags).stdout else np.asarray
+    expected = operand(inputs["x"]) @ round_bf16(weights["W"]).T
+    expected += operand(inputs["z"]) @ round_bf16(weights["V"]).T
+    assert_close(rnnc.compile(model, weights=path, precision="bf16").run(inputs), {"y": expected})
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,8 @@ class Traced(Exception):
 
 @pytest.fixture(autouse=True)
 def no_compiler(monkeypatch):
-    def stop(source, *_):
-        raise Traced(source.decode())
+    def stop(equations, *_):
+        raise Traced(equations.source.decode())
 
     monkeypatch.setattr(_custom, "run", stop)
 

@@ -102,8 +102,8 @@ def source_of(monkeypatch, cell, *arguments):
     class Traced(Exception):
         pass
 
-    def stop(source, *_):
-        raise Traced(source.decode())
+    def stop(equations, *_):
+        raise Traced(equations.source.decode())
 
     monkeypatch.setattr(_custom, "run", stop)
     with pytest.raises(Traced) as traced:

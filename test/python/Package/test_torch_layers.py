@@ -154,6 +154,20 @@ def test_processes_share_the_cache_and_use_pytorchs_threads(tmp_path, monkeypatc
     assert library.stat().st_mtime_ns == written
 
 
+def test_one_compile_serves_training_evaluation_and_carried_state(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("RNNC_CACHE", str(tmp_path))
+    stock = torch.nn.LSTM(3, 13, 2, dropout=0.5)
+    layer, x = rnnc.torch.convert(copy.deepcopy(stock)), torch.randn(5, 2, 3)
+    y, (h, c) = layer(x)
+    y.sum().backward()
+    layer(x, (h.detach(), c.detach()))[0].sum().backward()
+    with torch.no_grad():
+        for state in (None, (h, c)):
+            torch.testing.assert_close(layer.eval()(x, state), stock.eval()(x, state))
+    assert len(list(tmp_path.iterdir())) == 1
+    assert capsys.readouterr().err.count("compiling") == 1
+
+
 def test_a_cache_that_is_damaged_or_cannot_be_written(tmp_path, monkeypatch):
     # Beneath the cache in memory, as a new process would be.
     load = partial(load_cached.__wrapped__, threads=1)

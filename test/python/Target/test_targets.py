@@ -45,6 +45,11 @@ class Tagger(nn.Module):
         return self.dense(self.lstm(features)[0]).log_softmax(2)
 
 
+class Transposed(nn.Module):
+    def forward(self, x):
+        return x.transpose(1, 2)
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     torch.manual_seed(0)
@@ -80,6 +85,21 @@ def test_aarch64(flags, cpu, model, tmp_path):
 def test_x86_levels(level, cpu, model, tmp_path):
     program = build_filter(model, tmp_path, f"--cpu {level}")
     assert_filter_matches(model, "qemu-x86_64", "-cpu", cpu, program)
+
+
+@pytest.mark.parametrize(("cpu", "rounds_operands"), [("neoverse-v2", True), ("cortex-a76", False)])
+def test_aarch64_bf16(cpu, rounds_operands, tmp_path):
+    dense = nn.Linear(CHANNELS, CLASSES, bias=False)
+    net = nn.Sequential(Transposed(), dense)
+    path = export(net, noise(2, CHANNELS, 9), tmp_path / "net.onnx", {0: "N", 2: "T"})
+    flags = f"--target {ARM} --cpu {cpu} --precision bf16"
+    program = build_filter(path, tmp_path, flags, triple=ARM)
+    x = torch.from_numpy(noise(BATCH, CHANNELS, STEPS))
+    command = ("qemu-aarch64", "-L", f"/usr/{ARM}", "-cpu", "max", program)
+    data = subprocess.run(command, input=x.numpy().tobytes(), capture_output=True, check=True)
+    operands = x.bfloat16().float() if rounds_operands else x
+    expected = operands.mT @ dense.weight.detach().bfloat16().float().T
+    assert_close({"y": np.frombuffer(data.stdout, np.float32)}, {"y": expected.numpy().ravel()})
 
 
 def test_object_links_statically(model, tmp_path):
