@@ -23,6 +23,7 @@ from benchmarks import (
     scaling,
     scan,
     schedules,
+    serving,
     stacks,
     training,
     whole,
@@ -73,6 +74,7 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     suites.choices["amplifier"].add_argument(
         "--baseline", type=Path, help="another build's rnnc, whose ONNX form is timed too"
     )
+    add("serving", serving.__doc__)
     add("custom", custom.__doc__)
     add("ragged", ragged.__doc__)
     add("scan", scan.__doc__)
@@ -105,6 +107,8 @@ def run_suite(arguments: argparse.Namespace) -> Report:
             modern.run(report, arguments.cases, arguments.peers, rounds)
         case "amplifier":
             amplifier.run(report, arguments.cases, rounds, arguments.baseline)
+        case "serving":
+            serving.run(report, rounds)
         case "custom":
             custom.run(report, rounds)
         case "ragged":

@@ -1,6 +1,6 @@
 add_subdirectory(Runtime)
 
-add_library(RnncLoader STATIC Loader/Library.cpp)
+add_library(RnncLoader STATIC Loader/Library.cpp Loader/Open.cpp)
 set_target_properties(RnncLoader PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(RnncLoader PUBLIC ${CMAKE_DL_LIBS})
 if(RNNC_SANITIZE)

@@ -1,4 +1,4 @@
-find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
 if(Python_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -13,7 +13,11 @@ endif()
 
 # build/python is an importable copy of the package that follows the sources.
 set(package ${PROJECT_BINARY_DIR}/python/rnnc)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS Native.cpp)
+# STABLE_ABI takes effect from Python 3.12 on. It asks for a target that CMake 3.25 lacks, and that
+# on Linux is the same as the usual one.
+add_library(Python::SABIModule INTERFACE IMPORTED)
+target_link_libraries(Python::SABIModule INTERFACE Python::Module)
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS Native.cpp State.cpp)
 target_link_libraries(_native PRIVATE RnncLoader)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 # In a wheel, the prefix is the package's folder.

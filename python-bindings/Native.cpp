@@ -1,6 +1,6 @@
 // rnnc._native: runs compiled libraries on arrays.
 
-#include "rnnc/Loader/Library.h"
+#include "State.h"
 
 #include <algorithm>
 #include <cstring>
@@ -66,9 +66,11 @@ static void acquireInput(Buffer &buffer, const rnnc_tensor &tensor,
                          nb::handle value) {
   const ElementType &type = typeOf(tensor);
   if (!buffer.acquire(value, type) &&
-      !buffer.acquire(nb::module_::import_("rnnc._arrays")
-                          .attr("convert")(tensor.name, value, type.name),
-                      type))
+      !buffer.acquire(
+          nb::module_::import_("rnnc._arrays")
+              .attr("convert")("input '" + std::string(tensor.name) + "'",
+                               value, type.name),
+          type))
     throw LibraryError("input '" + std::string(tensor.name) + "': not dense");
 }
 
@@ -130,7 +132,13 @@ static std::vector<int64_t> givenSizes(const Library &library,
 }
 
 static nb::dict run(Library &library, const nb::dict &given,
-                    const nb::dict &namedSizes) {
+                    const nb::dict &namedSizes,
+                    nb::handle streams = nb::none()) {
+  std::vector<void *> pointers;
+  Library::States states;
+  if (!streams.is_none())
+    states = pointers =
+        python::bytesOfStates(library, nb::cast<nb::tuple>(streams));
   size_t numInputs = library.inputs().size();
   std::vector<Buffer> buffers(numInputs + library.outputs().size());
   for (auto [name, value] : given) {
@@ -175,11 +183,36 @@ static nb::dict run(Library &library, const nb::dict &given,
       results[output.name] = array;
     }
     nb::gil_scoped_release released;
-    isDone = library.run(sizes, tensors.data());
+    isDone = library.run(sizes, tensors.data(), states);
   }
   if (library.numFoundSizes() > 0)
     trimOutputs(results, library, sizes);
   return results;
+}
+
+/// The arrays are dense float32 by now.
+static void setWeights(Library &library, const nb::dict &given) {
+  std::vector<Buffer> buffers(given.size());
+  std::vector<Library::Weight> weights;
+  for (auto [name, array] : given) {
+    Buffer &buffer = buffers[weights.size()];
+    if (!buffer.acquire(array, elementTypes[0]))
+      throw LibraryError("a weight is not a dense array of float32");
+    const Py_buffer &view = buffer.view;
+    weights.push_back({nb::str(name).c_str(),
+                       {view.shape, view.shape + view.ndim},
+                       static_cast<const float *>(view.buf)});
+  }
+  nb::gil_scoped_release released;
+  library.setWeights(weights);
+}
+
+static nb::dict shapesOfWeights(const Library &library) {
+  nb::dict shapes;
+  for (const rnnc_tensor &weight : library.weights())
+    shapes[weight.name] = nb::tuple(
+        nb::cast(std::vector(weight.shape, weight.shape + weight.rank)));
+  return shapes;
 }
 
 static nb::list namesOf(std::span<const rnnc_tensor> tensors) {
@@ -200,6 +233,7 @@ NB_MODULE(_native, module) {
   nb::module_ memory = nb::module_::import_("rnnc._memory");
   allocateAligned = nb::object(memory.attr("empty_aligned")).release();
   allocateUntouched = nb::object(memory.attr("empty_untouched")).release();
+  python::defineState(module);
   nb::class_<Library>(module, "Library")
       .def(nb::init<const std::string &, int>())
       .def("backward",
@@ -214,6 +248,9 @@ NB_MODULE(_native, module) {
            [](const Library &library) { return namesOf(library.inputs()); })
       .def("output_names",
            [](const Library &library) { return namesOf(library.outputs()); })
-      .def("run", run)
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none())
+      .def("new_state", python::newState, nb::arg().none())
+      .def("weight_shapes", shapesOfWeights)
+      .def("set_weights", setWeights)
       .def("reset", &Library::reset, nb::call_guard<nb::gil_scoped_release>());
 }

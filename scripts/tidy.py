@@ -32,6 +32,7 @@ output logits = lookup(table, token[t])
 """
 # The C programs include generated headers. These are the arguments that make each.
 MODELS = {
+    "amplifier": ["examples/amplifier/amplifier.rnn", "--stream", "--runtime-weights"],
     "lstm": ["examples/models/lstm.rnn", "--seed=1"],
     "net": ["examples/models/gru.rnn", "--seed=1"],
     # Any model from bytes to logits has rwkv7.rnn's interface, and this one compiles quickly.
@@ -62,7 +63,7 @@ def compile_commands() -> dict[Path, list[str]]:
         for source in (ROOT / folder).rglob("*.cpp"):
             # For a file that only the sanitized build has, clang-tidy takes a neighbour's flags.
             neighbours = (built[other] for other in built if other.parent == source.parent)
-            commands[source] = built.get(source) or next(neighbours)
+            commands[source] = built.get(source) or next(neighbours, C_FLAGS)
     return {source: commands[source] for source in commands if not source.is_relative_to(RELEASED)}
 
 
@@ -103,7 +104,8 @@ def in_batches(sources: list[Path], commands: dict[Path, list[str]]) -> list[lis
 def check(batch: list[Path], verdicts: dict[Path, Path]) -> int:
     """Checks the files as one, and gives the number with findings."""
     source, *others = batch
-    flags = ["--", *C_FLAGS] if source.suffix == ".c" else ["-p", str(BUILD)]
+    is_users_program = source.suffix == ".c" or source.is_relative_to(ROOT / "examples")
+    flags = ["--", *C_FLAGS] if is_users_program else ["-p", str(BUILD)]
     flags += [f"--extra-arg=-include{other}" for other in others]
     if others:
         flags.append("--checks=-bugprone-suspicious-include")

@@ -22,6 +22,10 @@ def StreamPass : Rnnc_Pass<"rnn-stream"> {
     "::mlir::tensor::TensorDialect"];
 }
 
+def HoistWeightsPass : Rnnc_Pass<"rnn-hoist-weights"> {
+  let summary = "Move the work on run-time weights into a module @weights";
+}
+
 def DifferentiatePass : Rnnc_Pass<"rnn-differentiate"> {
   let summary = "Add a module @backward with the model's gradients";
   let options = [ListOption<"frozen", "freeze", "std::string",

@@ -1,6 +1,6 @@
-// The descriptor and the typed C functions, which forward to the runtime.
+// The typed C functions, which forward to those in the descriptor.
 
-#include "rnnc/Backend/Backend.h"
+#include "Api.h"
 
 #include "llvm/IR/IRBuilder.h"
 
@@ -9,131 +9,37 @@ using namespace rnnc;
 using namespace rnnc::backend;
 
 namespace {
+/// What a typed function passes on: one of its parameters, an array of `count`
+/// of them, or a constant.
+struct Passed {
+  Passed(Type *type, std::optional<size_t> count = std::nullopt)
+      : type(type), count(count) {}
+  Passed(Constant *constant) : type(constant->getType()), constant(constant) {}
+
+  Type *type;
+  std::optional<size_t> count;
+  Constant *constant = nullptr;
+};
+
 class ApiBuilder {
 public:
   ApiBuilder(Module &module, const Interface &interface)
-      : module(module), interface(interface), signature(interface.signature),
-        builder(module.getContext()) {}
-  void defineProgram(const Processor &processor);
-  void defineFunctions();
+      : module(module), interface(interface), builder(module.getContext()) {}
+  void defineDescriptor(ArrayRef<Constant *> programs);
+  void defineTypedFunctions();
 
 private:
-  Constant *table(Type *element, ArrayRef<Constant *> items);
-  Constant *string(StringRef text) {
-    return builder.CreateGlobalString(text, "", 0, &module);
-  }
-  Constant *describe(const Signature::Tensor &tensor);
-  Constant *describeModel();
-  bool calls(StringRef prefix) const;
-
   Function *startFunction(const Twine &name, Type *result,
                           ArrayRef<Type *> parameters);
-  void forward(StringRef name, unsigned numDirect,
-               ArrayRef<std::pair<Type *, size_t>> arrays);
-  size_t numPublicTensors() const {
-    return signature.callOrder().size() - 2 * size_t(signature.numStates());
-  }
+  void forward(StringRef name, size_t field, Type *result,
+               ArrayRef<Passed> passed);
 
   Module &module;
   const Interface &interface;
-  const Signature &signature;
   IRBuilder<> builder;
+  Function *descriptor = nullptr;
 };
 } // namespace
-
-Constant *ApiBuilder::table(Type *element, ArrayRef<Constant *> items) {
-  Constant *contents =
-      ConstantArray::get(ArrayType::get(element, items.size()), items);
-  return new GlobalVariable(module, contents->getType(), true,
-                            GlobalValue::PrivateLinkage, contents);
-}
-
-Constant *ApiBuilder::describe(const Signature::Tensor &tensor) {
-  auto number = [&](mlir::AffineExpr extent) -> Constant * {
-    return builder.getInt64(extent ? constantOf(extent).value_or(-1) : -1);
-  };
-  auto size = [&](mlir::AffineExpr extent) -> Constant * {
-    auto symbol = dyn_cast_if_present<mlir::AffineSymbolExpr>(extent);
-    return builder.getInt64(symbol ? int64_t(symbol.getPosition()) : -1);
-  };
-  return ConstantStruct::getAnon(
-      {string(tensor.name), builder.getInt32(tensor.type->code),
-       builder.getInt32(tensor.shape.size()),
-       table(builder.getInt64Ty(), map_to_vector(tensor.shape, number)),
-       table(builder.getInt64Ty(), map_to_vector(tensor.shape, size)),
-       number(tensor.maxLength), size(tensor.maxLength)});
-}
-
-Constant *ApiBuilder::describeModel() {
-  auto tensors = map_to_vector(signature.callOrder(), [&](unsigned index) {
-    return describe(signature.tensor(index));
-  });
-  auto sizes = map_to_vector(signature.sizes,
-                             [&](StringRef name) { return string(name); });
-  size_t numInputs = signature.inputs.size() - signature.numStates();
-  SmallVector<Constant *> fields = {
-      builder.getInt32(RNNC_ABI_VERSION),
-      builder.getInt32(interface.maxThreads),
-      builder.getInt32(sizes.size()),
-      builder.getInt32(numInputs),
-      builder.getInt32(numPublicTensors() - numInputs),
-      string(interface.name),
-      table(builder.getPtrTy(), sizes),
-      table(tensors[0]->getType(), tensors)};
-  for (StringRef name : {"create", "reserve", "run", "reset", "destroy",
-                         "message", "workspace_bytes", "shape"})
-    fields.push_back(module.getFunction(("rnnc_" + name).str()));
-  auto activities = map_to_vector(interface.activities, [&](const auto &item) {
-    return ConstantStruct::getAnon({string(item.first), string(item.second)});
-  });
-  fields.append({builder.getInt64(activities.size()),
-                 table(activities[0]->getType(), activities),
-                 module.getFunction("rnnc_activity_of"),
-                 module.getFunction("rnnc_share"),
-                 builder.getInt64(signature.numFoundSizes),
-                 module.getFunction("rnnc_sizes")});
-  return ConstantStruct::getAnon(fields);
-}
-
-bool ApiBuilder::calls(StringRef name) const {
-  Function *function = module.getFunction(name);
-  return function && !function->use_empty();
-}
-
-void ApiBuilder::defineProgram(const Processor &processor) {
-  GlobalVariable *weights = module.getNamedGlobal("rnnc_weights");
-  SmallVector<Constant *> isInPlace;
-  for (const Signature::Tensor &input : signature.inputs)
-    if (input.carriedFrom)
-      isInPlace.push_back(builder.getInt8(input.isInPlace));
-  GlobalVariable *products = module.getNamedGlobal("rnnc_onednn_products");
-  Constant *null = Constant::getNullValue(builder.getPtrTy());
-  Constant *contents = ConstantStruct::getAnon(
-      {describeModel(), weights,
-       builder.getInt64(
-           module.getDataLayout().getTypeAllocSize(weights->getValueType())),
-       table(builder.getInt8Ty(), isInPlace),
-       builder.getInt32(signature.numStates()),
-       builder.getInt32(products || calls("rnnc_onednn_outer_sum")),
-       products ? products : null,
-       builder.getInt64(products ? module.getDataLayout().getTypeAllocSize(
-                                       products->getValueType()) /
-                                       sizeof(OneDnnProduct)
-                                 : 0),
-       calls("__kmpc_fork_call") ? string("libomp.so.5")
-       : calls("GOMP_parallel")  ? string("libgomp.so.1")
-                                 : null,
-       string("this CPU lacks instructions of '" + processor.cpu +
-              "', which the library was compiled for; compile it again with "
-              "--cpu"),
-       ConstantDataArray::get(
-           module.getContext(),
-           ArrayRef<uint32_t>(processor.requiredFeatures()))});
-  GlobalVariable *program = module.getNamedGlobal("rnnc_program");
-  program->replaceInitializer(contents);
-  // The parts of the runtime that this model does not use then fold away.
-  program->setConstant(true);
-}
 
 Function *ApiBuilder::startFunction(const Twine &name, Type *result,
                                     ArrayRef<Type *> parameters) {
@@ -148,65 +54,95 @@ Function *ApiBuilder::startFunction(const Twine &name, Type *result,
   return function;
 }
 
-/// NAME_`name` takes the runtime's first parameters as they are, and then each
-/// element of its `arrays` as a parameter of its own.
-void ApiBuilder::forward(StringRef name, unsigned numDirect,
-                         ArrayRef<std::pair<Type *, size_t>> arrays) {
-  Function *callee = module.getFunction(("rnnc_" + name).str());
-  SmallVector<Type *> parameters(
-      callee->getFunctionType()->params().take_front(numDirect));
-  for (auto [element, count] : arrays)
-    parameters.append(count, element);
-  Argument *next = startFunction(interface.name + "_" + name,
-                                 callee->getReturnType(), parameters)
-                       ->arg_begin();
-  SmallVector<Value *> arguments;
-  while (arguments.size() < numDirect)
-    arguments.push_back(next++);
-  for (auto [element, count] : arrays) {
-    arguments.push_back(
-        builder.CreateAlloca(element, builder.getInt64(count + 1)));
-    for (size_t i = 0; i < count; ++i)
-      builder.CreateStore(
-          next++, builder.CreateConstGEP1_64(element, arguments.back(), i));
-  }
-  Value *result = builder.CreateCall(callee, arguments);
-  if (result->getType()->isVoidTy())
-    builder.CreateRetVoid();
-  else
-    builder.CreateRet(result);
-}
-
-void ApiBuilder::defineFunctions() {
-  std::pair<Type *, size_t> sizes = {builder.getInt64Ty(),
-                                     signature.sizes.size()};
-  forward("create", 2, {sizes});
-  forward("run", 1, {sizes, {builder.getPtrTy(), numPublicTensors()}});
-  forward("reset", 1, {});
-  forward("destroy", 1, {});
-  forward("message", 2, {});
-  forward("workspace_bytes", 0, {sizes});
-  if (signature.numFoundSizes > 0)
-    forward("sizes", 1, {});
-  Function *descriptor =
+void ApiBuilder::defineDescriptor(ArrayRef<Constant *> programs) {
+  // Found first, since the descriptor may take its name.
+  Function *pick = module.getFunction("rnnc_pick");
+  descriptor =
       startFunction(interface.name + "_descriptor", builder.getPtrTy(), {});
-  builder.CreateRet(module.getNamedGlobal("rnnc_program"));
+  Value *program = programs[0];
+  if (programs.size() > 1) {
+    auto *type = ArrayType::get(builder.getPtrTy(), programs.size());
+    program = builder.CreateCall(
+        pick,
+        {new GlobalVariable(module, type, true, GlobalValue::PrivateLinkage,
+                            ConstantArray::get(type, programs)),
+         builder.getInt64(programs.size())});
+  }
+  builder.CreateRet(program);
   // For generic loaders. Weak, since two models may be linked into one program.
-  if (descriptor->getName() != interface.descriptor)
+  if (!interface.descriptor.empty() &&
+      descriptor->getName() != interface.descriptor)
     GlobalAlias::create(GlobalValue::WeakAnyLinkage, interface.descriptor,
                         descriptor);
 }
 
-void backend::defineApi(Module &module, const Interface &interface,
-                        const Processor &processor) {
-  ApiBuilder builder(module, interface);
-  builder.defineProgram(processor);
-  for (GlobalObject &object : module.global_objects()) {
-    if (object.isDeclaration() || object.hasLocalLinkage() ||
-        object.hasAppendingLinkage())
+void ApiBuilder::forward(StringRef name, size_t field, Type *result,
+                         ArrayRef<Passed> passed) {
+  SmallVector<Type *> parameters;
+  for (const Passed &one : passed)
+    parameters.append(one.constant ? 0 : one.count.value_or(1), one.type);
+  Argument *next =
+      startFunction(interface.name + "_" + name, result, parameters)
+          ->arg_begin();
+  SmallVector<Value *> arguments;
+  for (const auto &[type, count, constant] : passed) {
+    if (!count) {
+      arguments.push_back(constant ? cast<Value>(constant) : next++);
       continue;
-    object.setLinkage(GlobalValue::InternalLinkage);
-    object.setComdat(nullptr);
+    }
+    arguments.push_back(
+        builder.CreateAlloca(type, builder.getInt64(*count + 1)));
+    for (size_t i = 0; i < *count; ++i)
+      builder.CreateStore(
+          next++, builder.CreateConstGEP1_64(type, arguments.back(), i));
   }
-  builder.defineFunctions();
+  Value *callee = builder.CreateLoad(
+      builder.getPtrTy(),
+      builder.CreateConstGEP1_64(builder.getInt8Ty(),
+                                 builder.CreateCall(descriptor), field));
+  auto types = map_to_vector(arguments, std::mem_fn(&Value::getType));
+  Value *value = builder.CreateCall(FunctionType::get(result, types, false),
+                                    callee, arguments);
+  if (result->isVoidTy())
+    builder.CreateRetVoid();
+  else
+    builder.CreateRet(value);
+}
+
+void ApiBuilder::defineTypedFunctions() {
+  const Signature &signature = interface.signature;
+  Type *pointer = builder.getPtrTy(), *status = builder.getInt32Ty(),
+       *wide = builder.getInt64Ty(), *nothing = builder.getVoidTy();
+  Passed sizes(wide, signature.sizes.size()),
+      tensors(pointer, signature.publicTensors().size());
+  forward("create", offsetof(rnnc_model, create), status,
+          {pointer, builder.getInt32Ty(), sizes});
+  forward("run", offsetof(rnnc_model, run), status, {pointer, sizes, tensors});
+  forward("reset", offsetof(rnnc_model, reset), nothing, {pointer});
+  forward("destroy", offsetof(rnnc_model, destroy), nothing, {pointer});
+  forward("message", offsetof(rnnc_model, message), pointer, {pointer, status});
+  forward("workspace_bytes", offsetof(rnnc_model, workspace_bytes), wide,
+          {sizes});
+  if (signature.numFoundSizes > 0)
+    forward("sizes", offsetof(rnnc_model, sizes), pointer, {pointer});
+  if (StreamLayout(signature).stateBytes > 0) {
+    Constant *null = Constant::getNullValue(pointer);
+    forward("start_state", offsetof(rnnc_model, load_state), status,
+            {null, pointer, null, builder.getInt64(0)});
+    forward("load_state", offsetof(rnnc_model, load_state), status,
+            {pointer, pointer, pointer, wide});
+    forward("run_streams", offsetof(rnnc_model, run_streams), status,
+            {pointer, sizes, tensors, pointer});
+  }
+  if (!interface.weights.empty())
+    forward("set_weights", offsetof(rnnc_model, set_weights), status,
+            {pointer, pointer});
+}
+
+void backend::defineFunctions(Module &module, const Interface &interface,
+                              ArrayRef<Constant *> programs) {
+  ApiBuilder builder(module, interface);
+  builder.defineDescriptor(programs);
+  if (!interface.descriptor.empty())
+    builder.defineTypedFunctions();
 }

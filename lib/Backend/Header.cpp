@@ -1,4 +1,4 @@
-#include "rnnc/Backend/Backend.h"
+#include "Api.h"
 #include "rnnc/Support/Names.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -14,7 +14,7 @@ static constexpr StringLiteral sharedDeclarations =
     ;
 
 // 0: name; 1: shared declarations; 2, 3, 4: parameters; 5: tensors; 6: threads;
-// 7: what found sizes add.
+// 7: the functions that only some models have.
 static constexpr char headerFormat[] = R"(/* The model {0}, compiled by rnnc. */
 
 #ifndef RNNC_MODEL_{0}_H
@@ -60,6 +60,39 @@ static constexpr char foundSizesFormat[] = R"(
 const int64_t *{0}_sizes(const {0}_context *context);
 )";
 
+// 1: a state's bytes; 2: what says how many states; 3: parameters.
+static constexpr char streamsFormat[] = R"(
+/* One stream's state, which the caller owns. To save it, copy its bytes. */
+typedef struct {0}_state {{
+  unsigned char bytes[{1}];
+} {0}_state;
+
+/* Puts a state at the start of a stream. */
+rnnc_status {0}_start_state({0}_state *state);
+/* Restores a state from bytes that this model saved, and refuses any others.
+ * `context` takes only the message, and may be null. */
+rnnc_status {0}_load_state({0}_context *context, {0}_state *state,
+                           const void *saved, int64_t bytes);
+/* Like `run`, but it continues the caller's states, and not the context's.
+ * {2} A call that fails changes none. */
+rnnc_status {0}_run_streams({3});
+)";
+
+static constexpr char weightsFormat[] = R"(
+/* One weight's elements, dense and row-major. */
+typedef struct {0}_floats {{
+  const float *data;
+  int64_t count;
+} {0}_floats;
+
+typedef struct {0}_weights {{
+{1}} {0}_weights;
+
+/* Copies and packs the weights for this context, which cannot run before. It
+ * allocates, and keeps the state. If it fails, the old weights stay. */
+rnnc_status {0}_set_weights({0}_context *context, const {0}_weights *weights);
+)";
+
 /// Nothing in the result can end a comment, or start a trigraph.
 static std::string quoteForComment(StringRef name) {
   std::string text = "'";
@@ -90,30 +123,46 @@ std::string backend::generateHeader(const Interface &interface) {
   }
   run.append(sizeParameters);
 
+  auto describe = [&](const Signature::Tensor &tensor) {
+    auto shape = map_to_vector(tensor.shape, [&](mlir::AffineExpr extent) {
+      return describeExtent(extent, sizes);
+    });
+    return quoteForComment(tensor.name) + " [" + join(shape, ", ") + "]";
+  };
   std::string notes;
-  SmallVector<unsigned> order = signature.callOrder();
-  for (unsigned index :
-       ArrayRef(order).drop_back(2 * size_t(signature.numStates()))) {
+  for (unsigned index : signature.publicTensors()) {
     const Signature::Tensor &tensor = signature.tensor(index);
     bool isInput = index < signature.inputs.size();
     std::string name = declare(isInput ? "in" : "out", tensor.name);
     run.push_back(formatv("{0}{1} *{2}", isInput ? "const " : "",
                           tensor.type->cName, name));
-    auto shape = map_to_vector(tensor.shape, [&](mlir::AffineExpr extent) {
-      return describeExtent(extent, sizes);
-    });
-    notes += formatv(" *   {0}: {1} [{2}]\n", name,
-                     quoteForComment(tensor.name), join(shape, ", "));
+    notes += formatv(" *   {0}: {1}\n", name, describe(tensor));
   }
   auto list = [](ArrayRef<std::string> parameters) {
     return parameters.empty() ? "void" : "\n    " + join(parameters, ",\n    ");
   };
-  ArrayRef<std::string> found =
-      ArrayRef(sizes).take_back(signature.numFoundSizes);
-  return formatv(
-      headerFormat, interface.name, sharedDeclarations, list(create), list(run),
-      list(sizeParameters), notes, interface.maxThreads,
-      found.empty()
-          ? ""
-          : formatv(foundSizesFormat, interface.name, join(found, ", ")).str());
+  std::string extras;
+  if (signature.numFoundSizes > 0)
+    extras +=
+        formatv(foundSizesFormat, interface.name,
+                join(ArrayRef(sizes).take_back(signature.numFoundSizes), ", "));
+  if (StreamLayout streams(signature); streams.stateBytes > 0) {
+    SmallVector<std::string> parameters = run;
+    parameters.push_back(interface.name + "_state *const *states");
+    extras += formatv(streamsFormat, interface.name, streams.stateBytes,
+                      streams.streamsSize < 0
+                          ? "It takes one state."
+                          : "Row i continues states[i], of " +
+                                sizes[streams.streamsSize] + " in all.",
+                      list(parameters));
+  }
+  std::string fields;
+  for (const Signature::Tensor &weight : interface.weights)
+    fields += formatv("  {0}_floats {1}; /* {2} */\n", interface.name,
+                      declare("w", weight.name), describe(weight));
+  if (!fields.empty())
+    extras += formatv(weightsFormat, interface.name, fields);
+  return formatv(headerFormat, interface.name, sharedDeclarations, list(create),
+                 list(run), list(sizeParameters), notes, interface.maxThreads,
+                 extras);
 }

@@ -56,7 +56,7 @@ buildStubs(ArrayRef<std::string> objects) {
   }
   std::map<StringRef, ifs::IFSStub> stubs;
   for (const auto &[name, isOwn] : isDefined) {
-    if (isOwn)
+    if (isOwn || name == "__ehdr_start")
       continue;
     ifs::IFSSymbol &entry = stubs[libraryOf(name)].Symbols.emplace_back(name);
     entry.Type = ifs::IFSSymbolType::Func;

@@ -1,4 +1,4 @@
-#include "rnnc/Backend/Backend.h"
+#include "Api.h"
 
 #include "rnnc/Support/Error.h"
 
@@ -66,12 +66,11 @@ static void spareColdFunctions(Module &module) {
   }
 }
 
-std::unique_ptr<Module> backend::buildLlvmModule(mlir::ModuleOp source,
-                                                 LLVMContext &context,
-                                                 const Interface &interface,
-                                                 const Processor &processor) {
-  std::unique_ptr<Module> module =
-      mlir::translateModuleToLLVMIR(source, context, interface.name);
+static std::unique_ptr<Module> translate(const Variant &variant,
+                                         LLVMContext &context) {
+  const Processor &processor = *variant.processor;
+  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(
+      variant.module, context, variant.interface->name);
   if (!module)
     refuse("internal error: the model does not translate to LLVM IR");
   module->setTargetTriple(processor.triple);
@@ -84,13 +83,39 @@ std::unique_ptr<Module> backend::buildLlvmModule(mlir::ModuleOp source,
     function.setUWTableKind(UWTableKind::Default);
   }
   linkRuntime(*module, processor);
-  defineApi(*module, interface, processor);
-  if (verifyModule(*module, &errs()))
-    refuse("internal error: the LLVM IR is invalid");
-  runPasses(*module, processor, "globaldce,ipsccp,globalopt");
-  spareColdFunctions(*module);
-  runPasses(*module, processor, "cgscc(inline),deadargelim,globaldce");
   return module;
+}
+
+std::unique_ptr<Module> backend::buildLlvmModule(ArrayRef<Variant> variants,
+                                                 LLVMContext &context) {
+  auto modules = map_to_vector(variants, [&](const Variant &variant) {
+    return translate(variant, context);
+  });
+  auto runs = shareWeights(modules);
+  auto nameOf = [](size_t index) { return "program." + std::to_string(index); };
+  for (auto [index, module] : enumerate(modules))
+    defineProgram(*module, variants[index], runs[index])
+        ->setName(nameOf(index));
+  std::unique_ptr<Module> whole = std::move(modules[0]);
+  for (std::unique_ptr<Module> &other : drop_begin(modules))
+    if (Linker::linkModules(*whole, std::move(other)))
+      refuse("internal error: the CPUs' code does not link");
+  SmallVector<Constant *> programs;
+  for (size_t index : seq(variants.size())) {
+    GlobalVariable *program = whole->getNamedGlobal(nameOf(index));
+    program->setLinkage(GlobalValue::InternalLinkage);
+    programs.push_back(program);
+  }
+  defineFunctions(*whole, *variants[0].interface, programs);
+  if (verifyModule(*whole, &errs()))
+    refuse("internal error: the LLVM IR is invalid");
+  const Processor &processor = *variants[0].processor;
+  runPasses(*whole, processor, "globaldce,ipsccp,globalopt");
+  if (variants.size() > 1)
+    runPasses(*whole, processor, "constmerge");
+  spareColdFunctions(*whole);
+  runPasses(*whole, processor, "cgscc(inline),deadargelim,globaldce");
+  return whole;
 }
 
 void backend::optimize(Module &module, const Processor &processor) {

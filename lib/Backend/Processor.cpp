@@ -126,6 +126,33 @@ Processor::Processor(StringRef tripleName, StringRef cpuName) : cpu(cpuName) {
       features += ",+" + bit.name.str();
 }
 
+std::vector<Processor> Processor::list(StringRef triple, StringRef cpus) {
+  constexpr size_t mostCpus = 8;
+  SmallVector<StringRef> names;
+  cpus.split(names, ',');
+  if (names.size() > mostCpus)
+    refuse("--cpu names {0} CPUs, above the limit of {1}", names.size(),
+           mostCpus);
+  std::vector<Processor> processors;
+  for (StringRef name : names) {
+    if (names.size() > 1 && name.trim().empty())
+      refuse("--cpu has an empty name in '{0}'", cpus);
+    Processor added(triple, name.trim());
+    // `create` could not tell two with the same instructions apart.
+    if (none_of(processors, [&](const Processor &other) {
+          return other.requiredFeatures() == added.requiredFeatures();
+        }))
+      processors.push_back(std::move(added));
+  }
+  auto countFeatures = [](const Processor &processor) {
+    return sum_of(map_range(processor.requiredFeatures(), popcount<uint32_t>));
+  };
+  stable_sort(processors, [&](const Processor &a, const Processor &b) {
+    return countFeatures(a) > countFeatures(b);
+  });
+  return processors;
+}
+
 std::unique_ptr<TargetMachine> Processor::createMachine() const {
   std::string error;
   TargetOptions options;

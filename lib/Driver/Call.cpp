@@ -80,11 +80,41 @@ static void fill(Array &array, const rnnc_tensor &tensor,
   }
 }
 
+/// Random ones are small, as trained ones are, so that nothing overflows.
+static void setWeights(Library &library, const std::string &path,
+                       Filling filling) {
+  NamedArrays arrays;
+  if (!path.empty())
+    arrays = orRefuse(decodeSafetensors(*orRefuse(mapFile(path))));
+  else if (filling == Filling::None)
+    refuse("the library has no weights; pass --weights FILE.safetensors");
+  std::mt19937_64 random = repeatableRandom();
+  for (const rnnc_tensor &weight :
+       library.weights().first(path.empty() ? library.weights().size() : 0)) {
+    Array &array = arrays[weight.name] =
+        allocate(weight, ArrayRef(weight.shape, weight.rank));
+    for (int64_t i = 0; i < array.size(); ++i)
+      array.setFloat(i, std::uniform_real_distribution<>(0, 0.01)(random));
+  }
+  std::vector<Library::Weight> weights;
+  for (const auto &[name, array] : arrays) {
+    if (array.type != float32)
+      refuse("weight '{0}': has type {1}, the model expects float32", name,
+             array.type->name);
+    weights.push_back({name,
+                       {array.shape.begin(), array.shape.end()},
+                       reinterpret_cast<const float *>(array.data.data())});
+  }
+  library.setWeights(weights);
+}
+
 Call::Call(Library &library, const CallOptions &options, Filling filling)
     : sizes(library.unknownSizes()), inputs(library.inputs().size()),
       outputs(library.outputs().size()), library(library),
       sizeNames(library.descriptor().size_names,
                 library.descriptor().size_names + sizes.size()) {
+  if (!library.weights().empty())
+    setWeights(library, options.weights, filling);
   for (const auto &[name, path] : options.inputs) {
     size_t index = library.inputIndex(name);
     auto file = readFile(path);

@@ -14,6 +14,8 @@ struct CallOptions {
   std::map<std::string, int64_t> sizes;
   /// For inputs that have no file.
   NamedArrays arrays;
+  /// A safetensors file, for a library whose weights come after `create`.
+  std::string weights;
 };
 
 /// What stands in for the inputs and sizes that were not given.

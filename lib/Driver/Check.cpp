@@ -156,6 +156,9 @@ void driver::checkModel(const Request &request) {
     refuse("the interpreter cannot run the kernel level; check the model that "
            "'{0}' came from",
            request.path);
+  if (session.signature().numWeights() > 0)
+    refuse("'{0}' has no weights; check the model that it came from",
+           request.path);
   warnOfIdleFlags(request, session);
   mlir::OwningOpRef<mlir::ModuleOp> imported = session.module().clone();
   ScratchFolder folder;

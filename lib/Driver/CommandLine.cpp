@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "Commands.h"
+#include "Diagnostics.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Threading.h"
@@ -60,11 +61,15 @@ struct Flags {
       cl::desc("How weights are stored: f32, f16, bf16 or int8"),
       cl::sub(onModels), listed};
   cl::opt<std::string> weights{"weights", cl::desc("A model's parameters"),
-                               cl::value_desc("FILE.safetensors"),
-                               cl::sub(onModels), listed};
+                               cl::value_desc("FILE.safetensors"), cl::sub(all),
+                               listed};
   cl::opt<uint64_t> seed{"seed",
                          cl::desc("Draw a .rnn model's parameters at random"),
                          cl::sub(onModels), listed};
+  cl::opt<bool> runtimeWeights{
+      "runtime-weights",
+      cl::desc("Leave the parameters out; they are set after create"),
+      cl::sub(compile), listed};
   cl::list<std::string> shapes{
       "shape", cl::desc("Fix an input's axes; a name or ? leaves one open"),
       cl::value_desc("x=Nx576"), cl::sub(onModels), listed};
@@ -99,7 +104,8 @@ struct Flags {
       "target", cl::desc("x86_64-linux-gnu or aarch64-linux-gnu"),
       cl::value_desc("triple"), cl::sub(onModels), listed};
   cl::opt<std::string> cpu{
-      "cpu", cl::desc("A CPU as LLVM names it (default: this one)"),
+      "cpu",
+      cl::desc("CPUs as LLVM names them, between commas (default: this one)"),
       cl::value_desc("name"), cl::sub(onModels), listed};
   cl::opt<Form> form{
       "emit",
@@ -197,6 +203,11 @@ Request Flags::toRequest() const {
   if (train && compile && (!weights.empty() || seed.getNumOccurrences() > 0))
     throw UsageError("with --train, weights are passed at run time; --emit "
                      "weights draws some");
+  if (runtimeWeights && (train || precision != "f32"))
+    throw UsageError(
+        "--runtime-weights goes with neither --train nor --precision");
+  if (StringRef(cpu).contains(',') && (tune || explain))
+    throw UsageError("--tune and explain take one CPU");
   if (!train && !frozen.empty())
     throw UsageError("--freeze needs --train");
   if (compile && !tune && !sizes.empty())
@@ -230,7 +241,9 @@ Request Flags::toRequest() const {
                                                                 : 2;
   options.pipeline.isBfloat = precision == "bf16";
   options.pipeline.frozen.assign(frozen.begin(), frozen.end());
-  options.train = options.weights.areInputs = train;
+  options.train = train;
+  options.weights.comeAtRunTime = runtimeWeights && form != Form::Weights;
+  options.weights.areInputs = train || runtimeWeights;
   options.pipeline.usesGnuOpenMp = oneOf(openMp, {"llvm", "gnu"}) == "gnu";
   options.weights.file = weights;
   if (seed.getNumOccurrences() > 0)
@@ -246,6 +259,8 @@ Request Flags::toRequest() const {
   for (const auto &[name, text] : splitPairs(shapes))
     options.inputs.shapes[name] = toShape(shapes, text);
   request.call.inputs = splitPairs(inputs);
+  if (run || bench)
+    request.call.weights = weights;
   for (const auto &[name, text] : splitPairs(sizes))
     request.call.sizes[name] = toExtent(sizes, text);
   return request;
@@ -279,7 +294,9 @@ int rnnc::runCommandLine(int argc, char **argv) try {
     }
   }
   throw UsageError("give a command: compile, run, check, bench or explain");
-} catch (const Reported &) {
+} catch (const Reported &reported) {
+  if (!reported.flags.empty())
+    suggestCommand(ArrayRef(argv, argc), reported.flags);
   return 1;
 } catch (const std::runtime_error &error) {
   outs().flush();

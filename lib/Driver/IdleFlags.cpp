@@ -74,6 +74,8 @@ static void warnOfInputs(Warnings &warnings, const Request &request,
   const CompileOptions &options = request.compile;
   warnings.add(!session.hasParameters(), {"seed", "weights"},
                "the model has no parameters");
+  warnings.add(options.weights.comeAtRunTime, {"seed", "weights"},
+               "with --runtime-weights, the library holds none");
   for (const auto &[name, shape] : options.inputs.shapes)
     warnings.add(!shape.empty() &&
                      llvm::count(shape, AxisSize(asDeclared.str())) ==
@@ -118,6 +120,9 @@ void driver::warnOfIdleFlags(const Request &request, const Session &session) {
 
 void driver::warnOfIdleFlags(const Request &request, const Library &library) {
   int most = library.descriptor().max_threads;
-  Warnings(request).add(request.threads > most, {"threads"},
-                        "the library was compiled for at most " + Twine(most));
+  Warnings warnings(request);
+  warnings.add(library.weights().empty(), {"weights"},
+               "the library has its own");
+  warnings.add(request.threads > most, {"threads"},
+               "the library was compiled for at most " + Twine(most));
 }

@@ -21,6 +21,7 @@ struct CompileOptions {
   bool stream = false, train = false;
   /// Whether the imported weights are still needed after the compile.
   bool keepsWeights = false;
+  /// `cpu` may name several, between commas.
   std::string triple, cpu;
   /// With `train`, whether the library also has the model without saved
   /// outputs.
@@ -32,7 +33,11 @@ struct CompileOptions {
 };
 
 /// Thrown when the cause is already on standard error.
-struct Reported {};
+struct Reported {
+  /// If not empty, the command would work with these in place of its own
+  /// --shape and --const.
+  std::vector<std::string> flags;
+};
 
 /// One model on its way through the compiler.
 class Session {
@@ -51,36 +56,44 @@ public:
   /// Of the model itself, without its gradients.
   mlir::ModuleOp module() const { return *parts[0].module; }
   const Signature &signature() const { return parts[0].interface.signature; }
-  bool hasGradients() const { return parts.size() > 1; }
+  bool hasGradients() const { return find(Gradients) != nullptr; }
   bool hasParameters() const { return numParameters > 0; }
-  const PipelineOptions &pipelineOptions() const { return pipeline; }
+  const PipelineOptions &pipelineOptions() const { return parts[0].pipeline; }
 
 private:
-  /// The model, its gradients, or the model for evaluation alone.
+  /// Beside the model: its gradients, the model for evaluation alone, and the
+  /// work on weights that come after `create`.
+  enum Role { Model, Gradients, Evaluation, Weights };
   struct Part {
+    Role role;
     mlir::OwningOpRef<mlir::ModuleOp> module;
+    PipelineOptions pipeline;
+    const backend::Processor *processor;
     backend::Interface interface;
   };
 
   using Resources =
       llvm::DenseSet<mlir::DialectResourceBlobManager::BlobEntry *>;
 
-  void report(const mlir::Diagnostic &diagnostic) const;
   mlir::OwningOpRef<mlir::ModuleOp> import(const CompileOptions &options);
+  const Part *find(Role role) const;
+  void addPart(Role role, mlir::OwningOpRef<mlir::ModuleOp> module);
+  void describeParts(bool train);
+  void copyForEachCpu();
   void storeByToken();
-  void checkWeightTypes() const;
   Resources findResources() const;
   void releaseAllBut(const Resources &kept);
   std::string print();
   std::string lowerTo(Form form, llvm::StringRef fileName);
+  std::unique_ptr<llvm::Module> linkParts(llvm::LLVMContext &llvmContext);
   std::string compileLlvm(Form form, llvm::StringRef fileName);
 
-  PipelineOptions pipeline;
-  backend::Processor processor;
+  std::vector<backend::Processor> processors;
   std::vector<std::pair<size_t, Pin>> pins;
-  bool keepsWeights, isQuiet, isForTerminal = false;
+  bool keepsWeights, isForTerminal = false;
   std::unique_ptr<llvm::MemoryBuffer> file;
   mlir::MLIRContext context;
+  /// All roles for the first CPU, then all for the next.
   std::vector<Part> parts;
   /// Whether the functions are named NAME_forward and NAME_backward.
   bool isTraining;

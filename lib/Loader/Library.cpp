@@ -1,41 +1,12 @@
-#include "rnnc/Loader/Library.h"
+#include "Open.h"
 
 #include <algorithm>
 #include <dlfcn.h>
-#include <elf.h>
-#include <filesystem>
-#include <fstream>
+#include <numeric>
 #include <pthread.h>
 #include <set>
-#include <sys/stat.h>
 
 using namespace rnnc;
-
-/// dlopen maps a file that is cut short, and then faults on it.
-static void checkWhole(const std::string &path, int64_t size) {
-  Elf64_Ehdr header = {};
-  std::ifstream(path, std::ios::binary)
-      .read(reinterpret_cast<char *>(&header), sizeof header);
-  if (std::equal(header.e_ident, header.e_ident + SELFMAG, ELFMAG) &&
-      header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize >
-          static_cast<uint64_t>(size))
-    throw LibraryError("'" + path + "' is truncated");
-}
-
-/// dlopen answers a name that it knows with the old library, even after the
-/// file was replaced. So the name also spells out the inode, in "./" and "/".
-static std::string nameForThisVersion(const std::string &path) {
-  struct stat status = {};
-  if (stat(path.c_str(), &status) != 0)
-    throw LibraryError("cannot open '" + path +
-                       "': " + std::generic_category().message(errno));
-  checkWhole(path, status.st_size);
-  std::filesystem::path file = std::filesystem::absolute(path);
-  std::string name = file.parent_path().string() + "/";
-  for (auto inode = status.st_ino; inode != 0; inode >>= 1)
-    name += inode & 1 ? "./" : "/";
-  return name + file.filename().string();
-}
 
 namespace {
 /// A fork waits for the calls in progress, so that the child finds each context
@@ -90,16 +61,12 @@ private:
 };
 } // namespace
 
-Library::Library(const std::string &path, int threads, const char *symbol)
-    : handle(dlopen(nameForThisVersion(path).c_str(), RTLD_NOW), dlclose),
-      threads(threads) {
-  if (!handle) {
-    std::string reason = dlerror();
-    std::string name = nameForThisVersion(path) + ": ";
-    throw LibraryError(
-        "cannot load '" + path +
-        "': " + reason.substr(reason.starts_with(name) ? name.size() : 0));
-  }
+Library::Library(const std::string &path, int threads)
+    : Library(path, openLibrary(path), threads, "rnnc_descriptor") {}
+
+Library::Library(const std::string &path, std::shared_ptr<void> opened,
+                 int threads, const char *symbol)
+    : handle(std::move(opened)), threads(threads) {
   auto *descriptor =
       reinterpret_cast<const rnnc_model *(*)()>(dlsym(handle.get(), symbol));
   if (!descriptor)
@@ -115,7 +82,7 @@ Library::Library(const std::string &path, int threads, const char *symbol)
     if (std::string_view(symbol) != "rnnc_descriptor" ||
         !dlsym(handle.get(), name))
       continue;
-    part->reset(new Library(path, threads, name));
+    part->reset(new Library(path, handle, threads, name));
     (*part)->owner = this;
   }
   ForkGuard::get().add(mutex);
@@ -142,15 +109,19 @@ std::span<const rnnc_tensor> Library::outputs() const {
           static_cast<size_t>(model->num_outputs)};
 }
 
+static std::string listNames(std::span<const rnnc_tensor> tensors) {
+  std::string names;
+  for (const rnnc_tensor &tensor : tensors)
+    names += (names.empty() ? "'" : ", '") + std::string(tensor.name) + "'";
+  return names.empty() ? "none" : names;
+}
+
 size_t Library::inputIndex(std::string_view name) const {
   for (size_t i = 0; i < inputs().size(); ++i)
     if (name == inputs()[i].name)
       return i;
-  std::string known;
-  for (const rnnc_tensor &input : inputs())
-    known += (known.empty() ? "'" : ", '") + std::string(input.name) + "'";
   throw LibraryError("the model has no input '" + std::string(name) +
-                     "'; it takes " + (known.empty() ? "none" : known));
+                     "'; it takes " + listNames(inputs()));
 }
 
 std::vector<int64_t> Library::unknownSizes() const {
@@ -201,6 +172,11 @@ void Library::check(rnnc_status status) const {
     throw LibraryError(model->message(context, status));
 }
 
+void Library::createLocked() {
+  if (!context)
+    check(model->create(&context, threads, nullptr));
+}
+
 void Library::reserveLocked(const std::vector<int64_t> &sizes) {
   if (context && sizes == reserved)
     return;
@@ -235,10 +211,90 @@ void Library::guessSizes(std::vector<int64_t> &sizes) {
     sizes = asBefore;
 }
 
-bool Library::run(std::vector<int64_t> &sizes, void *const *tensors) {
+int64_t Library::stateBytes() const {
+  if (model->version < 4)
+    throw LibraryError(
+        "the library is too old for streams' own states; compile it again");
+  if (model->state_bytes == 0)
+    throw LibraryError(model->why_no_states);
+  return model->state_bytes;
+}
+
+void Library::loadState(void *state,
+                        std::optional<std::span<const char>> saved) {
   std::scoped_lock lock(owner->mutex);
+  createLocked();
+  // An empty span may have no address, which would start a stream.
+  const char *bytes = !saved ? nullptr : saved->empty() ? "" : saved->data();
+  if (rnnc_status status = model->load_state(context, state, bytes,
+                                             saved ? std::ssize(*saved) : 0))
+    throw LibraryError("cannot restore the state: " +
+                       std::string(model->message(context, status)));
+}
+
+void Library::checkStreams(const std::vector<int64_t> &sizes,
+                           int64_t count) const {
+  int64_t size = model->streams_size;
+  if (size < 0 && count != 1)
+    throw LibraryError(
+        "the model's batch is fixed, so a call takes 1 state, not " +
+        std::to_string(count) + "; leave the batch open with --shape");
+  if (size >= 0 && count != sizes[size])
+    throw LibraryError("the call has " + std::to_string(count) +
+                       " states for " + std::to_string(sizes[size]) +
+                       " rows ('" + model->size_names[size] + "')");
+}
+
+std::span<const rnnc_tensor> Library::weights() const {
+  if (model->version < 4)
+    return {};
+  return {model->weights, static_cast<size_t>(model->num_weights)};
+}
+
+static std::string describeShape(std::span<const int64_t> shape) {
+  std::string text;
+  for (int64_t extent : shape)
+    text += (text.empty() ? "" : ", ") + std::to_string(extent);
+  return "[" + text + "]";
+}
+
+void Library::setWeights(std::span<const Weight> given) {
+  if (weights().empty())
+    throw LibraryError("the library's weights are built in; compile it with "
+                       "--runtime-weights");
+  std::vector<rnnc_floats> arrays(weights().size(), {nullptr, -1});
+  for (const auto &[name, shape, data] : given) {
+    auto tensor = std::ranges::find(weights(), name, &rnnc_tensor::name);
+    if (tensor == weights().end())
+      throw LibraryError("the model has no weight '" + name + "'; it has " +
+                         listNames(weights()));
+    std::span expected(tensor->shape, tensor->rank);
+    if (!std::ranges::equal(shape, expected))
+      throw LibraryError("weight '" + name + "': has the shape " +
+                         describeShape(shape) + ", the model expects " +
+                         describeShape(expected));
+    arrays[tensor - weights().begin()] = {
+        data,
+        std::reduce(shape.begin(), shape.end(), int64_t(1), std::multiplies())};
+  }
+  for (size_t i = 0; i < arrays.size(); ++i)
+    if (arrays[i].count < 0)
+      throw LibraryError("weight '" + std::string(weights()[i].name) +
+                         "' is missing");
+  std::scoped_lock lock(owner->mutex);
+  createLocked();
+  check(model->set_weights(context, arrays.data()));
+}
+
+bool Library::run(std::vector<int64_t> &sizes, void *const *tensors,
+                  States states) {
+  std::scoped_lock lock(owner->mutex);
+  if (states)
+    checkStreams(sizes, std::ssize(*states));
   reserveLocked(sizes);
-  rnnc_status status = model->run(context, sizes.data(), tensors);
+  rnnc_status status = states ? model->run_streams(context, sizes.data(),
+                                                   tensors, states->data())
+                              : model->run(context, sizes.data(), tensors);
   if (numFoundSizes() > 0) {
     std::copy_n(model->sizes(context), sizes.size(), sizes.begin());
     if (status == RNNC_TOO_LARGE && sizes != reserved)

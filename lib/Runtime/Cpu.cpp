@@ -57,3 +57,16 @@ extern "C" int64_t rnnc_flush_denormals() {
       return false;
   return true;
 }
+
+/// The first program that this CPU can run. Failing that it is the last, whose
+/// `create` says so.
+extern "C" const Program *rnnc_pick(const Program *const *programs,
+                                    int64_t count) {
+  static const Program *picked;
+  if (const Program *known = __atomic_load_n(&picked, __ATOMIC_RELAXED))
+    return known;
+  while (--count > 0 && !cpuSupports((*programs)->cpuFeatures))
+    ++programs;
+  __atomic_store_n(&picked, *programs, __ATOMIC_RELAXED);
+  return *programs;
+}

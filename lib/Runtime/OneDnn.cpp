@@ -237,7 +237,7 @@ static dnnl_status_t reorder(Product &product, const float *panels) {
   for (int64_t piece = 0; piece < count; ++piece)
     product.pieces[piece] =
         makeMemory(layoutAt(piece), reordered->data + piece * bytesAt(0));
-  if (!failed && product.offset >= 0)
+  if (!failed && product.offset != OneDnnProduct::packedInCall)
     failed = reorder(product, reinterpret_cast<const float *>(
                                   weights + product.offset)) != dnnl_success;
 }

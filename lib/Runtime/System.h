@@ -55,6 +55,8 @@ constexpr int openLazy = 1, openNoLoad = 4, openNoDelete = 0x1000;
 struct Pages {
   /// Zeroed memory, on huge pages where it fills most of one. False on failure.
   bool allocate(int64_t size);
+  /// Makes new pages exist now, so that no call has to wait for one.
+  void touch(int64_t size) const;
   void release();
 
   char *data;
@@ -66,6 +68,8 @@ bool cpuSupports(const uint32_t *features);
 /// The weights, shared by all contexts. Null if memory is short.
 const char *acquireWeights();
 void releaseWeights();
+/// Maps the code and the constants now, so that no call has to wait for them.
+void touchLibrary();
 
 /// Calls `visit` with each line until it returns false. A missing file has
 /// none.

@@ -129,10 +129,23 @@ unsigned Signature::numStates() const {
   });
 }
 
+unsigned Signature::numWeights() const {
+  return llvm::count_if(inputs, std::mem_fn(&Tensor::isWeight));
+}
+
+SmallVector<unsigned> Signature::publicTensors() const {
+  SmallVector<unsigned> order = callOrder();
+  order.pop_back_n(2 * size_t(numStates()) + numWeights());
+  return order;
+}
+
 SmallVector<unsigned> Signature::callOrder() const {
-  SmallVector<unsigned> order, stateInputs, stateOutputs;
+  SmallVector<unsigned> order, stateInputs, stateOutputs, weights;
   for (auto [index, input] : llvm::enumerate(inputs)) {
-    (input.carriedFrom ? stateInputs : order).push_back(index);
+    (input.carriedFrom ? stateInputs
+     : input.isWeight  ? weights
+                       : order)
+        .push_back(index);
     if (input.carriedFrom)
       stateOutputs.push_back(inputs.size() + *input.carriedFrom);
   }
@@ -141,6 +154,7 @@ SmallVector<unsigned> Signature::callOrder() const {
       order.push_back(inputs.size() + output);
   order.append(stateInputs);
   order.append(stateOutputs);
+  order.append(weights);
   return order;
 }
 
@@ -171,6 +185,8 @@ void Signature::write(func::FuncOp function) const {
                     builder.getI64IntegerAttr(*tensor.carriedFrom));
       if (tensor.isInPlace)
         list.append("rnn.in_place", builder.getUnitAttr());
+      if (tensor.isWeight)
+        list.append(weightAttr, builder.getUnitAttr());
       types[side].push_back(type);
       attributes[side].push_back(list.getDictionary(builder.getContext()));
     }
@@ -211,6 +227,8 @@ readTensor(Type mlirType, const NamedAttrList &attributes, size_t numSizes) {
   if (auto state = dyn_cast_or_null<IntegerAttr>(attributes.get("rnn.state")))
     tensor.carriedFrom = state.getInt();
   tensor.isInPlace = tensor.carriedFrom && attributes.get("rnn.in_place");
+  tensor.isWeight = !tensor.carriedFrom && type.hasStaticShape() &&
+                    attributes.get(Signature::weightAttr);
   if (!tensor.type || tensor.toMlir(type.getContext()) != type)
     return std::nullopt;
   return tensor;

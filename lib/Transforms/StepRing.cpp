@@ -16,8 +16,9 @@ StepRing::StepRing(StreamStates &states, int64_t lag,
   SmallVector<AffineExpr> whole = {builder.getAffineConstantExpr(2 * lag)};
   llvm::append_range(whole, shape);
   ring = states.addInPlace(whole, element);
-  position =
-      states.add(shape.take_front(lengths ? 1 : 0), builder.getI64Type());
+  rows = lengths ? StreamStates::Rows{{0}, {shape[0]}}
+                 : StreamStates::rowsOf(shape);
+  position = states.add(rows.shape, builder.getI64Type());
 }
 
 Value StepRing::number(int64_t value) {
@@ -34,14 +35,14 @@ Value StepRing::lengthOf(ValueRange indices) {
       arith::IndexCastOp::create(builder, steps.getType(), given));
 }
 
-Value StepRing::positionOf(ValueRange indices) {
-  Value count = tensor::ExtractOp::create(builder, position.value,
-                                          indices.take_front(lengths ? 1 : 0));
+Value StepRing::positionOf(ValueRange row) {
+  Value count = tensor::ExtractOp::create(builder, position.value, row);
   return arith::IndexCastOp::create(builder, builder.getIndexType(), count);
 }
 
 SmallVector<Value> StepRing::placeOf(Value step, ValueRange indices) {
-  Value count = arith::AddIOp::create(builder, positionOf(indices), step);
+  Value count =
+      arith::AddIOp::create(builder, positionOf(rows.pick(indices)), step);
   SmallVector<Value> place = {
       arith::RemUIOp::create(builder, count, number(2 * lag))};
   llvm::append_range(place, indices);
@@ -53,7 +54,8 @@ Value StepRing::read(Value step, ValueRange indices, Step first) {
       tensor::ExtractOp::create(builder, ring.value, placeOf(step, indices));
   if (!first)
     return kept;
-  Value count = arith::AddIOp::create(builder, positionOf(indices), step);
+  Value count =
+      arith::AddIOp::create(builder, positionOf(rows.pick(indices)), step);
   Value isEarly = arith::CmpIOp::create(builder, arith::CmpIPredicate::ult,
                                         count, number(lag));
   Value early =
@@ -91,8 +93,6 @@ void StepRing::append(Step chunk) {
         builder, builder.getI64Type(),
         arith::AddIOp::create(builder, before, keptOf(row)));
   };
-  states.setNext(
-      position, states.generate(
-                    states.sizesOf(ArrayRef(shape).take_front(lengths ? 1 : 0)),
-                    builder.getI64Type(), advance));
+  states.setNext(position, states.generate(states.sizesOf(rows.shape),
+                                           builder.getI64Type(), advance));
 }

@@ -29,7 +29,7 @@ public:
 private:
   mlir::Value number(int64_t value);
   mlir::Value lengthOf(mlir::ValueRange indices);
-  mlir::Value positionOf(mlir::ValueRange indices);
+  mlir::Value positionOf(mlir::ValueRange row);
   llvm::SmallVector<mlir::Value> placeOf(mlir::Value step,
                                          mlir::ValueRange indices);
 
@@ -38,8 +38,8 @@ private:
   int64_t lag;
   llvm::SmallVector<mlir::AffineExpr> shape;
   mlir::Value steps, lengths, touched;
-  /// The position counts the steps that were written: for each row if they have
-  /// lengths.
+  StreamStates::Rows rows;
+  /// The position counts the steps that were written, for each row.
   StreamStates::Carried ring, position;
 };
 

@@ -8,12 +8,35 @@ using namespace rnnc;
 
 StreamStates::StreamStates(func::FuncOp function, Signature &signature)
     : builder(function.getLoc(), function.getBody()), function(function),
-      signature(signature) {
-  Carried started = add({}, builder.getI1Type());
-  hasStarted = started.value;
-  setNext(started, generate({}, builder.getI1Type(), [&](ValueRange) -> Value {
-            return arith::ConstantIntOp::create(builder, 1, 1);
-          }));
+      signature(signature) {}
+
+StreamStates::Rows StreamStates::rowsOf(ArrayRef<AffineExpr> shape) {
+  Rows rows;
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    if (constantOf(extent))
+      continue;
+    rows.axes.push_back(axis);
+    rows.shape.push_back(extent);
+  }
+  return rows;
+}
+
+SmallVector<Value> StreamStates::Rows::pick(ValueRange indices) const {
+  return llvm::map_to_vector(axes, [&](size_t axis) { return indices[axis]; });
+}
+
+Value StreamStates::startedFlags(ArrayRef<AffineExpr> rows) {
+  for (const auto &[shape, flags] : started)
+    if (ArrayRef(shape) == rows)
+      return flags;
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(&function.front());
+  Carried flags = add(rows, builder.getI1Type());
+  setNext(flags, generate(sizesOf(rows), builder.getI1Type(),
+                          [&](ValueRange) -> Value {
+                            return arith::ConstantIntOp::create(builder, 1, 1);
+                          }));
+  return started.emplace_back(rows, flags.value).second;
 }
 
 Value StreamStates::apply(AffineExpr expr, ValueRange dims) {
@@ -49,6 +72,8 @@ Value StreamStates::generate(ArrayRef<OpFoldResult> sizes, Type element,
 
 StreamStates::Carried StreamStates::add(ArrayRef<AffineExpr> shape,
                                         Type element, Element first) {
+  Rows rows = rowsOf(shape);
+  Value flags = first ? startedFlags(rows.shape) : nullptr;
   Signature::Tensor tensor{
       "stream history " + std::to_string(nextStates.size()),
       ElementType::fromMlir(element), llvm::to_vector(shape)};
@@ -59,9 +84,10 @@ StreamStates::Carried StreamStates::add(ArrayRef<AffineExpr> shape,
       tensor.toMlir(builder.getContext()), builder.getLoc());
   if (first)
     value = generate(sizesOf(shape), element, [&](ValueRange indices) -> Value {
-      Value started = tensor::ExtractOp::create(builder, hasStarted);
+      Value goesOn =
+          tensor::ExtractOp::create(builder, flags, rows.pick(indices));
       Value carried = tensor::ExtractOp::create(builder, value, indices);
-      return arith::SelectOp::create(builder, started, carried, first(indices));
+      return arith::SelectOp::create(builder, goesOn, carried, first(indices));
     });
   nextStates.emplace_back();
   return {nextStates.size() - 1, value};

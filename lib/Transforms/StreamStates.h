@@ -16,6 +16,16 @@ public:
     mlir::Value value;
   };
 
+  /// The open axes of a state. All that is carried has them, so that each
+  /// stream of a batch can start and advance by itself.
+  struct Rows {
+    llvm::SmallVector<mlir::Value> pick(mlir::ValueRange indices) const;
+
+    llvm::SmallVector<size_t> axes;
+    llvm::SmallVector<mlir::AffineExpr> shape;
+  };
+  static Rows rowsOf(llvm::ArrayRef<mlir::AffineExpr> shape);
+
   StreamStates(mlir::func::FuncOp function, Signature &signature);
   /// `first` gives its elements in the first call after a reset, or else they
   /// are zero.
@@ -37,9 +47,13 @@ public:
   Builder builder;
 
 private:
+  /// Whether each row has had a call.
+  mlir::Value startedFlags(llvm::ArrayRef<mlir::AffineExpr> rows);
+
   mlir::func::FuncOp function;
   Signature &signature;
-  mlir::Value hasStarted;
+  llvm::SmallVector<std::pair<llvm::SmallVector<mlir::AffineExpr>, mlir::Value>>
+      started;
   llvm::SmallVector<mlir::Value> nextStates;
 };
 

@@ -5,12 +5,9 @@ from types import ModuleType
 
 from ._compile import compile
 from ._model import Model, load
-from ._native import Error
-from ._tools import load_bundled_runtime as _load_bundled_runtime
+from ._native import Error, State
 
-__all__ = ["Error", "Model", "compile", "load"]
-
-_load_bundled_runtime()
+__all__ = ["Error", "Model", "State", "compile", "load"]
 
 
 def __getattr__(name: str) -> ModuleType:

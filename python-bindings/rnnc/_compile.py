@@ -35,7 +35,8 @@ def compile(
     freeze: Sequence[str] = (),
     weights: str | os.PathLike[str] | None = None,
     seed: int | None = None,
-    cpu: str | None = None,
+    cpu: str | Sequence[str] | None = None,
+    runtime_weights: bool = False,
     tune: bool = False,
     sizes: Mapping[str, int] | None = None,
 ) -> Model:
@@ -50,7 +51,7 @@ def compile(
         "precision": precision,
         "weights": weights,
         "seed": seed,
-        "cpu": cpu,
+        "cpu": cpu if cpu is None or isinstance(cpu, str) else ",".join(cpu),
     }
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     flags += [f"--shape={name}={_axes(shape)}" for name, shape in (shapes or {}).items()]
@@ -58,6 +59,7 @@ def compile(
     flags += [f"--state={name}={result}" for name, result in (state or {}).items()]
     flags += ["--stream"] if stream else []
     flags += ["--train"] if train else []
+    flags += ["--runtime-weights"] if runtime_weights else []
     flags += ["--tune"] if tune else []
     flags += [f"--size={name}={size}" for name, size in (sizes or {}).items()]
     flags += [f"--freeze={name}" for name in freeze]

@@ -1,13 +1,14 @@
 """A loaded library."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from ._native import Library
+from ._arrays import convert
+from ._native import Library, State
 
 
 class Model:
@@ -18,15 +19,34 @@ class Model:
         self._library = Library(str(self.path), threads or 0)
         self.inputs = self._library.input_names()
         self.outputs = self._library.output_names()
+        self.weights = self._library.weight_shapes()
 
     def run(
-        self, inputs: Mapping[str, ArrayLike], sizes: Mapping[str, int] | None = None
+        self,
+        inputs: Mapping[str, ArrayLike],
+        sizes: Mapping[str, int] | None = None,
+        states: Iterable[State] | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Return the outputs by name. Constants and carried state are not passed.
 
-        `sizes` has those that no input shows, such as the most steps to generate.
+        `sizes` has those that no input shows, such as the most steps to generate. With
+        `states`, row i continues `states[i]` in place, and the model's own state stays as it is.
         """
-        return self._library.run(dict(inputs), dict(sizes or ()))
+        streams = None if states is None else tuple(states)
+        return self._library.run(dict(inputs), dict(sizes or ()), streams)
+
+    def new_state(self, saved: bytes | bytearray | memoryview | State | None = None) -> State:
+        """One stream's state: at its start, or as `bytes(state)` saved it."""
+        return self._library.new_state(saved)
+
+    def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
+        """For a library from `runtime_weights=True`: copy and pack all that `weights` names.
+
+        The state stays. If this fails, so do the old weights.
+        """
+        self._library.set_weights(
+            {name: convert(f"weight '{name}'", one, "float32") for name, one in weights.items()}
+        )
 
     def backward(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """For a library from `train=True`: return `grad/NAME` for each input that has one.

@@ -53,7 +53,8 @@ static std::string readLanguage(StringRef contents) {
 }
 
 static std::string readOnnx(StringRef contents) {
-  return readModel<importOnnx>(contents, InputChoices(), WeightSource());
+  return readModel<importOnnx>(contents, InputChoices(), WeightSource(),
+                               nullptr);
 }
 
 fuzz::Target fuzz::findTarget(StringRef name) {

@@ -7,7 +7,7 @@ import pytest
 
 import rnnc
 from support.audio import read_wav
-from support.cli import ROOT
+from support.cli import ROOT, run_process
 from support.graphs import save
 
 # Teams then have all the threads that a test asks for, however few the cores.
@@ -50,3 +50,11 @@ def build(tmp_path):
         return rnnc.compile(save(model, tmp_path / "net.onnx"), **options)
 
     return compile_model
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An installation that has been moved since it was made."""
+    folder = tmp_path_factory.mktemp("prefix")
+    run_process("cmake", "--install", ROOT / "build", "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")

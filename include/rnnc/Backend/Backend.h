@@ -18,22 +18,32 @@ struct Interface {
   std::string name;
   Signature signature;
   int maxThreads;
-  /// The symbol through which a generic loader finds it.
+  /// The symbol through which a generic loader finds it. Without one, it has no
+  /// typed functions either, and serves another model of the library.
   llvm::StringRef descriptor;
+  /// Tells its streams' states from those of other models.
+  uint64_t fingerprint = 0;
+  /// Whether `create` makes all pages exist that a call may touch.
+  bool touchesPages = true;
+  /// What `set_weights` takes, and the model that prepares them.
+  std::vector<Signature::Tensor> weights;
+  std::string preparation;
   /// The name and the source of each thing that a thread can be doing.
   std::vector<std::pair<std::string, std::string>> activities = {
       {"idle", ""}, {"waiting", ""}};
 };
 
-/// Links in the runtime and adds the C API. What needs the whole module, such
-/// as inlining, is done by then.
-std::unique_ptr<llvm::Module> buildLlvmModule(mlir::ModuleOp module,
-                                              llvm::LLVMContext &context,
-                                              const Interface &interface,
-                                              const Processor &processor);
-/// Defines `rnnc_program` and the exported functions.
-void defineApi(llvm::Module &module, const Interface &interface,
-               const Processor &processor);
+/// A model in the LLVM dialect, for one CPU.
+struct Variant {
+  mlir::ModuleOp module;
+  const Interface *interface;
+  const Processor *processor;
+};
+
+/// Links in the runtime and adds the C API, which uses the first variant that a
+/// CPU can run. What needs the whole module, such as inlining, is done by then.
+std::unique_ptr<llvm::Module> buildLlvmModule(llvm::ArrayRef<Variant> variants,
+                                              llvm::LLVMContext &context);
 
 /// Both take a module from `buildLlvmModule`, or a part of one.
 void optimize(llvm::Module &module, const Processor &processor);

@@ -15,6 +15,10 @@ public:
   /// Empty names mean this machine's.
   Processor(llvm::StringRef triple, llvm::StringRef cpu);
 
+  /// For names that commas separate. Those with more extensions come first.
+  static std::vector<Processor> list(llvm::StringRef triple,
+                                     llvm::StringRef cpus);
+
   const target::Description &description() const;
   bool widensHalves() const { return !isX86() || has("f16c"); }
   bool hasBfloatDot() const;

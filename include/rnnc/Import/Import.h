@@ -22,6 +22,8 @@ struct WeightSource {
   NamedArrays *values = nullptr;
   /// If set, counts the parameters.
   size_t *count = nullptr;
+  /// Marks such inputs as weights that come after `create`.
+  bool comeAtRunTime = false;
 };
 
 mlir::OwningOpRef<mlir::ModuleOp> importLanguage(mlir::MLIRContext *context,
@@ -42,12 +44,16 @@ struct InputChoices {
   std::map<std::string, std::string> states;
   /// Whether calls will bring the chunks of a stream.
   bool areChunks = false;
+
+  bool operator==(const InputChoices &) const = default;
 };
 
-mlir::OwningOpRef<mlir::ModuleOp> importOnnx(mlir::MLIRContext *context,
-                                             llvm::MemoryBuffer &file,
-                                             const InputChoices &choices,
-                                             const WeightSource &weights);
+/// If it fails for want of shapes or values, `completion` may get choices with
+/// which it would not.
+mlir::OwningOpRef<mlir::ModuleOp>
+importOnnx(mlir::MLIRContext *context, llvm::MemoryBuffer &file,
+           const InputChoices &choices, const WeightSource &weights,
+           std::optional<InputChoices> *completion = nullptr);
 
 /// Each family's name, and its operators.
 std::vector<std::pair<llvm::StringRef, std::vector<llvm::StringRef>>>

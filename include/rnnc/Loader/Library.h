@@ -8,6 +8,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -24,8 +25,7 @@ struct LibraryError : std::runtime_error {
 class Library {
 public:
   /// `threads` 0 means as many as it was compiled for.
-  Library(const std::string &path, int threads)
-      : Library(path, threads, "rnnc_descriptor") {}
+  Library(const std::string &path, int threads);
   Library(const Library &) = delete;
   ~Library();
 
@@ -52,9 +52,28 @@ public:
   std::vector<int64_t> shapeOf(size_t tensor,
                                const std::vector<int64_t> &sizes) const;
 
+  /// Those that come after `create`.
+  std::span<const rnnc_tensor> weights() const;
+  struct Weight {
+    std::string name;
+    std::vector<int64_t> shape;
+    const float *data;
+  };
+  /// Takes all of them, in any order.
+  void setWeights(std::span<const Weight> given);
+
+  /// Of one stream's state. It refuses a model that has none, and so comes
+  /// before any other use of states.
+  int64_t stateBytes() const;
+  /// Restores a state, or without `saved` starts a stream.
+  void loadState(void *state, std::optional<std::span<const char>> saved);
+  /// One for each row, or nothing for the context's own.
+  using States = std::optional<std::span<void *const>>;
+
   /// Corrects the guesses in `sizes`. False if the outputs had no room, and the
   /// call must be made again with new ones.
-  [[nodiscard]] bool run(std::vector<int64_t> &sizes, void *const *tensors);
+  [[nodiscard]] bool run(std::vector<int64_t> &sizes, void *const *tensors,
+                         States states = std::nullopt);
   size_t numFoundSizes() const {
     return model->version < 3 ? 0 : model->num_found_sizes;
   }
@@ -63,11 +82,14 @@ public:
   std::vector<const int32_t *> activities() const;
 
 private:
-  Library(const std::string &path, int threads, const char *symbol);
+  Library(const std::string &path, std::shared_ptr<void> opened, int threads,
+          const char *symbol);
+  void checkStreams(const std::vector<int64_t> &sizes, int64_t count) const;
+  void createLocked();
   void check(rnnc_status status) const;
   void reserveLocked(const std::vector<int64_t> &sizes);
 
-  std::unique_ptr<void, int (*)(void *)> handle;
+  std::shared_ptr<void> handle;
   const rnnc_model *model = nullptr;
   int threads;
   void *context = nullptr;

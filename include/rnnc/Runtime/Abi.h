@@ -1,5 +1,5 @@
 #ifndef RNNC_ABI_VERSION
-#define RNNC_ABI_VERSION 3
+#define RNNC_ABI_VERSION 4
 
 #include <stdint.h>
 
@@ -49,6 +49,12 @@ typedef struct rnnc_activity {
   const char *source;
 } rnnc_activity;
 
+/* The elements of one weight, dense and in row-major order. */
+typedef struct rnnc_floats {
+  const float *data;
+  int64_t count;
+} rnnc_floats;
+
 /* Describes a library to a generic loader. Later versions only add fields. */
 typedef struct rnnc_model {
   int32_t version;
@@ -82,6 +88,23 @@ typedef struct rnnc_model {
   int64_t num_found_sizes;
   /* The sizes of the last call. After RNNC_TOO_LARGE, those to try next. */
   const int64_t *(*sizes)(const void *context);
+  /* Since version 4, in which `create` also takes null for `max_sizes`, and
+   * leaves them to `reserve`. The size of one stream's state; if it is 0, the
+   * next field says why, and the two functions are null. */
+  int64_t state_bytes;
+  const char *why_no_states;
+  /* The size that counts a call's streams, or -1 if a call has just one. */
+  int64_t streams_size;
+  /* Restores a state, or starts a stream if `saved` is null and `bytes` 0. The
+   * context takes only the message, and may be null. */
+  rnnc_status (*load_state)(void *context, void *state, const void *saved,
+                            int64_t bytes);
+  rnnc_status (*run_streams)(void *context, const int64_t *sizes,
+                             void *const *tensors, void *const *states);
+  /* The weights that come after `create`. Without any, the function is null. */
+  int64_t num_weights;
+  const rnnc_tensor *weights;
+  rnnc_status (*set_weights)(void *context, const rnnc_floats *weights);
 } rnnc_model;
 
 /* NOLINTEND */

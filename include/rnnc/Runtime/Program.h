@@ -28,25 +28,11 @@ enum CpuWord {
 /// Panels of weights that oneDNN multiplies, by at most `rows` at once. It
 /// takes their `columns` in pieces of `piece`.
 struct OneDnnProduct {
-  /// Within the weights, or -1 if they are packed in each call.
+  static constexpr int64_t packedInCall = -1;
+
+  /// From the weights, or `packedInCall`.
   int64_t offset;
   int64_t rows, depth, columns, piece;
-};
-
-struct Program {
-  /// Its `tensors` go on with the states' inputs, then the states' outputs.
-  rnnc_model model;
-  const char *weights;
-  int64_t weightBytes;
-  /// For each state, whether a call updates it in place.
-  const bool *isInPlace;
-  int32_t numStates;
-  int32_t usesOneDnn;
-  const OneDnnProduct *oneDnnProducts;
-  int64_t numOneDnnProducts;
-  const char *openMpLibrary;
-  const char *cpuMessage;
-  uint32_t cpuFeatures[NumCpuWords];
 };
 
 /// Packed weights are panels of this many outputs: one cache line for each
@@ -59,6 +45,62 @@ constexpr int64_t panelWidth = 16;
 /// makes a panel of only so many lanes.
 struct Packing {
   int64_t rows, depth, rowStride, columnStride, panelStride, depthStride;
+};
+
+/// A window of one of the prepared weights, which `set_weights` packs.
+struct WeightPacking {
+  /// `window` counts floats in that tensor. `offset` counts bytes from the
+  /// constant weights, and is negative, since it lies before them.
+  int64_t tensor, window, offset;
+  Packing packing;
+};
+
+/// The next bytes of a program's weights, among those that the library stores.
+struct WeightRun {
+  int64_t offset, bytes;
+};
+
+/// The start of a stream's state. Its part of each carried tensor follows.
+struct StateHeader {
+  static constexpr uint32_t rnns = 0x736E6E72;
+  static constexpr uint16_t currentVersion = 1;
+
+  uint32_t magic;
+  uint16_t version;
+  /// Set only while a call looks for a state that it was given twice.
+  uint16_t isSeen;
+  uint64_t fingerprint;
+};
+
+/// A carried tensor, as [pieces][streams][pieceBytes].
+struct CarriedTensor {
+  int64_t pieces, pieceBytes;
+  /// Whether a call updates it in place.
+  int64_t isInPlace;
+};
+
+struct Program {
+  /// Its `tensors` go on with the states' inputs, the states' outputs and the
+  /// prepared weights.
+  rnnc_model model;
+  const char *storedWeights;
+  int64_t storedBytes;
+  const WeightRun *weightRuns;
+  int64_t numWeightRuns, weightBytes;
+  const CarriedTensor *carried;
+  int64_t numStates;
+  uint64_t fingerprint;
+  /// Gives the model that computes the prepared weights from the caller's.
+  const rnnc_model *(*preparation)();
+  int64_t numPrepared;
+  const WeightPacking *packings;
+  int64_t numPackings;
+  int32_t touchesPages, usesOneDnn;
+  const OneDnnProduct *oneDnnProducts;
+  int64_t numOneDnnProducts;
+  const char *openMpLibrary;
+  const char *cpuMessage;
+  uint32_t cpuFeatures[NumCpuWords];
 };
 
 /// Transposes four rows of four.

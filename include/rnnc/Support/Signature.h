@@ -21,6 +21,8 @@ struct Signature {
     /// Whether that output may share this input's memory. The model then writes
     /// only where it does not read, so a failed call still loses nothing.
     bool isInPlace = false;
+    /// Whether it is a weight, which `set_weights` gives, and not each call.
+    bool isWeight = false;
     /// For an input that holds lengths, the steps that they count. `read` sets
     /// it.
     mlir::AffineExpr maxLength;
@@ -35,6 +37,11 @@ struct Signature {
   static constexpr llvm::StringLiteral functionName = "model";
   /// Of a module within the model's, which holds its gradients as a model too.
   static constexpr llvm::StringLiteral backwardName = "backward";
+  /// Of a module within the model's, which computes its weights from the
+  /// user's.
+  static constexpr llvm::StringLiteral weightsName = "weights";
+  /// Of the attribute that marks a weight.
+  static constexpr llvm::StringLiteral weightAttr = "rnn.weight";
   /// Of the outputs that only the gradients read, which take them as inputs.
   static constexpr llvm::StringLiteral savedPrefix = "saved/";
   /// Of the IR's textual form, as attribute `rnn.version` of the function.
@@ -47,11 +54,14 @@ struct Signature {
   void write(mlir::func::FuncOp function) const;
 
   /// The tensors in the order of the C API: inputs and outputs that the caller
-  /// passes, then the states' inputs and outputs. Each is an index into the
-  /// inputs followed by the outputs.
+  /// passes, then the states' inputs and outputs, then the weights. Each is an
+  /// index into the inputs followed by the outputs.
   llvm::SmallVector<unsigned> callOrder() const;
   const Tensor &tensor(unsigned index) const;
   unsigned numStates() const;
+  unsigned numWeights() const;
+  /// The start of `callOrder`: those that the caller passes.
+  llvm::SmallVector<unsigned> publicTensors() const;
 
   std::vector<std::string> sizes;
   std::vector<Tensor> inputs, outputs;

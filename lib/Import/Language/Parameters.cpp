@@ -75,6 +75,7 @@ Value Parameters::get(const std::string &name, ArrayRef<int64_t> shape,
     (*source.values)[name] = contents();
   inputs.push_back(
       {name, float32, getAffineConstantExprs(shape, builder.getContext())});
+  inputs.back().isWeight = source.comeAtRunTime;
   return value = builder.getBlock()->addArgument(
              inputs.back().toMlir(builder.getContext()),
              builder.getUnknownLoc());

@@ -7,8 +7,10 @@ using namespace rnnc;
 using namespace rnnc::importer;
 
 /// With a ? for each axis that has to be fixed. Nothing if it has none.
-static std::optional<std::string>
-shapeFlag(Net &net, const Signature::Tensor &input, ArrayRef<Value> arguments) {
+static std::optional<std::string> shapeFlag(Net &net,
+                                            const Signature::Tensor &input,
+                                            ArrayRef<Value> arguments,
+                                            Need &need) {
   SmallVector<std::string> axes;
   for (AffineExpr extent : input.shape) {
     std::string name = describeExtent(extent, net.signature.sizes);
@@ -24,6 +26,8 @@ shapeFlag(Net &net, const Signature::Tensor &input, ArrayRef<Value> arguments) {
   }
   if (!llvm::is_contained(axes, "?"))
     return std::nullopt;
+  for (StringRef axis : axes)
+    need.shapes[input.name].push_back(axis == "?");
   bool hasX =
       llvm::any_of(axes, [](StringRef name) { return name.contains('x'); });
   return "--shape " + input.name + "=" + llvm::join(axes, hasX ? "," : "x");
@@ -32,22 +36,30 @@ shapeFlag(Net &net, const Signature::Tensor &input, ArrayRef<Value> arguments) {
 std::string importer::adviceToFix(Net &net, ArrayRef<Value> open) {
   SmallVector<Value> arguments = net.traceFoundSizes(open).takeVector();
   SmallVector<std::string> flags;
-  bool hasShapes = false;
+  Need need;
   for (auto [input, argument] :
        llvm::zip(net.signature.inputs, net.inputValues())) {
     bool needsValue = llvm::is_contained(arguments, argument);
     if (needsValue && net.states.contains(argument))
       return "it follows from the state '" + input.name +
              "', which no flag can fix";
-    if (needsValue)
+    if (needsValue && input.isWeight)
+      return "it follows from '" + input.name +
+             "', which --runtime-weights leaves open";
+    if (needsValue) {
       flags.push_back("--const " + input.name + "=VALUE");
-    if (std::optional<std::string> flag = shapeFlag(net, input, arguments)) {
-      flags.push_back(*flag);
-      hasShapes = true;
+      constexpr int64_t mostGuessed = 64;
+      int64_t &count = need.values[input.name] = 1;
+      for (AffineExpr extent : input.shape)
+        count = std::min(count * constantOf(extent).value_or(1), mostGuessed);
     }
+    if (std::optional<std::string> flag =
+            shapeFlag(net, input, arguments, need))
+      flags.push_back(*flag);
   }
   if (flags.empty())
     return "it is too large to compute when compiling";
+  net.needs->push_back(need);
   return "pass " + llvm::join(flags, " and ") +
-         (hasShapes ? " with a number for each ?" : "");
+         (need.shapes.empty() ? "" : " with a number for each ?");
 }

@@ -23,6 +23,7 @@ struct DeclaredInput {
   const ElementType *type;
   std::vector<AxisSize> shape;
   std::optional<Array> constant;
+  bool isWeight = false;
 };
 } // namespace
 
@@ -33,7 +34,7 @@ static void substitute(std::vector<DeclaredInput> &inputs,
 }
 
 static DeclaredInput readInput(const onnx::ValueInfoProto &info,
-                               const InputChoices &choices) {
+                               const InputChoices &choices, Needs &needs) {
   const std::string &name = info.name();
   if (!info.type().has_tensor_type())
     refuse("input '{0}' is not a tensor", name);
@@ -51,13 +52,17 @@ static DeclaredInput readInput(const onnx::ValueInfoProto &info,
     else
       input.shape.emplace_back(dim.dim_param());
   }
-  if (!tensor.has_shape() && choices.shapes.contains(name))
+  if (tensor.has_shape())
+    return input;
+  if (choices.shapes.contains(name)) {
     for (size_t axis : llvm::seq(choices.shapes.at(name).size()))
       input.shape.emplace_back(name + "_" + std::to_string(axis));
-  else if (!tensor.has_shape() && !choices.constants.contains(name))
+  } else if (!choices.constants.contains(name)) {
+    needs.emplace_back().shapes[name] = {};
     refuse(
         "input '{0}' has no shape; pass --shape {0}=SHAPE, such as {0}=Nx576",
         name);
+  }
   return input;
 }
 
@@ -131,14 +136,15 @@ static void fixValue(std::vector<DeclaredInput> &inputs, DeclaredInput &input,
 }
 
 static std::vector<DeclaredInput> readInputs(const onnx::GraphProto &graph,
-                                             const InputChoices &choices) {
+                                             const InputChoices &choices,
+                                             Needs &needs) {
   StringSet<> initialized;
   for (const onnx::TensorProto &tensor : graph.initializer())
     initialized.insert(tensor.name());
   std::vector<DeclaredInput> inputs;
   for (const onnx::ValueInfoProto &info : graph.input())
     if (!initialized.contains(info.name()))
-      inputs.push_back(readInput(info, choices));
+      inputs.push_back(readInput(info, choices, needs));
   constexpr int64_t mostTensors = 4096;
   if (std::ssize(inputs) + graph.output_size() > mostTensors)
     refuse("the inputs and outputs are above the limit of {0}", mostTensors);
@@ -173,6 +179,7 @@ static void addParameters(std::vector<DeclaredInput> &inputs,
                           const ModelFile &file, const WeightSource &weights) {
   for (auto &[name, array] : readParameters(file, weights)) {
     inputs.push_back({name, float32, {array.shape.begin(), array.shape.end()}});
+    inputs.back().isWeight = weights.comeAtRunTime;
     if (!weights.areInputs)
       inputs.back().constant = std::move(array);
     else if (weights.values)
@@ -203,6 +210,7 @@ static void defineInputs(Net &net, Graph &graph, ArrayRef<DeclaredInput> inputs,
     }
     Signature::Tensor tensor{input.name, input.type,
                              llvm::map_to_vector(input.shape, toExpr)};
+    tensor.isWeight = input.isWeight;
     Value argument =
         body.addArgument(tensor.toMlir(net.context()), net.builder.getLoc());
     graph.define(input.name,
@@ -304,13 +312,15 @@ static void buildFunction(func::FuncOp function, Net &net,
 static OwningOpRef<ModuleOp>
 buildModule(MLIRContext *context, const ModelFile &file,
             ArrayRef<DeclaredInput> inputs, ArrayRef<SizeNeeded> found,
-            const InputChoices &choices, Clamps &clamps) {
+            const InputChoices &choices, Clamps &clamps, Needs &needs) {
   OwningOpRef module = ModuleOp::create(UnknownLoc::get(context));
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   auto function =
       func::FuncOp::create(builder, module->getLoc(), Signature::functionName,
                            builder.getFunctionType({}, {}));
   Net net(function, clamps);
+  net.needs = &needs;
+  needs.clear();
   clamps.made.clear();
   try {
     buildFunction(function, net, file, inputs, found, choices);
@@ -344,13 +354,12 @@ static void checkOpset(MLIRContext *context, int64_t opset) {
         << "another result";
 }
 
-OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
-                                       llvm::MemoryBuffer &buffer,
-                                       const InputChoices &choices,
-                                       const WeightSource &weights) try {
-  ModelFile file(buffer);
-  checkOperators(file);
-  std::vector<DeclaredInput> inputs = readInputs(file.model.graph(), choices);
+static OwningOpRef<ModuleOp>
+importFile(MLIRContext *context, const llvm::MemoryBuffer &buffer,
+           const ModelFile &file, const InputChoices &choices,
+           const WeightSource &weights, Needs &needs) {
+  std::vector<DeclaredInput> inputs =
+      readInputs(file.model.graph(), choices, needs);
   if (weights.areInputs || !weights.file.empty())
     addParameters(inputs, file, weights);
   checkOpset(context, file.opset);
@@ -363,8 +372,8 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
     budget.startAttempt();
     budget.allowFor(buffer.getBufferIdentifier(), buffer.getBufferSize());
     try {
-      if (OwningOpRef<ModuleOp> module =
-              buildModule(context, file, inputs, foundSizes, choices, clamps))
+      if (OwningOpRef<ModuleOp> module = buildModule(
+              context, file, inputs, foundSizes, choices, clamps, needs))
         return succeeded(verify(*module)) ? std::move(module) : nullptr;
     } catch (const SizeFound &found) {
       if (!found.warning.empty())
@@ -384,7 +393,31 @@ OwningOpRef<ModuleOp> rnnc::importOnnx(MLIRContext *context,
       foundSizes.push_back(size);
     }
   }
-} catch (const Refusal &refusal) {
-  emitError(UnknownLoc::get(context), refusal.what());
+}
+
+OwningOpRef<ModuleOp>
+rnnc::importOnnx(MLIRContext *context, llvm::MemoryBuffer &buffer,
+                 const InputChoices &choices, const WeightSource &weights,
+                 std::optional<InputChoices> *completion) {
+  std::optional<ModelFile> file;
+  Needs needs;
+  try {
+    checkOperators(file.emplace(buffer));
+    return importFile(context, buffer, *file, choices, weights, needs);
+  } catch (const Refusal &refusal) {
+    emitError(UnknownLoc::get(context), refusal.what());
+  }
+  if (!completion || needs.empty())
+    return nullptr;
+  ScopedDiagnosticHandler silence(context,
+                                  [](Diagnostic &) { return success(); });
+  auto attempt = [&](const InputChoices &guess, Needs &next) {
+    try {
+      return bool(importFile(context, buffer, *file, guess, weights, next));
+    } catch (const Refusal &) {
+      return false;
+    }
+  };
+  *completion = complete(*file, choices, needs, attempt);
   return nullptr;
 }

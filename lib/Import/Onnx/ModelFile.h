@@ -12,6 +12,7 @@ public:
   explicit ModelFile(llvm::MemoryBufferRef file);
   std::shared_ptr<const Array> read(const onnx::TensorProto &tensor) const;
 
+  std::string path;
   onnx::ModelProto model;
   int64_t opset = 0;
   Functions functions;
@@ -22,7 +23,6 @@ private:
   readExternal(const onnx::TensorProto &tensor, size_t bytes,
                llvm::function_ref<Array(llvm::StringRef)> fromBytes) const;
 
-  std::string path;
   /// These take the place of the data in `model`.
   mutable llvm::DenseMap<const onnx::TensorProto *,
                          std::shared_ptr<const Array>>

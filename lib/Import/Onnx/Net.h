@@ -2,6 +2,7 @@
 #define RNNC_IMPORT_ONNX_NET_H
 
 #include "Clamps.h"
+#include "Completion.h"
 #include "Tensor.h"
 #include "rnnc/Support/Cells.h"
 
@@ -117,6 +118,8 @@ public:
   llvm::StringMap<unsigned> foundSizes;
   /// The arguments that are carried state.
   llvm::DenseSet<mlir::Value> states;
+  /// Takes what each piece of advice asks for.
+  Needs *needs = nullptr;
 
 private:
   bool followsFromConstants(mlir::Value value) const;

@@ -122,6 +122,8 @@ Family signalFamily();
 Family sequenceFamily();
 Family quantizedFamily();
 Family qLinearFamily();
+/// Of the domain `rnnc`.
+const Operator &equationsOperator();
 
 } // namespace rnnc::importer
 

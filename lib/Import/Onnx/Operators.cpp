@@ -35,6 +35,8 @@ static bool isStandard(const onnx::NodeProto &node) {
 }
 
 const Operator *importer::findOperator(const onnx::NodeProto &node) {
+  if (node.domain() == "rnnc" && node.op_type() == equationsOperator().name)
+    return &equationsOperator();
   static constexpr StringLiteral microsofts[] = {
       "CausalConvWithState", "DequantizeLinear", "DynamicQuantizeLSTM",
       "GatedDeltaNet",       "LinearAttention",  "QuantizeLinear"};

@@ -1,4 +1,4 @@
-// Replaces @model by the functions that Runtime/Context.cpp calls.
+// Replaces @model by the functions that the runtime calls.
 
 #include "Emitter.h"
 #include "rnnc/Support/Signature.h"
@@ -176,12 +176,17 @@ static void defineMain(Emitter &e, const Signature &signature, Block &model) {
           pointers[index],
           MemRefType::get(type.getShape(), type.getElementType()), open);
     }
+    int64_t numWeights = 0;
     for (auto [argument, input, buffer] :
          llvm::zip(model.getArguments().drop_front(sizes.size()),
                    signature.inputs, buffers)) {
-      argument.replaceAllUsesWith(bufferization::ToTensorOp::create(
+      auto tensor = bufferization::ToTensorOp::create(
           e, argument.getType(), buffer, /*restrict=*/true,
-          /*writable=*/input.isInPlace));
+          /*writable=*/input.isInPlace);
+      argument.replaceAllUsesWith(tensor);
+      if (input.isWeight)
+        tensor->setAttr(Signature::weightAttr,
+                        e.getI64IntegerAttr(numWeights++));
       if (input.isInPlace)
         buffers[signature.inputs.size() + *input.carriedFrom] = buffer;
     }

@@ -33,7 +33,7 @@ void Frame::bindTensors(Emitter &e) {
 void Frame::bindStatements(Lowering &lowering) {
   for (auto pack : system.getOps<kern::PackOp>())
     packOffsets[pack] =
-        pack.isConstant()
+        WeightPool::takes(pack)
             ? lowering.pool.add(pack)
             : std::exchange(packedInCall,
                             packedInCall + packedBytes(pack.getType()));
@@ -51,10 +51,12 @@ void Frame::bindStatements(Lowering &lowering) {
           op->getOperand(
                 cast<BlockArgument>(product.getWeights()).getArgNumber())
               .getDefiningOp<kern::PackOp>();
-      oneDnnNumbers[pack] = lowering.pool.add(OneDnnProduct{
-          pack.isConstant() ? packOffsets.at(pack) : -1, kernel.maxRows,
-          type.getDepth(), packedBytes(type) / (4 * type.getDepth()),
-          int64_t(*kernel.op.getManyRows()) * type.getGates()});
+      oneDnnNumbers[pack] = lowering.pool.add(
+          OneDnnProduct{WeightPool::takes(pack) ? packOffsets.at(pack)
+                                                : OneDnnProduct::packedInCall,
+                        kernel.maxRows, type.getDepth(),
+                        packedBytes(type) / (4 * type.getDepth()),
+                        int64_t(*kernel.op.getManyRows()) * type.getGates()});
     }
     for (Value shared : op.getShared())
       if (!packOffsets.contains(shared) && !tensors.contains(shared))
@@ -130,9 +132,9 @@ Frame::Frame(Lowering &lowering, kern::SystemOp system, sched::PlanOp plan)
 }
 
 Value Frame::weightsOf(Emitter &e, Value pack) const {
-  return e.bytesAfter(pack.getDefiningOp<kern::PackOp>().isConstant() ? pool
-                                                                      : packed,
-                      packOffsets.at(pack));
+  return e.bytesAfter(
+      WeightPool::takes(pack.getDefiningOp<kern::PackOp>()) ? pool : packed,
+      packOffsets.at(pack));
 }
 
 Value Frame::forKernel(Emitter &e, Value pack) const {

@@ -98,7 +98,7 @@ static void packWeights(Lowering &lowering, const Frame &frame) {
   Emitter &e = lowering.e;
   SmallVector<Emitter::Values> calls;
   for (auto pack : kern::SystemOp(frame.system).getOps<kern::PackOp>())
-    if (!pack.isConstant())
+    if (!WeightPool::takes(pack))
       for (const PackJob &job : packJobs(pack))
         calls.push_back(packArguments(e, frame.weightsOf(e, pack), job));
   if (calls.empty())
@@ -121,7 +121,7 @@ void cpu::emitPreparation(Lowering &lowering, const Frame &frame) {
   packWeights(lowering, frame);
   markActivity(e, frame.context, 0, "preparation", frame.system->getLoc());
   for (auto pack : kern::SystemOp(frame.system).getOps<kern::PackOp>())
-    if (pack.getType().isForOneDnn() && !pack.isConstant())
+    if (pack.getType().isForOneDnn() && !WeightPool::takes(pack))
       e.outline("reorder", [&] {
         e.callExternal("rnnc_onednn_reorder",
                        {frame.forKernel(e, pack), frame.weightsOf(e, pack)});

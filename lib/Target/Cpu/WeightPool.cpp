@@ -1,7 +1,7 @@
 #include "WeightPool.h"
 #include "Int8.h"
 #include "mlir/IR/AsmState.h"
-#include "rnnc/Support/Array.h"
+#include "rnnc/Support/Signature.h"
 #include "llvm/Support/Endian.h"
 
 using namespace mlir;
@@ -12,7 +12,37 @@ int64_t WeightPool::allocate(int64_t bytes) {
   return std::exchange(size, size + llvm::alignTo(bytes, cacheLine));
 }
 
+/// Its place among the prepared weights, or null if it is none of them.
+static IntegerAttr preparedIndexOf(Value matrix) {
+  Operation *op = matrix.getDefiningOp();
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  return op ? op->getAttrOfType<IntegerAttr>(Signature::weightAttr) : nullptr;
+}
+
+bool WeightPool::takes(kern::PackOp pack) {
+  return pack.isConstant() || llvm::all_of(pack.getMatrices(), preparedIndexOf);
+}
+
+int64_t WeightPool::addPrepared(kern::PackOp pack) {
+  SmallVector<Attribute> key = {TypeAttr::get(pack.getType()),
+                                pack.getWindows()};
+  for (Value matrix : pack.getMatrices())
+    key.append({preparedIndexOf(matrix), TypeAttr::get(matrix.getType())});
+  auto [entry, isNew] =
+      preparedOffsets.try_emplace(ArrayAttr::get(pack.getContext(), key));
+  if (!isNew)
+    return entry->second;
+  front -= int64_t(llvm::alignTo(packedBytes(pack.getType()), cacheLine));
+  for (const PackJob &job : packJobs(pack))
+    packings.push_back({preparedIndexOf(job.matrix).getInt(), job.windowOffset,
+                        front + 4 * job.packedOffset, job.packing});
+  return entry->second = front;
+}
+
 int64_t WeightPool::add(kern::PackOp pack) {
+  if (!pack.isConstant())
+    return addPrepared(pack);
   SmallVector<Attribute> key = {TypeAttr::get(pack.getType()),
                                 pack.getWindows()};
   for (Value matrix : pack.getMatrices())
@@ -111,6 +141,20 @@ static LogicalResult writeMatrix(kern::WeightsType type, const PackJob &job,
   return success();
 }
 
+/// Of structs that hold only 64-bit integers.
+template <typename Row>
+static void defineTable(OpBuilder &builder, Location loc, StringRef name,
+                        const std::vector<Row> &rows) {
+  ArrayRef fields(reinterpret_cast<const int64_t *>(rows.data()),
+                  rows.size() * sizeof(Row) / sizeof(int64_t));
+  if (!fields.empty())
+    LLVM::GlobalOp::create(
+        builder, loc,
+        LLVM::LLVMArrayType::get(builder.getI64Type(), fields.size()),
+        /*isConstant=*/true, LLVM::Linkage::External, name,
+        builder.getI64TensorAttr(fields));
+}
+
 LogicalResult WeightPool::emit(ModuleOp module) {
   zeros(1);
   AsmResourceBlob blob = HeapAsmResourceBlob::allocate(size, alignof(float));
@@ -139,14 +183,7 @@ LogicalResult WeightPool::emit(ModuleOp module) {
                              RankedTensorType::get(size, builder.getI8Type()),
                              "weights", std::move(blob)),
                          /*alignment=*/cacheLine);
-  SmallVector<int64_t> fields;
-  for (auto [offset, rows, depth, columns, piece] : oneDnnProducts)
-    fields.append({offset, rows, depth, columns, piece});
-  if (!fields.empty())
-    LLVM::GlobalOp::create(
-        builder, module.getLoc(),
-        LLVM::LLVMArrayType::get(builder.getI64Type(), fields.size()),
-        /*isConstant=*/true, LLVM::Linkage::External, "rnnc_onednn_products",
-        builder.getI64TensorAttr(fields));
+  defineTable(builder, module.getLoc(), "rnnc_onednn_products", oneDnnProducts);
+  defineTable(builder, module.getLoc(), "rnnc_packings", packings);
   return success();
 }

@@ -9,7 +9,9 @@ namespace rnnc::cpu {
 /// then writes each weight once, straight to its place.
 class WeightPool {
 public:
-  /// `pack` is constant.
+  /// Whether `pack` is the same in all calls: its matrices are constant, or
+  /// they are weights that `set_weights` packs.
+  static bool takes(kern::PackOp pack);
   int64_t add(kern::PackOp pack);
   /// Pieces follow each other at whole cache lines.
   int64_t add(std::vector<char> bytes);
@@ -17,8 +19,8 @@ public:
   int64_t add(const OneDnnProduct &product);
   /// The offset of at least `count` floats that are zero.
   int64_t zeros(int64_t count);
-  /// Defines @rnnc_weights and @rnnc_onednn_products, while the packed matrices
-  /// still exist.
+  /// Defines @rnnc_weights and its tables, while the packed matrices still
+  /// exist.
   mlir::LogicalResult emit(mlir::ModuleOp module);
 
 private:
@@ -29,12 +31,17 @@ private:
   };
 
   int64_t allocate(int64_t bytes);
+  int64_t addPrepared(kern::PackOp pack);
 
   int64_t size = 0, zeroOffset = 0, numZeros = 0;
   /// By their type, windows and matrices.
   llvm::MapVector<mlir::Attribute, Pack> packs;
   std::vector<std::pair<int64_t, std::vector<char>>> pieces;
   std::vector<OneDnnProduct> oneDnnProducts;
+  /// What `set_weights` packs lies before the constants, and is not stored.
+  int64_t front = 0;
+  llvm::DenseMap<mlir::Attribute, int64_t> preparedOffsets;
+  std::vector<WeightPacking> packings;
 };
 
 } // namespace rnnc::cpu

@@ -17,6 +17,7 @@ from .._model import Model
 from .._native import Error
 from ._custom import Recurrent, Source
 from ._equations import Stack, source_of
+from ._whole import Shapes, export_whole
 
 
 def _current_weights(layer: nn.RNNBase) -> dict[str, Tensor]:
@@ -32,15 +33,22 @@ def export(
     module: nn.Module,
     output: str | os.PathLike[str] | None = None,
     *,
+    example: Any = None,
+    shapes: Shapes | None = None,
     lengths: bool = False,
     initial_state: bool = False,
     **options: Any,
 ) -> Model:
     """Compile `module` with its weights built in. Further keywords go to `rnnc.compile`.
 
-    `lengths` adds that input to a stock layer or a `Recurrent`, and `initial_state` adds the
-    states to a stock layer.
+    `example` has arguments for `forward`, and `shapes` names the axes of them that stay open.
+    A recurrent layer alone needs neither. Then `lengths` adds that input to a stock layer or a
+    `Recurrent`, and `initial_state` adds the states to a stock layer.
     """
+    if example is not None and (lengths or initial_state):
+        raise Error("with an example, pass lengths and initial states among its arguments")
+    if example is not None:
+        return export_whole(module, output, example, shapes or {}, options)
     if isinstance(module, nn.RNNBase):
         source = source_of(Stack.of(module), initial_state, lengths, has_dropout=False)
         tensors = _current_weights(module)
@@ -51,10 +59,18 @@ def export(
     elif isinstance(module, Source):
         raise Error("a .rnn file declares its own lengths and initial states")
     else:
-        raise Error(f"{type(module).__name__} is no recurrent layer; export it through ONNX")
+        raise Error(
+            f"{type(module).__name__} is no single recurrent layer, so it needs an example, as in"
+            ' export(module, output, example=(x,), shapes={"x": ("N", "T", 8)})'
+        )
     with tempfile.TemporaryDirectory() as folder:
-        model, weights = Path(folder, "model.rnn"), Path(folder, "weights.safetensors")
+        model, weights = (
+            Path(folder, "model" + getattr(module, "_suffix", ".rnn")),
+            Path(folder, "weights.safetensors"),
+        )
         model.write_bytes(source)
         dense = torch.contiguous_format
         save_file({k: v.detach().clone(memory_format=dense) for k, v in tensors.items()}, weights)
-        return compile(model, output, weights=weights if tensors else None, **options)
+        return compile(
+            model, output, weights=weights if tensors else None, shapes=shapes, **options
+        )

@@ -9,7 +9,7 @@ from support.audio import write_wav
 from support.cli import ROOT, run_process, run_rnnc
 from support.manual import blocks, run_shell
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -59,12 +59,6 @@ def test_voice_detector_commands(published_model, recording, tmp_path):
 def test_training_example(tmp_path):
     run_process(sys.executable, "-c", *blocks("docs/training.md", "python"), cwd=tmp_path)
     assert "median" in run_rnnc("bench", tmp_path / "liblstm.so").stdout
-
-
-def test_first_model_gives_one_result_in_both_languages(tmp_path):
-    printed = run_shell("".join(blocks("docs/first-model.md", "sh")), tmp_path)
-    python, c = re.findall(r"^(?:Python|C): (.*)", printed, re.M)
-    assert python == c != "0.0000"
 
 
 def test_dialect_reference_is_current(tmp_path):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from support.cli import ROOT, run_process
+from support.cli import run_process
+from support.compiling import needed_libraries
 
 MODEL = """
 axis t: T
@@ -46,14 +47,6 @@ install(FILES ${running_sum_LIBRARY} ${seeded_LIBRARY} DESTINATION lib)
 """
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """An installation that has been moved since it was made."""
-    folder = tmp_path_factory.mktemp("prefix")
-    run_process("cmake", "--install", ROOT / "build", "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
-
-
 def configure(folder, text, prefix, expect=0):
     (folder / "CMakeLists.txt").write_text(text)
     (folder / "main.c").write_text(PROGRAM)
@@ -74,6 +67,19 @@ def test_models_are_built_into_a_program_and_follow_their_weights(prefix, tmp_pa
     run_process("cmake", "--install", folder / "build", "--prefix", tmp_path / "shipped")
     shutil.rmtree(folder)
     assert run_process(tmp_path / "shipped" / "bin" / "program").stdout == "40 60"
+
+
+@pytest.mark.parametrize(("options", "others"), [("", set()), ("--threads 2", {"libomp"})])
+def test_static_models_need_no_library_of_their_own(options, others, prefix, tmp_path):
+    (tmp_path / "running-sum.rnn").write_text(MODEL)
+    save_file({"W": np.eye(2, dtype=np.float32)}, tmp_path / "w.safetensors")
+    project = PROJECT.split("set_target")[0].replace("OPTIONS", "STATIC OPTIONS")
+    configure(tmp_path, project.replace("--threads 1", f"--gemm native {options}"), prefix)
+    run_process("cmake", "--build", tmp_path / "build")
+    program = tmp_path / "build" / "program"
+    assert run_process(program).stdout == "4 6"
+    assert needed_libraries(program) <= {"libc", "libm"} | others
+    assert others or "dlopen" not in run_process("nm", "--dynamic", program).stdout
 
 
 def test_a_call_without_a_model_is_refused(prefix, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import nn
 
+import rnnc
 from support.cli import run_process, run_rnnc
 from support.compare import OnnxRuntime, assert_close
 from support.exports import export, noise
@@ -130,3 +131,46 @@ def test_aarch64_uses_only_what_create_checks(cpu, model, tmp_path):
     # These have newer instructions than the emulator, which has all that create checks.
     program = build_filter(model, tmp_path, f"--target {ARM} --cpu {cpu}", triple=ARM)
     assert_filter_matches(model, "qemu-aarch64", "-L", f"/usr/{ARM}", "-cpu", "max", program)
+
+
+def test_one_library_picks_among_its_cpus(model, tmp_path):
+    program = build_filter(model, tmp_path, "--cpu nehalem,native,haswell")
+    assert_filter_matches(model, program)
+    for cpu in ("Nehalem", "Haswell"):
+        assert_filter_matches(model, "qemu-x86_64", "-cpu", cpu, program)
+    assert "'nehalem'" in run_process("qemu-x86_64", "-cpu", "core2duo", program, expect=5).stderr
+
+
+def test_the_best_cpu_is_picked(model, tmp_path):
+    """Fused multiply-adds round differently, so the bits show which code ran."""
+    outputs = {}
+    for cpus in ("nehalem", "haswell", "nehalem,haswell"):
+        command = ("qemu-x86_64", "-cpu", "Haswell", build_filter(model, tmp_path, f"--cpu {cpus}"))
+        x = noise(BATCH, CHANNELS, STEPS).tobytes()
+        outputs[cpus] = subprocess.run(command, input=x, capture_output=True, check=True).stdout
+    assert outputs["nehalem,haswell"] == outputs["haswell"] != outputs["nehalem"]
+
+
+@pytest.mark.parametrize("precision", ["f32", "int8"])
+def test_cpus_share_the_weights(precision, tmp_path):
+    (tmp_path / "net.rnn").write_text(
+        "axis t: T\ninput x[t]: int\nparam E: [2048, 512], W: [2048, 512], U: [7, 7], V: [7, 2048]\n"
+        "h[t] = tanh(V @ relu(W @ lookup(E, x[t])) + U @ h[t-1])\noutput y = h[t]\n"
+    )
+    one, three = (
+        rnnc.compile(tmp_path / "net.rnn", seed=0, threads=1, precision=precision, cpu=cpus)
+        for cpus in ("native", ["x86-64-v2", "x86-64-v3", "native"])
+    )
+    assert three.path.stat().st_size < 1.1 * one.path.stat().st_size
+    inputs = {"x": np.arange(12, dtype=np.int32).reshape(4, 3)}
+    np.testing.assert_equal(three.run(inputs), one.run(inputs))
+
+
+def test_weights_that_differ_between_cpus(model, tmp_path):
+    """Only the last has a dot product of bf16 pairs, which needs another layout."""
+    outputs = []
+    for cpus in ("haswell", "haswell,cooperlake"):
+        program = build_filter(model, tmp_path, f"--precision bf16 --cpu {cpus}")
+        command, x = ("qemu-x86_64", "-cpu", "Haswell", program), noise(BATCH, CHANNELS, STEPS)
+        outputs.append(subprocess.run(command, input=x.tobytes(), capture_output=True, check=True))
+    assert outputs[0].stdout == outputs[1].stdout

@@ -12,10 +12,10 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
 
 
-def run_shell(script, folder):
+def run_shell(script, folder, **variables):
     (folder / "examples").symlink_to(ROOT / "examples")
     folders = [str(RNNC.parent), str(Path(sys.executable).parent), os.environ["PATH"]]
-    env = os.environ | {"PATH": os.pathsep.join(folders)}
+    env = os.environ | {"PATH": os.pathsep.join(folders)} | variables
     return run_process(
         "bash", "-ec", 'cc() { clang-22 "$@"; }\n' + script, cwd=folder, env=env
     ).stdout

@@ -1,0 +1,42 @@
+#include "Fingerprint.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/Support/ScopedPrinter.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+using namespace rnnc;
+
+template <typename Element> static uint64_t hashOf(ArrayRef<Element> data) {
+  return llvm::xxh3_64bits(
+      StringRef(reinterpret_cast<const char *>(data.data()),
+                data.size() * sizeof(Element)));
+}
+
+static uint64_t hashOf(Attribute attribute) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(attribute))
+    return hashOf(resource.getData());
+  if (auto elements = dyn_cast<DenseElementsAttr>(attribute))
+    return hashOf(elements.getRawData());
+  return llvm::xxh3_64bits(llvm::to_string(attribute));
+}
+
+uint64_t driver::fingerprintOf(ModuleOp module) {
+  std::vector<uint64_t> words;
+  DenseMap<Attribute, uint64_t> hashes;
+  auto add = [&](Attribute attribute) {
+    auto [entry, isNew] = hashes.try_emplace(attribute);
+    words.push_back(isNew ? entry->second = hashOf(attribute) : entry->second);
+  };
+  DenseMap<Value, uint64_t> numbers;
+  module.walk([&](Operation *op) {
+    add(op->getName().getIdentifier());
+    for (NamedAttribute attribute : op->getAttrDictionary())
+      add(attribute.getValue());
+    for (Type type : op->getResultTypes())
+      add(TypeAttr::get(type));
+    for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+      words.push_back(numbers.try_emplace(value, numbers.size()).first->second);
+  });
+  return hashOf(ArrayRef(words));
+}

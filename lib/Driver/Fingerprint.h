@@ -1,0 +1,14 @@
+#ifndef RNNC_DRIVER_FINGERPRINT_H
+#define RNNC_DRIVER_FINGERPRINT_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace rnnc::driver {
+
+/// A hash of what a model computes and of its weights, but not of its places
+/// in a file.
+uint64_t fingerprintOf(mlir::ModuleOp module);
+
+} // namespace rnnc::driver
+
+#endif
