@@ -11,6 +11,7 @@ from benchmarks import (
     custom,
     decoding,
     endurance,
+    graphs,
     modern,
     modern_training,
     neighbours,
@@ -85,6 +86,9 @@ def make_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     suites.choices["schedules"].add_argument("--tune", action="store_true", help="time it too")
     add("scaling", scaling.__doc__)
     add("decoding", decoding.__doc__)
+    add("compose", "rnnc compose beside fstcompose.")
+    add("search", "Pruned search beside kaldi-decoder.")
+    add("ctc", "rnnc.torch.ctc_loss beside PyTorch's.")
     add("endurance", endurance.__doc__)
     add("neighbours", neighbours.__doc__, neighbours.CASES)
     names = list(suites.choices)
@@ -127,6 +131,12 @@ def run_suite(arguments: argparse.Namespace) -> Report:
             scaling.run(report)
         case "decoding":
             decoding.run(report, rounds)
+        case "compose":
+            graphs.run_compose(report, rounds)
+        case "search":
+            graphs.run_search(report, rounds)
+        case "ctc":
+            graphs.run_ctc(report, rounds)
         case "endurance":
             endurance.run(report)
         case "neighbours":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from benchmarks import ROOT
 
-PAGES = [ROOT / "docs" / "performance.md", ROOT / "docs" / "experiments.md"]
+PAGES = [ROOT / "docs" / "results.md", ROOT / "docs" / "experiments.md"]
 CHARTED = {
     "stacks": "Stacks, against the fastest peer",
     "shapes": "Other shapes, against the fastest peer",

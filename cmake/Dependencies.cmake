@@ -19,6 +19,7 @@ set(RNNC_ISL_INCLUDE ${LLVM_INCLUDE_DIR}/polly ${RNNC_ISL_CPP_INCLUDE})
 find_library(RNNC_ONNX_PROTO onnx_proto REQUIRED)
 find_path(RNNC_ONNX_INCLUDE onnx/onnx_pb.h REQUIRED)
 find_library(RNNC_PROTOBUF protobuf REQUIRED)
+find_library(RNNC_LIBFST fst REQUIRED)
 
 # Compiled libraries name these two; the compiler itself links neither.
 find_library(RNNC_LIBOMP libomp.so.5 HINTS ${LLVM_LIBRARY_DIR} REQUIRED)

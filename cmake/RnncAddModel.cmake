@@ -12,6 +12,12 @@ function(rnnc_add_model target)
       "[OPTIONS flag...])")
   endif()
 
+  get_target_property(type ${target} TYPE)
+  if(arg_STATIC AND type STREQUAL OBJECT_LIBRARY)
+    message(FATAL_ERROR "rnnc_add_model: STATIC needs a target that is linked or archived, "
+      "and ${target} is an OBJECT library")
+  endif()
+
   cmake_path(ABSOLUTE_PATH arg_MODEL OUTPUT_VARIABLE model)
   if(NOT DEFINED arg_NAME)
     cmake_path(GET model STEM LAST_ONLY stem)
@@ -33,7 +39,7 @@ function(rnnc_add_model target)
   add_custom_command(OUTPUT "${library}" "${folder}/${arg_NAME}.h"
     COMMAND ${CMAKE_COMMAND} -E make_directory "${folder}"
     COMMAND rnnc::rnnc compile "${model}" ${arg_OPTIONS} -o "${library}"
-    DEPENDS rnnc::rnnc "${model}" ${weights}
+    DEPENDS rnnc::rnnc-compiler "${model}" ${weights}
     COMMENT "Compiling the model ${arg_NAME}" VERBATIM)
   add_custom_target(${target}_${arg_NAME}_model DEPENDS "${library}")
   add_dependencies(${target} ${target}_${arg_NAME}_model)

@@ -1,4 +1,4 @@
-"""What the digits, sentiment and translate experiments share."""
+"""What the experiments share."""
 
 import argparse
 import json

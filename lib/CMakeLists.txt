@@ -8,6 +8,15 @@ if(RNNC_SANITIZE)
   target_compile_options(RnncLoader PRIVATE -fno-sanitize=function)
 endif()
 
+# It needs no MLIR, and its loops are where `rnnc compose` spends its time.
+file(GLOB graphs CONFIGURE_DEPENDS Graphs/*.cpp)
+add_library(RnncGraphs STATIC ${graphs})
+target_compile_options(RnncGraphs PRIVATE -O2)
+target_link_libraries(RnncGraphs PUBLIC ${RNNC_LIBFST})
+# OpenFst 1.7 has a template that does not compile, and that nothing uses.
+set_source_files_properties(Graphs/OpenFst.cpp PROPERTIES
+  COMPILE_OPTIONS "-std=c++17;$<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing>")
+
 # One library for each folder, which may use only those named after it.
 function(rnnc_stage name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -25,7 +34,7 @@ rnnc_stage(Kernel RnncTarget)
 rnnc_stage(Polyhedral RnncTarget ${RNNC_POLLY_ISL})
 rnnc_stage(Autodiff RnncSupport)
 rnnc_stage(Transforms RnncTarget)
-rnnc_stage(Import RnncFormats RnncInterpreter ${RNNC_ONNX_PROTO} ${RNNC_PROTOBUF})
+rnnc_stage(Import RnncFormats RnncGraphs RnncInterpreter ${RNNC_ONNX_PROTO} ${RNNC_PROTOBUF})
 rnnc_stage(Driver RnncImport RnncTransforms RnncAutodiff RnncPolyhedral RnncKernel RnncBackend
   RnncLoader)
 add_dependencies(RnncBackend RnncRuntimeBitcode)

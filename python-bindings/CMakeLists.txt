@@ -25,8 +25,10 @@ install(TARGETS _native DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 
 file(MAKE_DIRECTORY ${package}/bin ${package}/torch)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/rnnc
-  rnnc/*.py rnnc/*.pyi rnnc/py.typed)
+  rnnc/*.py rnnc/*.pyi rnnc/*.rnn rnnc/py.typed)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/rnnc/${source} ${package}/${source} SYMBOLIC)
 endforeach()
-file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rnnc ${package}/bin/rnnc SYMBOLIC)
+foreach(tool rnnc rnnc-compiler)
+  file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${tool} ${package}/bin/${tool} SYMBOLIC)
+endforeach()

@@ -53,7 +53,7 @@ require_toolchain() {
   require_packages cmake=cmake ninja-build=ninja ccache=ccache pkgconf=pkg-config \
     clang-22=clang-22 lld-22 liblld-22-dev llvm-22-dev llvm-22-tools \
     libmlir-22-dev mlir-22-tools libomp-22-dev libpolly-22-dev libisl-dev libdnnl-dev \
-    libonnx-dev libprotobuf-dev zlib1g-dev libzstd-dev
+    libonnx-dev libprotobuf-dev libfst-dev zlib1g-dev libzstd-dev
 }
 
 require_venv() {

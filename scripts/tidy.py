@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +38,7 @@ MODELS = {
     "net": ["examples/models/gru.rnn", "--seed=1"],
     # Any model from bytes to logits has rwkv7.rnn's interface, and this one compiles quickly.
     "rwkv7": [str(BIGRAM), "--seed=1"],
+    "recogniser": [str(HEADERS / "recogniser.rnn"), "--seed=1"],
     "translator": ["examples/translate/search.rnn", "--seed=1"],
     "silero": [str(SILERO), "--shape=input=1x576", "--const=sr=16000", "--state=state=stateN"],
 }
@@ -49,6 +51,9 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 def generate_headers() -> None:
     HEADERS.mkdir(exist_ok=True)
     BIGRAM.write_text(BIGRAM_SOURCE)
+    shutil.copy(ROOT / "examples/recognise/recogniser.rnn", HEADERS)
+    script = f"import graphs; graphs.write_graphs(graphs.Path({str(HEADERS)!r}))"
+    subprocess.run([sys.executable, "-Bc", script], cwd=ROOT / "examples/recognise", check=True)
     for name, arguments in MODELS.items():
         command = [str(BUILD / "bin/rnnc"), "compile", *arguments, "--threads=1"]
         subprocess.run([*command, "-o", HEADERS / f"lib{name}.so"], cwd=ROOT, check=True)

@@ -449,6 +449,39 @@ def Rnn_MemoryGradientsOp : Rnn_Op<"memory_gradients",
   let hasVerifier = 1;
 }
 
+def Rnn_DecodeOp : Rnn_Op<"decode", [Pure]> {
+  let summary = "A pruned search through a weighted transducer";
+  let description = [{
+    `scores` is [steps, rows, labels]. A path leads from `start` to a final
+    state, and reads one input label at each step within the row's length. Its
+    score is the sum of channel `label - 1` at those steps, less its costs.
+
+    `states` has three numbers for each state: its first arc, its first arc that
+    reads nothing, and the bits of its final cost. `arcs` has four for each arc:
+    its input and output labels, the bits of its cost, and its target. A state's
+    reading arcs are sorted by cost, and its others lead to higher states.
+
+    After each step, and before the first, the search keeps the states that are
+    final or can read. Of those it keeps the `active` best, within `beam` of the
+    best one.
+
+    With `logsumexp`, `score` is the total of the paths. With `max` it is the
+    best path's, and `path` has that path's output labels and their steps, as
+    [rows, `room`] with zeros after them, and their number. If no path ends in a
+    final state, the score is minus infinity, and the path the best unfinished.
+  }];
+  let arguments = (ins Rnn_Steps:$scores, Index:$room, Optional<Rnn_Lengths>:$lengths,
+                       Rnn_SemiringAttr:$semiring, DenseI32ArrayAttr:$states,
+                       DenseI32ArrayAttr:$arcs, I64Attr:$start, F32Attr:$beam,
+                       I64Attr:$active);
+  let results = (outs 1DTensorOf<[F32]>:$score, Variadic<RankedTensorOf<[I32]>>:$path);
+  let assemblyFormat = [{
+    $semiring $scores `room` $room (`lengths` $lengths^)? attr-dict `:`
+    functional-type(operands, results)
+  }];
+  let hasVerifier = 1;
+}
+
 def Rnn_SigmoidOp : Rnn_Op<"sigmoid",
     [Pure, SameOperandsAndResultType] # ElementwiseMappable.traits> {
   let summary = "1 / (1 + exp(-x)), on scalars or elementwise";

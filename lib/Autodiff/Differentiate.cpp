@@ -257,8 +257,10 @@ Value Differentiation::passBack(Operation *op, Value tensor, Value total) {
               gradient, offsets, sizes, strides));
         return total;
       })
-      .Default(
-          [&](Operation *) -> Value { refuseGradient(op, "this operator"); });
+      .Default([&](Operation *) -> Value {
+        refuseGradient(op, isa<rnn::DecodeOp>(op) ? "a search through a graph"
+                                                  : "this operator");
+      });
 }
 
 Value Differentiation::denseGradientOf(Value tensor) {

@@ -34,7 +34,8 @@ static StringRef libraryOf(StringRef symbol) {
   static constexpr StringLiteral inLibm =
       "acosf acoshf asinf asinhf atanf atanhf ceilf cos cosf coshf exp10 "
       "exp10f "
-      "exp2 exp2f floorf fmaf fmodf ldexp ldexpf log pow powf roundevenf "
+      "exp2 exp2f expf floorf fmaf fmodf ldexp ldexpf log log1pf pow powf "
+      "roundevenf "
       "sin sincos sincosf sinf sinhf tanf";
   if (is_contained(split(inLibc, ' '), symbol))
     return "libc.so.6";

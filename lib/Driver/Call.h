@@ -1,8 +1,8 @@
 #ifndef RNNC_DRIVER_CALL_H
 #define RNNC_DRIVER_CALL_H
 
+#include "rnnc/Formats/Arrays.h"
 #include "rnnc/Loader/Library.h"
-#include "rnnc/Support/Files.h"
 
 #include <random>
 

@@ -29,6 +29,8 @@ struct Flags {
   cl::SubCommand bench{"bench", "Time a compiled library"};
   cl::SubCommand explain{"explain",
                          "Show a model's dependences, slices and schedule"};
+  // Only for --help: the `rnnc` program does this itself.
+  cl::SubCommand compose{"compose", "Compose two FSTs"};
   cl::SubCommandGroup all{&compile, &run, &check, &bench, &explain};
   cl::SubCommandGroup onModels{&compile, &check, &explain};
   cl::SubCommandGroup building{&compile, &check};
@@ -288,16 +290,20 @@ int rnnc::runCommandLine(int argc, char **argv) try {
     return 0;
   }
   for (auto [command, execute] : commands) {
-    if (*command) {
-      execute(flags.toRequest());
+    if (!*command)
+      continue;
+    Request request = flags.toRequest();
+    try {
+      execute(request);
       return 0;
+    } catch (const Reported &reported) {
+      if (!reported.flags.empty() && wouldStart(request, reported.inputs))
+        suggestCommand(ArrayRef(argv, argc), reported.flags);
+      return 1;
     }
   }
-  throw UsageError("give a command: compile, run, check, bench or explain");
-} catch (const Reported &reported) {
-  if (!reported.flags.empty())
-    suggestCommand(ArrayRef(argv, argc), reported.flags);
-  return 1;
+  throw UsageError(
+      "give a command: compile, run, check, bench, explain or compose");
 } catch (const std::runtime_error &error) {
   outs().flush();
   errs() << "rnnc: error: " << error.what() << "\n";

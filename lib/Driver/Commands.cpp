@@ -69,3 +69,16 @@ void driver::explainModel(const Request &request) {
   if (!request.output.empty())
     writeWithoutLoss(request, OutputFile{request.output, explanation->svg});
 }
+
+bool driver::wouldStart(const Request &request,
+                        const InputChoices &inputs) try {
+  CompileOptions options = request.compile;
+  options.inputs = inputs;
+  options.maySeed = options.isSilent = true;
+  Session session(request.path, options);
+  return true;
+} catch (const Reported &) {
+  return false;
+} catch (const Refusal &) {
+  return false;
+}

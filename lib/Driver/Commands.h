@@ -30,6 +30,9 @@ void checkModel(const Request &request);
 void benchLibrary(const Request &request);
 void explainModel(const Request &request);
 
+/// Whether the request's other flags accept the model with these choices.
+bool wouldStart(const Request &request, const InputChoices &inputs);
+
 } // namespace rnnc::driver
 
 #endif

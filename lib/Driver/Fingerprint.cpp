@@ -1,4 +1,5 @@
 #include "Fingerprint.h"
+#include "sched/SchedOps.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/Support/ScopedPrinter.h"
@@ -16,12 +17,14 @@ template <typename Element> static uint64_t hashOf(ArrayRef<Element> data) {
 static uint64_t hashOf(Attribute attribute) {
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(attribute))
     return hashOf(resource.getData());
+  if (auto array = dyn_cast<DenseArrayAttr>(attribute))
+    return hashOf(array.getRawData());
   if (auto elements = dyn_cast<DenseElementsAttr>(attribute))
     return hashOf(elements.getRawData());
   return llvm::xxh3_64bits(llvm::to_string(attribute));
 }
 
-uint64_t driver::fingerprintOf(ModuleOp module) {
+static uint64_t fingerprintOf(ModuleOp module) {
   std::vector<uint64_t> words;
   DenseMap<Attribute, uint64_t> hashes;
   auto add = [&](Attribute attribute) {
@@ -39,4 +42,16 @@ uint64_t driver::fingerprintOf(ModuleOp module) {
       words.push_back(numbers.try_emplace(value, numbers.size()).first->second);
   });
   return hashOf(ArrayRef(words));
+}
+
+uint64_t driver::recordFingerprint(ModuleOp module) {
+  constexpr StringLiteral name = "rnn.fingerprint";
+  auto known = module->getAttrOfType<IntegerAttr>(name);
+  if (known && !module.getOps<sched::PlanOp>().empty())
+    return known.getValue().getLimitedValue();
+  module->removeAttr(name);
+  uint64_t fingerprint = fingerprintOf(module);
+  module->setAttr(name,
+                  Builder(module).getI64IntegerAttr(int64_t(fingerprint)));
+  return fingerprint;
 }

@@ -6,8 +6,8 @@
 namespace rnnc::driver {
 
 /// A hash of what a model computes and of its weights, but not of its places
-/// in a file.
-uint64_t fingerprintOf(mlir::ModuleOp module);
+/// in a file. The module keeps it, so that it outlasts scheduling and a file.
+uint64_t recordFingerprint(mlir::ModuleOp module);
 
 } // namespace rnnc::driver
 

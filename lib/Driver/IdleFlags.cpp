@@ -50,7 +50,8 @@ Contents::Contents(ModuleOp module) {
       hasConstantMatrices |= pack.isConstant();
     } else if (isa<kern::SystemOp>(op)) {
       hasSystems = true;
-    } else if (isa<linalg::LinalgOp, tensor::InsertSliceOp>(op)) {
+    } else if (isa<linalg::LinalgOp, tensor::InsertSliceOp, rnn::DecodeOp>(
+                   op)) {
       hasLoopNests = true;
     } else if (auto schedule = dyn_cast<sched::ScheduleOp>(op)) {
       mostWorkers = std::max<int64_t>(mostWorkers, schedule.getWorkers());

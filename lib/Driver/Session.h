@@ -28,15 +28,16 @@ struct CompileOptions {
   bool withEvaluation = false;
   /// From --tune, each for the model (0) or its gradients (1). The last counts.
   std::vector<std::pair<size_t, Pin>> pins;
-  /// Whether only errors are shown.
-  bool isQuiet = false;
+  /// Whether only errors are shown, and whether not even those are.
+  bool isQuiet = false, isSilent = false;
 };
 
 /// Thrown when the cause is already on standard error.
 struct Reported {
-  /// If not empty, the command would work with these in place of its own
-  /// --shape and --const.
+  /// Choices with which the import would succeed, and the flags that make them.
+  /// Those replace the command's own --shape and --const.
   std::vector<std::string> flags;
+  InputChoices inputs;
 };
 
 /// One model on its way through the compiler.

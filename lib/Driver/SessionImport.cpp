@@ -30,7 +30,7 @@ static std::vector<std::string> flagsOf(const InputChoices &choices) {
                             (hasX ? "," : ""));
   }
   for (const auto &[name, numbers] : choices.constants)
-    llvm::append_values(flags, "--const", name + "=" + numbers);
+    llvm::append_values(flags, "--const", (Twine(name) + "=" + numbers).str());
   return flags;
 }
 
@@ -42,7 +42,7 @@ static OwningOpRef<ModuleOp> importOrAdvise(MLIRContext *context,
     std::optional<InputChoices> completion;
     if (auto module = importOnnx(context, file, inputs, weights, &completion))
       return module;
-    throw completion ? Reported{flagsOf(*completion)} : Reported();
+    throw completion ? Reported{flagsOf(*completion), *completion} : Reported();
   }
   if (auto module = importLanguage(context, file, weights))
     return module;
@@ -118,7 +118,7 @@ void Session::describeParts(bool train) {
   }
   Interface &model = parts[0].interface;
   if (model.signature.numStates() > 0)
-    model.fingerprint = fingerprintOf(module());
+    model.fingerprint = recordFingerprint(module());
   SmallVector<Type> needed, prepared;
   for (const Signature::Tensor &input : model.signature.inputs)
     if (input.isWeight)
@@ -163,8 +163,10 @@ Session::Session(const std::string &path, const CompileOptions &options)
                    func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
                    scf::SCFDialect, tensor::TensorDialect>();
   context.getDiagEngine().registerHandler(
-      [this, isQuiet = options.isQuiet](Diagnostic &diagnostic) {
-        if (!isQuiet || diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      [this, isQuiet = options.isQuiet,
+       isSilent = options.isSilent](Diagnostic &diagnostic) {
+        if (!isSilent &&
+            (!isQuiet || diagnostic.getSeverity() == DiagnosticSeverity::Error))
           report(diagnostic, *file);
       });
   parts.push_back({Model, import(options), options.pipeline});
@@ -172,9 +174,12 @@ Session::Session(const std::string &path, const CompileOptions &options)
   if (isOnnx(path))
     file = llvm::MemoryBuffer::getMemBufferCopy("", path);
   if (options.weights.comeAtRunTime && !hasParameters())
-    refuse(
-        "--runtime-weights needs a model with parameters, and '{0}' has none",
-        path);
+    refuse("--runtime-weights needs a model with parameters, and '{0}' has "
+           "none{1}",
+           path,
+           isOnnx(path) ? "; only the float32 initializers of the main graph "
+                          "count, not Constant nodes"
+                        : "");
   if (options.weights.comeAtRunTime)
     run([](OpPassManager &passes, const PipelineOptions &) {
       passes.addPass(createHoistWeightsPass());

@@ -174,12 +174,12 @@ void Tuner::tuneSchedule(size_t part, ArrayRef<Candidate> candidates) {
 }
 
 void Tuner::tuneBlocking() {
-  auto vary = [&](auto field, auto values, StringRef what) {
+  auto vary = [&](auto field, auto values, const char *what) {
     std::vector<std::unique_ptr<Trial>> trials;
     for (auto value : values) {
       CompileOptions options = best->options;
       options.pipeline.blocking.*field = value;
-      trials.push_back(build(options, formatv(what.data(), value)));
+      trials.push_back(build(options, formatv(what, value)));
     }
     race(std::move(trials));
   };

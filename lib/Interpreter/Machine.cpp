@@ -267,6 +267,8 @@ void Machine::execute(Operation *op) {
     executeOuterSum(*this, sum);
   } else if (auto gradients = dyn_cast<rnn::MemoryGradientsOp>(op)) {
     executeMemoryGradients(*this, gradients);
+  } else if (auto decode = dyn_cast<rnn::DecodeOp>(op)) {
+    executeDecode(*this, decode);
   } else if (auto require = dyn_cast<rnn::RequireOp>(op)) {
     if (!integers(require.getCondition())[0])
       refuse("{0}", require.getMessage());

@@ -69,6 +69,7 @@ using Beam = llvm::SmallVector<ExactTensor, 1>;
 std::vector<Beam> executeCell(Machine &machine, rnn::CellOp cell, int64_t row,
                               std::vector<Beam> arguments);
 void executeMemoryGradients(Machine &machine, rnn::MemoryGradientsOp op);
+void executeDecode(Machine &machine, rnn::DecodeOp op);
 void executeSystem(Machine &machine, rnn::SystemOp system);
 void executeOuterSum(Machine &machine, rnn::OuterSumOp op);
 

@@ -84,7 +84,8 @@ struct ChooseProviders : rnnc::impl::ChooseProvidersPassBase<ChooseProviders> {
     if (!described)
       return signalPassFailure();
     SymbolTable symbols(module);
-    // oneDNN would be one more library to ship, so only the option brings it in.
+    // oneDNN would be one more library to ship, so only the option brings it
+    // in.
     for (const AppliedKernel &kernel : findKernels(module))
       if ((oneDnn || suitsInline(*described, symbols, kernel)) &&
           failed(provide(kernel, oneDnn ? kern::Provider::OneDnn

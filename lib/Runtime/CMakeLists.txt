@@ -1,7 +1,7 @@
 # The runtime is linked into every compiled library, as bitcode.
-set(sources Call.cpp Context.cpp ContextState.cpp Cores.cpp Cpu.cpp Fork.cpp Memory.cpp
-  OneDnn.cpp OneDnnThreads.cpp Rows.cpp Search.cpp SetWeights.cpp StreamStates.cpp Team.cpp
-  Waits.cpp)
+set(sources Call.cpp Context.cpp ContextState.cpp Cores.cpp Cpu.cpp Decode.cpp Fork.cpp
+  Memory.cpp OneDnn.cpp OneDnnThreads.cpp Rows.cpp Search.cpp SetWeights.cpp StreamStates.cpp
+  Team.cpp Waits.cpp)
 set(headers Context.h OneDnn.h System.h Team.h
   ${PROJECT_SOURCE_DIR}/include/rnnc/Runtime/Abi.h
   ${PROJECT_SOURCE_DIR}/include/rnnc/Runtime/Program.h)

@@ -22,7 +22,6 @@ const char *lastRefusal;
   return RNNC_INVALID_ARGUMENT;
 }
 
-/// For generated code, from any thread. The first failure stands.
 extern "C" void rnnc_fail(void *opaque, int status, const char *message) {
   auto *context = static_cast<Context *>(opaque);
   rnnc_status none = RNNC_OK;

@@ -9,8 +9,6 @@
 using namespace rnnc;
 
 extern "C" const Program rnnc_program;
-extern "C" void rnnc_fail(void *context, int status, const char *message);
-
 namespace {
 constexpr int64_t heights[] = {1,  2,  3,  4,  5,  6,  8,  10, 12,  16,
                                20, 24, 32, 40, 48, 64, 80, 96, 128, 160};
@@ -92,8 +90,11 @@ struct rnnc::OneDnn {
     auto *entry = static_cast<Owned *>(calloc(1, sizeof(Owned)));
     failed = failed || !object || !entry;
     if (entry) {
-      *entry = {latest, object,
-                [](void *one) { Release(static_cast<T *>(one)); }};
+      *entry = {latest, static_cast<void *>(object), [](void *one) {
+                  // NOLINTNEXTLINE(bugprone-multi-level-*): `free` takes lists
+                  // too.
+                  Release(static_cast<T *>(one));
+                }};
       latest = entry;
     }
     return object;
@@ -246,7 +247,8 @@ static dnnl_status_t reorder(Product &product, const float *panels) {
                                       int64_t threads, const char *weights) {
   OnThisThread::findControls();
   OnThisThread alone;
-  if (!(*result = static_cast<OneDnn *>(calloc(1, sizeof(OneDnn)))))
+  *result = static_cast<OneDnn *>(calloc(1, sizeof(OneDnn)));
+  if (!*result)
     return false;
   OneDnn &all = **result;
   const OneDnnProduct *products = rnnc_program.oneDnnProducts;

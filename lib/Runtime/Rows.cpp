@@ -1,8 +1,7 @@
 // The work on rows and weights that surrounds a system.
 
+#include "System.h"
 #include "rnnc/Runtime/Program.h"
-
-extern "C" void rnnc_fail(void *context, int status, const char *message);
 
 /// Copies `lengths`, with any outside 0..steps reported and made 0, so that the
 /// rest of the call stays in bounds. Null means full rows. Returns the longest.

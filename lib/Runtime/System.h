@@ -44,6 +44,8 @@ unsigned long getauxval(unsigned long);
 int64_t rnnc_flush_denormals();
 void rnnc_set_float_mode(int64_t mode);
 void rnnc_pause();
+/// From any thread of a call. The first failure stands.
+void rnnc_fail(void *context, int status, const char *message);
 }
 
 namespace rnnc {

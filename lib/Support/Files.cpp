@@ -1,7 +1,9 @@
 #include "rnnc/Support/Files.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Signals.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace llvm;
@@ -88,4 +90,10 @@ rnnc::ScratchFolder::ScratchFolder() {
 
 rnnc::ScratchFolder::~ScratchFolder() {
   std::ignore = sys::fs::remove_directories(path);
+}
+
+void rnnc::exitOutOfMemory(void *, const char *, bool) {
+  std::ignore = std::fputs("rnnc: error: out of memory\n", stderr);
+  sys::RunInterruptHandlers();
+  std::_Exit(1);
 }

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from ._model import Model
 from ._native import Error
 
-COMPILER = Path(__file__).parent / "bin" / "rnnc"
+COMPILER = Path(__file__).parent / "bin" / "rnnc-compiler"
 
 
 def compile(

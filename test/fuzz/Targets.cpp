@@ -2,7 +2,7 @@
 
 #include "rnn/RnnOps.h"
 #include "rnnc/Formats/Arrays.h"
-#include "rnnc/Formats/Fst.h"
+#include "rnnc/Graphs/Fst.h"
 #include "rnnc/Import/Import.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -48,6 +48,32 @@ static std::string readModel(StringRef contents, const Options &...options) {
   return refusal;
 }
 
+/// Small ones go on through all that works on a graph.
+static std::string readGraph(StringRef contents) try {
+  Fst fst = readFst({contents, fileName});
+  if (fst.numStates() + fst.arcs.size() <= 200) {
+    std::string bytes;
+    llvm::raw_string_ostream out(bytes);
+    writeFst(compose(fst, fst), out);
+    readFst({bytes, fileName});
+    for (bool sumsPaths : {false, true})
+      orderEpsilons(fst, sumsPaths);
+  }
+  return "";
+} catch (const Refusal &refusal) {
+  return refusal.what();
+}
+
+/// A symbol table, a form feed, and text that uses it.
+static std::string readNames(StringRef contents) try {
+  auto [table, text] = contents.split('\f');
+  Symbols symbols = readSymbols({table, fileName});
+  readTextFst({text, fileName}, symbols, symbols);
+  return "";
+} catch (const Refusal &refusal) {
+  return refusal.what();
+}
+
 static std::string readLanguage(StringRef contents) {
   return readModel<importLanguage>(contents, WeightSource{.seed = 0});
 }
@@ -59,7 +85,8 @@ static std::string readOnnx(StringRef contents) {
 
 fuzz::Target fuzz::findTarget(StringRef name) {
   Target target = llvm::StringSwitch<Target>(name)
-                      .Case("fst", readData<parseFst>)
+                      .Case("fst", readGraph)
+                      .Case("symbols", readNames)
                       .Case("npy", readData<decodeNpy>)
                       .Case("onnx", readOnnx)
                       .Case("rnn", readLanguage)

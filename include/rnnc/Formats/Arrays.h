@@ -3,9 +3,14 @@
 #ifndef RNNC_FORMATS_ARRAYS_H
 #define RNNC_FORMATS_ARRAYS_H
 
+#include "rnnc/Support/Array.h"
 #include "rnnc/Support/Files.h"
 
+#include <map>
+
 namespace rnnc {
+
+using NamedArrays = std::map<std::string, Array>;
 
 llvm::Expected<Array> decodeNpy(llvm::MemoryBufferRef file);
 std::string encodeNpy(const Array &array);

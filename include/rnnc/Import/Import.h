@@ -3,7 +3,7 @@
 #ifndef RNNC_IMPORT_IMPORT_H
 #define RNNC_IMPORT_IMPORT_H
 
-#include "rnnc/Support/Files.h"
+#include "rnnc/Formats/Arrays.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"

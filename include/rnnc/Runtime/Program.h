@@ -79,6 +79,28 @@ struct CarriedTensor {
   int64_t isInPlace;
 };
 
+/// A transducer for `rnn.decode`, whose description explains these two.
+struct GraphState {
+  int32_t firstArc, firstEpsilon;
+  float finalCost;
+};
+struct GraphArc {
+  int32_t input, output;
+  float cost;
+  int32_t target;
+};
+
+/// Comes before a graph's arcs, its states, and one more state that ends them.
+struct GraphSearch {
+  /// Of a thread's workspace: for each state, and for each output label that it
+  /// may have to remember.
+  static constexpr int64_t bytesOfAState = 44, bytesOfALink = 12;
+
+  int32_t numStates, numArcs, start, labels, active;
+  /// `gain` is the most that epsilon arcs can add to a score.
+  float beam, gain;
+};
+
 struct Program {
   /// Its `tensors` go on with the states' inputs, the states' outputs and the
   /// prepared weights.

@@ -1,16 +1,12 @@
 #ifndef RNNC_SUPPORT_FILES_H
 #define RNNC_SUPPORT_FILES_H
 
-#include "rnnc/Support/Array.h"
 #include "rnnc/Support/Error.h"
 
+#include "llvm/ADT/SmallString.h"
 #include "llvm/Support/MemoryBuffer.h"
 
-#include <map>
-
 namespace rnnc {
-
-using NamedArrays = std::map<std::string, Array>;
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readFile(const llvm::Twine &path, bool endsInNull = true);
@@ -38,6 +34,10 @@ struct OutputFile {
 /// Writes all files beside their places, and only then renames them, so that a
 /// failure leaves earlier versions whole. "-" is standard output.
 llvm::Error writeFiles(llvm::ArrayRef<OutputFile> files);
+
+/// For `install_bad_alloc_error_handler`. LLVM cannot unwind, so the process
+/// ends here, without its temporary files.
+void exitOutOfMemory(void *, const char *, bool);
 
 /// A folder that goes away with its contents.
 class ScratchFolder {

@@ -13,15 +13,41 @@ Evaluator::Evaluator(const Network &network, Parameters &parameters,
                      Block *function)
     : network(network), parameters(parameters) {
   algebra.outside = function;
-  for (const auto &[name, fst] : network.fsts)
-    declareFst(name, fst);
   for (const Declaration *declaration : network.parameters)
     globals[declaration->name.text] =
         declareParameter(*declaration, {network.sizes}, /*forReal=*/true);
 }
 
 void Evaluator::declareFst(StringRef name, const Fst &fst) {
-  int64_t states = std::ssize(fst.finals), arcs = std::ssize(fst.weights);
+  int64_t states = fst.numStates(), arcs = std::ssize(fst.arcs);
+  std::vector<int32_t> sources;
+  for (int32_t state = 0; state < states; ++state)
+    sources.resize(fst.firstArcs[state + 1], state);
+  ArcColumns &columns = arcColumns.emplace_back();
+  for (int32_t number = 0; number < arcs; ++number) {
+    int32_t place = fst.lineOrder.empty() ? number : fst.lineOrder[number];
+    auto [input, output, cost, target] = fst.arcs[place];
+    if (input == 0)
+      refuseAt(name,
+               "state {0} of '{1}' has an arc with an epsilon input, and here "
+               "every arc takes a "
+               "step; best_path and total_weight take such arcs",
+               sources[place], name);
+    if (std::max<int64_t>({states - 1, arcs - 1, input, output}) >=
+        rnn::maxWidth)
+      refuseAt(name,
+               "the states, arcs or labels of '{0}' are above the limit of {1} "
+               "for equations; "
+               "best_path and total_weight take more",
+               name, rnn::maxWidth);
+    columns.sources.push_back(sources[place]);
+    columns.targets.push_back(target);
+    columns.inputs.push_back(input);
+    columns.outputs.push_back(output);
+    columns.numbers.push_back(number);
+    columns.scores.push_back(-cost);
+  }
+  columns.zeros.resize(arcs);
   auto builder = OpBuilder::atBlockBegin(algebra.outside);
   auto addVector = [&](StringRef member, const auto &elements) {
     globals[(name + member).str()] = {
@@ -32,24 +58,21 @@ void Evaluator::declareFst(StringRef name, const Fst &fst) {
   std::vector<float> start(states, -INFINITY);
   start[fst.start] = 0;
   addVector(".start", start);
-  addVector(".final", fst.finals);
-  addVector(".source", fst.sources);
-  addVector(".input", fst.inputs);
-  addVector(".output", fst.outputs);
-  addVector(".weight", fst.weights);
-
-  auto &[numbers, zeros] = incidences.emplace_back();
-  llvm::append_range(numbers, llvm::seq(static_cast<int32_t>(arcs)));
-  zeros.resize(arcs);
-  globals[name] = {.width = states,
-                   .isMatrix = true,
-                   .columns = states,
-                   .entries = Entries{fst.targets, fst.sources, fst.weights}};
+  addVector(".final", llvm::map_to_vector(fst.finals, std::negate()));
+  addVector(".source", columns.sources);
+  addVector(".input", columns.inputs);
+  addVector(".output", columns.outputs);
+  addVector(".weight", columns.scores);
+  globals[name] = {
+      .width = states,
+      .isMatrix = true,
+      .columns = states,
+      .entries = Entries{columns.targets, columns.sources, columns.scores}};
   globals[(name + ".arriving").str()] = {
       .width = states,
       .isMatrix = true,
       .columns = arcs,
-      .entries = Entries{fst.targets, numbers, zeros}};
+      .entries = Entries{columns.targets, columns.numbers, columns.zeros}};
 }
 
 Term Evaluator::declareParameter(const Declaration &declaration,
@@ -96,6 +119,9 @@ Term Evaluator::lookUp(const Expression &name, const Scope &scope) {
     if (scope.constants.contains(text))
       return Term::ofNumber(
           static_cast<double>(scope.constants.at(text).value_or(1)));
+    if (StringRef graph = text.split('.').first;
+        network.fsts.contains(graph) && !globals.contains(graph))
+      declareFst(graph, network.fsts.at(graph));
     if (globals.contains(text))
       return globals.at(text);
     if (!scope.cell && network.findInput(text, Input::PerRow) && reader)
@@ -252,6 +278,10 @@ void Evaluator::bindArguments(const Expression &call, const Scope &caller,
 
 Terms Evaluator::callCell(const Expression &call, const Scope &caller) {
   auto found = network.cells.find(call.text);
+  if (found == network.cells.end() &&
+      (call.text == "best_path" || call.text == "total_weight"))
+    refuseAt(call.text, "'{0}' must be the whole right side of an 'output'",
+             call.text);
   if (found == network.cells.end())
     refuseAt(call.text, "there is no cell or function '{0}'", call.text);
   const SourceStatement &cell = *found->second;

@@ -58,6 +58,7 @@ private:
   Terms evaluateFor(size_t numTargets, llvm::StringRef place,
                     llvm::ArrayRef<Expression> expressions, const Scope &scope);
   Term evaluateOne(const Expression &expression, const Scope &scope);
+  /// For equations that visit every arc. `name` is the first one's use of it.
   void declareFst(llvm::StringRef name, const Fst &fst);
   std::string earlierVariable(const Expression &name, const Scope &scope);
   Term evaluateAttention(const Expression &call, const Scope &scope);
@@ -77,8 +78,12 @@ private:
   const Network &network;
   Parameters &parameters;
   llvm::StringMap<Term> globals;
-  /// What the FSTs' `arriving` matrices refer to.
-  std::deque<std::pair<std::vector<int32_t>, std::vector<float>>> incidences;
+  /// An FST's arcs by field, which its matrices refer to.
+  struct ArcColumns {
+    std::vector<int32_t> sources, targets, inputs, outputs, numbers;
+    std::vector<float> scores, zeros;
+  };
+  std::deque<ArcColumns> arcColumns;
   int64_t budget = 20'000'000;
 };
 

@@ -1,8 +1,8 @@
 // Builds a .rnn model's function: its interface, around a system for each
 // stage.
 
+#include "Graphs.h"
 #include "Integers.h"
-#include "Stages.h"
 #include "Widths.h"
 #include "mlir/IR/Verifier.h"
 #include "rnnc/Support/Signature.h"
@@ -127,10 +127,13 @@ static void buildFunction(Network &network, const WeightSource &weights,
     buildStage(model, stage);
   parameters.checkAllUsed();
   llvm::append_range(signature.inputs, parameters.inputs);
-  auto results =
-      llvm::map_to_vector(network.outputs, [&](const Output &output) {
-        return addOutput(model, signature, output);
-      });
+  SmallVector<Value> results;
+  for (const Output &output : network.outputs) {
+    if (output.decoding)
+      llvm::append_range(results, buildDecoding(model, signature, output));
+    else
+      results.push_back(addOutput(model, signature, output));
+  }
   func::ReturnOp::create(model.builder, results);
   signature.write(function);
 }

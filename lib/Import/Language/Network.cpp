@@ -1,4 +1,5 @@
 #include "Network.h"
+#include "Graphs.h"
 #include "rnn/RnnOps.h"
 #include "rnnc/Support/Files.h"
 #include "rnnc/Support/Shaped.h"
@@ -151,22 +152,24 @@ void Unroller::addAxes(const SourceStatement &statement) {
 }
 
 void Unroller::addFst(const Declaration &declaration) {
-  StringRef name = declaration.name.text, fileName = declaration.value->text;
+  StringRef name = declaration.name.text;
   constexpr size_t mostFsts = 8;
   if (network.fsts.size() == mostFsts)
     refuseAt(name, "a model has at most {0} FSTs", mostFsts);
-  auto file = readBeside(path, fileName);
-  Expected<Fst> fst = file ? parseFst(**file) : file.takeError();
-  if (!fst)
-    refuseAt(fileName, "{0}", toString(fst.takeError()));
+  Fst fst = evaluateGraph(*declaration.value, network, path);
+  if (fst.arcs.empty() || fst.start < 0)
+    refuseAt(declaration.value->text, "'{0}' has no arcs{1}", name,
+             declaration.value->kind == Expression::Call
+                 ? " on any path to a final state"
+                 : ", or no start");
   auto addSize = [&](StringRef member, int64_t value) {
     network.sizes[*network.derivedNames.insert((name + member).str()).first] =
         value;
   };
-  addSize(".states", std::ssize(fst->finals));
-  addSize(".arcs", std::ssize(fst->weights));
-  addSize(".labels", *max_element(fst->inputs));
-  network.fsts[name] = std::move(*fst);
+  addSize(".states", fst.numStates());
+  addSize(".arcs", std::ssize(fst.arcs));
+  addSize(".labels", largestInput(fst));
+  network.fsts[name] = std::move(fst);
 }
 
 void Unroller::addInput(const Declaration &input, const Constants &constants) {
@@ -197,6 +200,14 @@ void Unroller::addOutput(const Declaration &output,
              [&](const Output &other) { return other.name == name; }))
     refuseAt(name, "there is already an output '{0}'", name);
   const Expression *value = &*output.value;
+  if (std::optional<Decoding> decoding =
+          findDecoding(*value, network, constants)) {
+    std::string scores = defineHidden(name, "scores of " + name.str(),
+                                      value->operands[1], constants);
+    network.outputs.push_back(
+        {name, {Result::EachStep, scores}, false, decoding});
+    return;
+  }
   auto unwrap = [&](StringRef function) {
     if (value->kind != Expression::Call || value->text != function ||
         network.cells.contains(function))

@@ -4,7 +4,7 @@
 #define RNNC_IMPORT_LANGUAGE_NETWORK_H
 
 #include "Constants.h"
-#include "rnnc/Formats/Fst.h"
+#include "rnnc/Graphs/Fst.h"
 #include <deque>
 
 #include "llvm/ADT/SmallVector.h"
@@ -81,10 +81,20 @@ struct Result {
   std::string variable;
 };
 
+/// A call of `best_path` or `total_weight`.
+struct Decoding {
+  llvm::StringRef place, graph;
+  bool sumsPaths;
+  float beam = Fst::impossible;
+  int64_t active = INT32_MAX;
+};
+
 struct Output {
   llvm::StringRef name;
+  /// With `decoding`, the scores that it reads.
   Result result;
   bool isInteger;
+  std::optional<Decoding> decoding;
 };
 
 struct Network {

@@ -210,9 +210,9 @@ Declaration Parser::parseDeclaration(SourceStatement::Kind kind) {
              "only parameters and an FST's members have a dot in their name");
   if (kind == SourceStatement::Fst) {
     expect(":");
-    if (peek().kind != Token::String)
+    if (peek().kind != Token::String && peek().kind != Token::Name)
       expected("a file's name in double quotes");
-    declaration.value = {Expression::Name, take().drop_front().drop_back()};
+    declaration.value = parseArgument();
   } else if (kind == SourceStatement::Axis) {
     expect(":");
     declaration.value = parseName();

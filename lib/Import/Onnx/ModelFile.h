@@ -2,7 +2,7 @@
 #define RNNC_IMPORT_ONNX_MODELFILE_H
 
 #include "Functions.h"
-#include "rnnc/Support/Files.h"
+#include "rnnc/Formats/Arrays.h"
 
 namespace rnnc::importer {
 

@@ -1,5 +1,6 @@
 #include "Activities.h"
 #include "Attention.h"
+#include "Decode.h"
 #include "OuterSum.h"
 #include "Preparation.h"
 #include "Schedules.h"
@@ -143,7 +144,7 @@ static void lowerOps(Lowering &lowering, func::FuncOp main) {
   SmallVector<Operation *> ops;
   main.walk([&](Operation *op) {
     if (isa<kern::SystemOp, kern::OuterSumOp, rnn::MemoryGradientsOp,
-            rnn::FindSizeOp, rnn::RequireOp>(op))
+            rnn::DecodeOp, rnn::FindSizeOp, rnn::RequireOp>(op))
       ops.push_back(op);
   });
   Emitter &e = lowering.e;
@@ -156,6 +157,8 @@ static void lowerOps(Lowering &lowering, func::FuncOp main) {
       lowerOuterSum(lowering, sum);
     else if (auto gradients = dyn_cast<rnn::MemoryGradientsOp>(op))
       lowerMemoryGradients(e, gradients, lowering.threads > 1);
+    else if (auto decode = dyn_cast<rnn::DecodeOp>(op))
+      lowerDecode(lowering, decode);
     else if (auto find = dyn_cast<rnn::FindSizeOp>(op))
       lowerFindSize(e, find);
     else

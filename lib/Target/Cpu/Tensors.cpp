@@ -29,12 +29,14 @@ Value cpu::bufferFor(Emitter &e, Value result, ArrayRef<Int> extents) {
   }
   auto type = cast<RankedTensorType>(result.getType());
   Emitter::Values open;
+  // Channels that are fixed need no extent.
+  int64_t given = type.getRank() - !type.isDynamicDim(type.getRank() - 1);
   for (auto [size, extent] :
-       llvm::zip(type.getShape(), extents.take_back(type.getRank() - 1)))
+       llvm::zip(type.getShape(), extents.take_back(given)))
     if (ShapedType::isDynamic(size))
       open.push_back(e.toIndex(extent));
   return memref::AllocOp::create(
-      e, MemRefType::get(type.getShape(), e.getF32Type()), open);
+      e, MemRefType::get(type.getShape(), type.getElementType()), open);
 }
 
 BoundTensor cpu::bindTensor(Emitter &e, Value tensor) {

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
@@ -18,12 +17,10 @@ from .._compile import compile
 from .._model import Model
 from .._native import Error
 from ._embedding import as_equations
+from ._packing import exact_padding
+from ._trial import OpenAxes, try_out
 
 Shapes = Mapping[str, Sequence[int | str | None]]
-# For each input, the name of each open axis.
-OpenAxes = dict[str, dict[int, str]]
-# Well above rounding, and well below what a wrong graph gives. A share of the largest element.
-_TOLERANCE = 1e-3
 
 
 def _named_tensors(name: str, nest: Any) -> dict[str, Tensor]:
@@ -69,7 +66,8 @@ class _Flat(nn.Module):
         call = inspect.BoundArguments(self._bound.signature, arguments)
         returned = self.module(*call.args, **call.kwargs)
         parts = returned._asdict() if hasattr(returned, "_asdict") else returned
-        return _name_parts(parts if isinstance(parts, Mapping) else {"y": parts})
+        default = "output" if self.example.keys() & _named_tensors("y", parts) else "y"
+        return _name_parts(parts if isinstance(parts, Mapping) else {default: parts})
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         return tuple(self.results(*tensors).values())
@@ -100,10 +98,14 @@ def _open_axes(example: Mapping[str, Tensor], shapes: Shapes) -> OpenAxes:
 def _evaluating(module: nn.Module) -> Iterator[None]:
     modes = {layer: layer.training for layer in module.modules()}
     module.eval()
+    # Attention's fused form cannot be exported.
+    is_fused = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
     try:
         with torch.no_grad():
             yield
     finally:
+        torch.backends.mha.set_fastpath_enabled(is_fused)
         for layer, mode in modes.items():
             layer.training = mode
 
@@ -113,8 +115,8 @@ def _write_graph(flat: _Flat, axes: OpenAxes, path: Path) -> None:
     tensors = tuple(tensor.detach().clone() for tensor in flat.example.values())
     with as_equations(flat, lambda: results.update(flat.results(*map(torch.clone, tensors)))):
         if shared := results.keys() & flat.example.keys():
-            raise Error(f"'{shared.pop()}' names an input and an output; return a dictionary")
-        with warnings.catch_warnings():
+            raise Error(f"'{shared.pop()}' names an input and an output; rename one")
+        with exact_padding(), warnings.catch_warnings():
             # These are about PyTorch's exporter, or about sizes, which the trial checks.
             for category in (DeprecationWarning, FutureWarning):
                 warnings.simplefilter("ignore", category)
@@ -129,57 +131,9 @@ def _write_graph(flat: _Flat, axes: OpenAxes, path: Path) -> None:
                     input_names=list(flat.example),
                     output_names=list(results),
                     dynamic_axes=axes,
-                    custom_opsets={"rnnc": 1},
                 )
-            except RuntimeError as error:
+            except (RuntimeError, IndexError) as error:
                 raise Error(f"the module cannot be traced: {str(error).splitlines()[0]}") from error
-
-
-def _enlarged(example: Mapping[str, Tensor], axes: OpenAxes, extra: int) -> dict[str, Tensor]:
-    """Repeats neighbours, so that indices, lengths and their order stay valid."""
-    larger = dict(example)
-    for name, tensor in example.items():
-        for axis in axes.get(name, ()):
-            old = tensor.shape[axis]
-            new = 2 * old + extra
-            larger[name] = larger[name].index_select(axis, torch.arange(new) * old // new)
-    return larger
-
-
-def _compare(model: Model, inputs: Mapping[str, Tensor], expected: Any) -> None:
-    shapes = ", ".join(f"{name} of {list(tensor.shape)}" for name, tensor in inputs.items())
-    advice = (
-        "A trace keeps Python's numbers, loops and branches as they were for the example: take"
-        " sizes from x.shape without int() or len(), and write a loop over steps with Recurrent"
-    )
-    try:
-        actual = model.run({name: inputs[name].detach().numpy() for name in model.inputs})
-    except Error as error:
-        raise Error(f"the traced module does not take {shapes}: {error}. {advice}") from error
-    for name, tensor in expected.items():
-        wanted = tensor.double().numpy()
-        bound = _TOLERANCE * np.abs(wanted[np.isfinite(wanted)]).max(initial=1e-2)
-        if actual[name].shape != wanted.shape or not np.allclose(
-            actual[name], wanted, rtol=0, atol=bound, equal_nan=True
-        ):
-            raise Error(f"the traced module gives another '{name}' for {shapes}. {advice}")
-
-
-def _try_out(flat: _Flat, axes: OpenAxes, model: Model) -> None:
-    _compare(model, flat.example, flat.results(*map(torch.clone, flat.example.values())))
-    # A module with strides may take only multiples of the example's sizes.
-    for extra in (1, 0) if axes else ():
-        inputs = _enlarged(flat.example, axes, extra)
-        try:
-            expected = flat.results(*map(torch.clone, inputs.values()))
-        except (RuntimeError, ValueError, IndexError, AssertionError) as error:
-            failure = error
-        else:
-            return _compare(model, inputs, expected)
-        if extra == 0:
-            # It may have a longest input, as with a table of positions.
-            warnings.warn(f"the open sizes were not tried, since: {failure}", stacklevel=4)
-    return None
 
 
 def export_whole(
@@ -195,7 +149,11 @@ def export_whole(
         graph = Path(folder, "model.onnx")
         _write_graph(flat, axes, graph)
         # The user's options may round, carry state or be for another CPU, so the trial has none.
-        with warnings.catch_warnings(action="ignore"):
-            trial = compile(graph, threads=1, constants=options.get("constants"))
-        _try_out(flat, axes, trial)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                trial = compile(graph, threads=1, constants=options.get("constants"))
+        except Error as error:
+            cause = str(error).split("\nrnnc: note")[0].removeprefix(f"{graph}: error: ")
+            raise Error(f"in the traced module, {cause.replace('--shape', 'shapes')}") from None
+        try_out(trial, flat.results, flat.example, axes)
         return compile(graph, output, **options)

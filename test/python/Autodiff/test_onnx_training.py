@@ -97,9 +97,12 @@ GRAPHS = {
     "ties and powers": """(float[T, 4] x) => (y, z) <float[1] w = {0.5}, float two = {2}> {
         twice = Concat<axis = 1>(x, x)  most = ReduceMax(twice)  y = Mul(most, w)
         square = Pow(x, two)  shifted = Add(square, w)  z = Pow(shifted, x) }""",
-    "a scan": """(float[T, N, 2] x, float[N, 2] start) => (h, y) <float[2, 2] U = {0.5, -0.2, 1, 0}> {
-        h, y = Scan<num_scan_inputs = 1, body = step (float[N, 2] before, float[N, 2] now) => (after, out) {
-            mixed = MatMul(before, U)  both = Add(mixed, now)  after = Tanh(both)  out = Identity(after)
+    "a scan": """(float[T, N, 2] x, float[N, 2] start) => (h, y)
+        <float[2, 2] U = {0.5, -0.2, 1, 0}> {
+        h, y = Scan<num_scan_inputs = 1,
+                    body = step (float[N, 2] before, float[N, 2] now) => (after, out) {
+            mixed = MatMul(before, U)  both = Add(mixed, now)
+            after = Tanh(both)  out = Identity(after)
         }>(start, x) }""",
 }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from language.harness import EXAMPLES
-from support.cli import RNNC, run_process
+from support.cli import COMPILER, run_process
 from support.graphs import save
 from support.networks import Layer, Network
 
@@ -20,7 +20,7 @@ def compile_to_digests(model, output, cwd, launcher=()):
     (cwd / output).mkdir(parents=True, exist_ok=True)
     seed = ("--seed", 0) if model.suffix == ".rnn" else ()
     library = output / "libnet.so"
-    run_process(*launcher, RNNC, "compile", model, *seed, *FLAGS, "-o", library, cwd=cwd)
+    run_process(*launcher, COMPILER, "compile", model, *seed, *FLAGS, "-o", library, cwd=cwd)
     return {
         name: hashlib.sha256((cwd / output / name).read_bytes()).hexdigest()
         for name in ("libnet.so", "net.h")
@@ -60,7 +60,7 @@ def test_the_compilers_cores_do_not_matter(model, expected, tmp_path):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates an older x86-64 CPU")
 @pytest.mark.parametrize("model", ["net.rnn"], indirect=True)
 def test_the_compilers_cpu_does_not_matter(model, expected, tmp_path):
-    if b"__asan_init" in RNNC.read_bytes():
+    if b"__asan_init" in COMPILER.read_bytes():
         pytest.skip("qemu cannot map AddressSanitizer's shadow memory")
     launcher = ("qemu-x86_64", "-cpu", "Nehalem")
     assert compile_to_digests(model, Path(), tmp_path, launcher) == expected

@@ -44,3 +44,8 @@ def test_no_command_is_given_that_would_fail(tmp_path):
     )
     message = run_rnnc("compile", "a.onnx", "-o", "liba.so", expect=1, cwd=tmp_path).stderr
     assert "rnnc compile" not in message
+
+
+def test_the_other_flags_must_work_too(published_model, tmp_path):
+    command = ("compile", published_model("silero_vad/silero_vad.onnx"), "--stream")
+    assert "rnnc compile" not in run_rnnc(*command, "-o", tmp_path / "a.so", expect=1).stderr

@@ -28,6 +28,7 @@ def test_operators_are_the_importers():
     [
         ("docs/schedules.md", "predicted speed-up"),
         ("docs/decoding.md", "median"),
+        ("docs/graphs.md", "words [2 1] at steps [0 1]"),
     ],
 )
 def test_commands(page, shown, tmp_path):
@@ -54,6 +55,12 @@ def test_voice_detector_commands(published_model, recording, tmp_path):
     write_wav(tmp_path / "speech.wav", recording)
     script = "".join(blocks("docs/streaming.md", "sh"))
     assert re.match(r"[\d.]+ [\d.]+\n", run_shell(script, tmp_path))
+
+
+def test_readme_example(tmp_path):
+    [example] = blocks("README.md", "python")
+    printed = run_shell(f"python - <<'END'\n{example}END\n", tmp_path)
+    assert example.endswith(f"# {printed}")
 
 
 def test_training_example(tmp_path):

@@ -44,6 +44,15 @@ def test_digits(tmp_path):
     assert summary["rnnc"]["accuracy"] == pytest.approx(summary["pytorch"]["accuracy"], abs=1)
 
 
+def test_recognise(tmp_path):
+    done = run_example(
+        "recognise", tmp_path, find_shared("data/spoken_digits").resolve().parents[1]
+    )
+    summary = json.loads(done.stdout.splitlines()[-1])
+    assert summary["graph"] < min(summary["greedy"], 25)
+    assert len(set(summary["heard"]) & set(summary["said"])) >= 2
+
+
 def test_sentiment(tmp_path):
     summary = quick_run("sentiment", "sst2", tmp_path)
     ours, theirs = summary["rnnc"]["forms"], summary["pytorch"]["forms"]

@@ -147,3 +147,49 @@ def test_a_size_that_the_trace_has_fixed_is_refused(function, tmp_path):
 def test_bad_arguments(options, message):
     with pytest.raises(rnnc.Error, match=message):
         rnnc.torch.export(Module(lambda _, x: x.exp()), **{"example": torch.ones(2, 3)} | options)
+
+
+class Pooled(nn.Module):
+    def __init__(self, pool, **padding):
+        super().__init__()
+        self.gru, self.pool, self.padding = nn.GRU(3, 4, batch_first=True), pool, padding
+
+    def forward(self, x, lengths):
+        y, _ = self.gru(pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False))
+        return self.pool(pad_packed_sequence(y, batch_first=True, **self.padding)[0], lengths)
+
+
+@pytest.mark.parametrize(
+    ("pool", "padding", "steps"),
+    [
+        (lambda y, _: y, {}, "T"),
+        (lambda y, _: y.mean(1), {}, 5),
+        (lambda y, _: y.amax(1), {"padding_value": -1e9}, "T"),
+        (lambda y, _: y, {"padding_value": 2.0, "total_length": 8}, 5),
+    ],
+)
+def test_padding_follows_its_arguments(pool, padding, steps):
+    module, example = Pooled(pool, **padding), (torch.randn(2, 5, 3), torch.tensor([5, 5]))
+    shapes = {"x": ("N", steps, 3), "lengths": ("N",)}
+    model = rnnc.torch.export(module, example=example, shapes=shapes)
+    assert_matches(model, module, torch.randn(3, 5, 3), torch.tensor([2, 4, 3]))
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        lambda y, lengths: y[torch.arange(len(y)), lengths - 1],
+        lambda y, lengths: y[:, : int(lengths.max())].mean(1),
+    ],
+)
+def test_one_row_as_the_example_hides_nothing(pool):
+    example = torch.randn(1, 5, 3), torch.tensor([5])
+    shapes = {"x": ("N", 5, 3), "lengths": ("N",)}
+    with pytest.raises(rnnc.Error, match="A trace keeps"):
+        rnnc.torch.export(Pooled(pool, total_length=5), example=example, shapes=shapes)
+
+
+def test_attention_at_one_length():
+    module = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    model = rnnc.torch.export(module, example=torch.randn(2, 5, 8))
+    assert_matches(model, module, torch.randn(2, 5, 8))

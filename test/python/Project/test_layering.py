@@ -37,6 +37,7 @@ def read_layers(root):
         name: re.findall(r"\bRnnc(\w+)", rest)
         for name, rest in re.findall(r"^rnnc_stage\((\w+)(.*?)\)", cmake, re.M | re.S)
     }
+    linked["Graphs"] = ["Support"]
     layers = {}
     for name in graphlib.TopologicalSorter(linked).static_order():
         layers[name] = {name}.union(*(layers[used] for used in linked.get(name, [])))

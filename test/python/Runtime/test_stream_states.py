@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import rnnc
+from support.cli import run_rnnc
 from support.compare import OnnxRuntime
 from support.exports import export, noise, parse
 
@@ -207,3 +208,12 @@ def test_a_model_whose_state_does_not_divide_says_so(build, tmp_path):
         build(parse(graph), state={"s": "s2", "n": "n2"}).new_state()
     with pytest.raises(rnnc.Error, match="carries no state"):
         compile_source(tmp_path, HISTORIES).run(chunk(1, 0), states=[])
+
+
+@pytest.mark.parametrize("form", ["rnn", "sched", "kernels"])
+def test_a_state_outlasts_an_edited_schedule(form, streamed, tmp_path):
+    (tmp_path / "model.rnn").write_text(HISTORIES)
+    flags = ("--seed", 0, "--stream", "--threads", 1, "--emit", form)
+    run_rnnc("compile", "model.rnn", *flags, "-o", "model.mlir", cwd=tmp_path)
+    again = rnnc.compile(tmp_path / "model.mlir", threads=1)
+    assert bytes(again.new_state()) == bytes(streamed.new_state())

@@ -114,10 +114,9 @@ def test_fst_reads_the_same_however_it_was_saved(tmp_path):
     [
         ("0 1 2", "3 fields"),
         ("0 1 cat 2", "symbol tables"),
-        ("0 1 0 2", "epsilon"),
         ("0 1 1 2 0,5", "'0,5'"),
         ("0 1 1 2 nan", "'nan'"),
-        ("0 4194304 1 1", "limit"),
+        ("0 33554432 1 1", "limit"),
         ("0\r1", "CR alone"),
     ],
 )
@@ -126,6 +125,14 @@ def test_faulty_fst_names_its_line(line, cause, tmp_path):
     message = refusal(write_model(tmp_path, (DECODING / "transducer.rnn").read_text()))
     assert "transducer.txt:2: " in message
     assert cause in message
+
+
+@pytest.mark.parametrize(("line", "cause"), [("0 1 0 2", "epsilon"), ("0 4194304 1 1", "limit")])
+def test_equations_refuse_what_only_a_search_takes(line, cause, tmp_path):
+    (tmp_path / "transducer.txt").write_text(f"0 1 1 1\n{line}\n1\n")
+    message = refusal(write_model(tmp_path, (DECODING / "transducer.rnn").read_text()))
+    assert cause in message
+    assert "best_path" in message
 
 
 def test_sparse_products_and_their_gradients(tmp_path):

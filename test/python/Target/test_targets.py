@@ -154,7 +154,8 @@ def test_the_best_cpu_is_picked(model, tmp_path):
 @pytest.mark.parametrize("precision", ["f32", "int8"])
 def test_cpus_share_the_weights(precision, tmp_path):
     (tmp_path / "net.rnn").write_text(
-        "axis t: T\ninput x[t]: int\nparam E: [2048, 512], W: [2048, 512], U: [7, 7], V: [7, 2048]\n"
+        "axis t: T\ninput x[t]: int\n"
+        "param E: [2048, 512], W: [2048, 512], U: [7, 7], V: [7, 2048]\n"
         "h[t] = tanh(V @ relu(W @ lookup(E, x[t])) + U @ h[t-1])\noutput y = h[t]\n"
     )
     one, three = (

@@ -7,6 +7,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("RNNC_TEST_BUILD", ROOT / "build")).resolve()
 RNNC = BUILD / "bin" / "rnnc"
+# What `rnnc` becomes for all commands but compose. An emulator would not follow it there.
+COMPILER = RNNC.with_name("rnnc-compiler")
 # Far above any honest run: it turns a deadlock into a failure.
 TIMEOUT_SECONDS = 300
 
