@@ -41,8 +41,16 @@ def ratio_cell(results: Results, numerator: str | None, denominator: str) -> str
 
 
 def describe_machine() -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    parts = [f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"]
+    info = Path("/proc/cpuinfo").read_text()
+    # A virtual machine may give the same name to several generations.
+    model, family = (
+        re.search(rf"^{field}\s*: (.*)", info, re.MULTILINE)
+        for field in ("model name", "cpu family")
+    )
+    name = (model[1] if model else platform.machine()) + (
+        f" (family {family[1]})" if family else ""
+    )
+    parts = [f"{name}, {len(os.sched_getaffinity(0))} cores"]
     for package in ("onnxruntime", "openvino", "torch"):
         with suppress(PackageNotFoundError):
             parts.append(f"{package} {version(package)}")
