@@ -177,7 +177,7 @@ SPLITS = """(float[batch, T] x) => (float[batch, ?] y) <int64[1] first = {0}, in
 def test_advice_works_and_leaves_the_other_axes_open(tmp_path):
     model, path = parse(SPLITS), tmp_path / "net.onnx"
     save(model, path)
-    (advised,) = re.findall(r"--shape (\S+)", refusal(path.name, tmp_path))
+    (advised,) = re.findall(r"pass --shape (\S+)", refusal(path.name, tmp_path))
     library = tmp_path / "libnet.so"
     run_rnnc("compile", path, "--shape", advised.replace("?", "6"), "-o", library)
     for batch in (1, 4):

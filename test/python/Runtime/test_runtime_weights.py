@@ -83,6 +83,8 @@ def test_they_give_what_built_in_ones_give(name, options, tmp_path):
     model = rnnc.compile(path, runtime_weights=True, **options)
     model.set_weights(weights_of(path, tmp_path, "--seed", 3))
     inputs = {"x": noise(11, 9, width)}
+    if name == "sru":
+        inputs["len"] = np.arange(3, 12, dtype=np.int32)
     assert_same(model.run(inputs), rnnc.compile(path, seed=3, **options).run(inputs))
 
 
