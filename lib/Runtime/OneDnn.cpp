@@ -91,8 +91,7 @@ struct rnnc::OneDnn {
     failed = failed || !object || !entry;
     if (entry) {
       *entry = {latest, static_cast<void *>(object), [](void *one) {
-                  // NOLINTNEXTLINE(bugprone-multi-level-*): `free` takes lists
-                  // too.
+                  // NOLINTNEXTLINE(bugprone-multi-level-*): `free` takes any
                   Release(static_cast<T *>(one));
                 }};
       latest = entry;
