@@ -28,9 +28,9 @@ static StringRef libraryOf(StringRef symbol) {
   static constexpr StringLiteral inLibc =
       "calloc clock_gettime dlclose dlopen dlsym fclose fgets fopen free "
       "getauxval getenv getpid madvise memcpy memmove memset mmap munmap "
-      "pthread_getcpuclockid pthread_self sched_getaffinity sched_setaffinity "
-      "sched_yield snprintf sscanf strcasecmp strchr strrchr strstr strtol "
-      "syscall sysconf";
+      "pthread_getcpuclockid pthread_self sched_getaffinity sched_getcpu "
+      "sched_setaffinity sched_yield snprintf sscanf strcasecmp strchr strrchr "
+      "strstr strtol syscall sysconf";
   static constexpr StringLiteral inLibm =
       "acosf acoshf asinf asinhf atanf atanhf ceilf cos cosf coshf exp10 "
       "exp10f "

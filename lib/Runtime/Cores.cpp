@@ -21,6 +21,34 @@ void CoreSet::bindThisThread() const {
   return sum;
 }
 
+bool CoreSet::claimThisCore() {
+  unsigned core = sched_getcpu();
+  if (core >= 8 * sizeof bits)
+    return true;
+  uint64_t bit = uint64_t{1} << core % 64;
+  return !(__atomic_fetch_or(&bits[core / 64], bit, __ATOMIC_RELAXED) & bit);
+}
+
+[[gnu::cold]] void CoreSet::moveThisThreadOut() const {
+  CoreSet allowed = ofThisThread(), others = allowed;
+  for (size_t word = 0; word < sizeof bits / sizeof *bits; ++word)
+    others.bits[word] &= ~__atomic_load_n(&bits[word], __ATOMIC_RELAXED);
+  if (others.count() == 0)
+    return;
+  others.bindThisThread();
+  allowed.bindThisThread();
+}
+
+[[gnu::cold]] int64_t rnnc::otherRunnableTasks() {
+  long runnable = 0;
+  forEachLine("/proc/loadavg", [&](const char *line) {
+    // NOLINTNEXTLINE(bugprone-unchecked-*): the kernel writes this.
+    sscanf(line, "%*s %*s %*s %ld", &runnable);
+    return false;
+  });
+  return runnable - 1;
+}
+
 [[gnu::cold]] int64_t CoreSet::availableTime() const {
   int64_t ticks = 0;
   forEachLine("/proc/stat", [&](const char *line) {

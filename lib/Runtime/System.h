@@ -32,6 +32,7 @@ int clock_gettime(int, void *);
 unsigned long pthread_self();
 int pthread_getcpuclockid(unsigned long, int *);
 int sched_getaffinity(int, size_t, void *);
+int sched_getcpu();
 int sched_setaffinity(int, size_t, const void *);
 int sched_yield();
 void *dlopen(const char *, int);

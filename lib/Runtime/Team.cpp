@@ -14,6 +14,7 @@ static bool isSet(const char *variable, const char *value) {
 }
 
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 
 static bool asksOpenMpToPlaceThreads() {
   return (getenv("OMP_PROC_BIND") && !isSet("OMP_PROC_BIND", "false")) ||
@@ -80,6 +81,11 @@ static CoreSet coresOf(const Team &team) {
   int64_t cores = available < 0
                       ? most
                       : (available - availableThen + interval / 3) / interval;
+  // Work that only takes turns with the calls fills the interval, yet leaves
+  // the cores free whenever they are needed.
+  if (int64_t others = otherRunnableTasks(); others >= 0)
+    cores = larger(cores,
+                   (isPlacedByOpenMp ? most : callersCores.count()) - others);
   if (cores > size) {
     size = smaller(cores, most);
     grownAt = start;
@@ -143,6 +149,19 @@ extern "C" void rnnc_open_team(Team *team, int64_t hasTasks) {
   team->caller = caller;
   if (team->restoresCores)
     team->callersCores = CoreSet::ofThisThread();
+  if (team->regionsToTime > 0) {
+    team->occupied = {};
+    team->occupied.claimThisCore();
+  }
+}
+
+/// Linux may wake a thread on its waker's core although another is idle, and
+/// takes milliseconds to part them. That would pass for a busy machine.
+static void takeOwnCore(Team &team) {
+  if (team.isPlacedByOpenMp || team.occupied.claimThisCore())
+    return;
+  team.occupied.moveThisThreadOut();
+  team.occupied.claimThisCore();
 }
 
 extern "C" void rnnc_join_team(Team *team, int64_t thread, int64_t size) {
@@ -155,6 +174,8 @@ extern "C" void rnnc_join_team(Team *team, int64_t thread, int64_t size) {
       team->callersCores.bindThisThread();
   }
   if (team->regionsToTime > 0) {
+    if (thread != 0)
+      takeOwnCore(*team);
     member.joinedAt = now();
     member.running = -now(ThreadClock);
     member.absent = member.joinedAt + member.running;

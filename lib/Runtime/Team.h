@@ -27,9 +27,18 @@ struct CoreSet {
   /// The time that these cores have spent idle, or in this process. Negative if
   /// the system does not say.
   int64_t availableTime() const;
+  /// Adds the core that this thread is on, from any thread. False if the set
+  /// had it already.
+  bool claimThisCore();
+  /// Moves this thread to a core outside the set, if it may run on any.
+  void moveThisThreadOut() const;
 
   uint64_t bits[64];
 };
+
+/// The other tasks of the whole system that want a core at this moment.
+/// Negative if the system does not say.
+int64_t otherRunnableTasks();
 
 /// The whole cores that the process's cgroups allow it, or else `unlimited`.
 int64_t coresInQuota(int64_t unlimited);
@@ -83,6 +92,8 @@ struct Team {
   /// The clock of the thread that opened the last region, which identifies it.
   int caller;
   CoreSet callersCores;
+  /// The cores on which members joined this region, if it is timed.
+  alignas(linePair) CoreSet occupied;
   alignas(linePair) Counter arrivals;
   /// Once this is set, waits return at once and no further work starts.
   alignas(linePair) bool isAbandoned;
