@@ -30,3 +30,13 @@ func.func @sine(%x: vector<8xf32>) -> vector<8xf32> {
   %y = math.sin %x : vector<8xf32>
   return %y : vector<8xf32>
 }
+
+// CHECK-LABEL: @power
+// CHECK:       llvm.intr.fmuladd{{.*}} -> vector<8xf64>
+// CHECK:       %[[ANY:.*]] = vector.reduction <or>
+// CHECK:       scf.if %[[ANY]]
+// CHECK-NEXT:  llvm.intr.pow
+func.func @power(%x: vector<8xf32>, %y: vector<8xf32>) -> vector<8xf32> {
+  %z = math.powf %x, %y : vector<8xf32>
+  return %z : vector<8xf32>
+}

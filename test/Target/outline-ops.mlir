@@ -56,3 +56,30 @@ func.func @rnnc_main(%context: !llvm.ptr, %sizes: !llvm.ptr, %tensors: !llvm.ptr
   }
   return
 }
+
+// -----
+// A read in the padding goes to an array of the filler, so no vector is masked.
+// CHECK-LABEL: func.func @rnnc_main
+// CHECK:       llvm.mlir.global private constant @repeated(dense<1.500000e+00> : tensor<16xf32>)
+// CHECK:       %[[PLACE:.*]] = {{.*}}select {{.*}}!llvm.ptr
+// CHECK:       llvm.load %[[PLACE]] {{.*}} vector<8xf32>
+// CHECK-NOT:   select {{.*}}vector
+func.func @rnnc_main(%context: !llvm.ptr, %sizes: !llvm.ptr, %tensors: !llvm.ptr,
+                     %arena: !llvm.ptr, %weights: !llvm.ptr, %threads: i64,
+                     %x: memref<6x16xf32>, %y: memref<8x16xf32>) {
+  %zero = arith.constant 0 : index
+  %six = arith.constant 6 : index
+  %filler = arith.constant 1.5 : f32
+  linalg.generic {indexing_maps = [affine_map<(t, c) -> (t, c)>], iterator_types = ["parallel", "parallel"]}
+      outs(%y : memref<8x16xf32>) {
+  ^bb0(%old: f32):
+    %t = linalg.index 0 : index
+    %c = linalg.index 1 : index
+    %exists = arith.cmpi ult, %t, %six : index
+    %row = arith.select %exists, %t, %zero : index
+    %element = memref.load %x[%row, %c] : memref<6x16xf32>
+    %padded = arith.select %exists, %element, %filler : f32
+    linalg.yield %padded : f32
+  }
+  return
+}

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
+#include <cfloat>
 #include <numbers>
 
 using namespace mlir;
@@ -32,6 +33,7 @@ struct Arithmetic {
         builder, vector ? DenseElementsAttr::get(vector, element) : element);
   }
   Value number(float value) { return constant(builder.getF32FloatAttr(value)); }
+  Value wide(double value) { return constant(builder.getF64FloatAttr(value)); }
   Value widen(Value x) {
     return arith::ExtFOp::create(builder, typeOf(builder.getF64Type()), x);
   }
@@ -61,6 +63,22 @@ struct Arithmetic {
     for (float coefficient : highestFirst.drop_front())
       sum = multiplyAdd(sum, x, number(coefficient));
     return sum;
+  }
+  /// `far` runs only if some lane needs it.
+  Value chooseLazily(Value isFar, Value near, function_ref<Value()> far) {
+    Value anyIsFar = isFar;
+    if (isa<VectorType>(type))
+      anyIsFar = vector::ReductionOp::create(builder, vector::CombiningKind::OR,
+                                             isFar);
+    auto choice =
+        scf::IfOp::create(builder, type, anyIsFar, /*withElseRegion=*/true);
+    builder.setInsertionPointToEnd(choice.thenBlock());
+    scf::YieldOp::create(
+        builder,
+        arith::SelectOp::create(builder, isFar, far(), near).getResult());
+    builder.setInsertionPointToEnd(choice.elseBlock());
+    scf::YieldOp::create(builder, near);
+    return choice.getResult(0);
   }
 
   ImplicitLocOpBuilder builder;
@@ -137,7 +155,7 @@ static Value sineOf(Arithmetic &a, Value x, float quarters) {
   // Pi comes in two parts, of which the first gives an exact product.
   Value rest = a.widen(x);
   for (double part : {0x1.921fb544p+1, 0x1.0b4611a626331p-33})
-    rest = a.multiplyAdd(turns, a.constant(b.getF64FloatAttr(-part)), rest);
+    rest = a.multiplyAdd(turns, a.wide(-part), rest);
   rest = arith::TruncFOp::create(b, a.type, rest);
   // Fitted for the least relative error, up to a little more than pi / 2.
   Value square = arith::MulFOp::create(b, rest, rest);
@@ -161,18 +179,74 @@ static LogicalResult expandWave(Op op, PatternRewriter &rewriter) {
                    ? sineOf(a, size, 1)
                    : a.flipBits(sineOf(a, size, 0), a.flipBits(x, size));
   Value isFar = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, size,
-                                      a.number(0x1p14F)),
-        anyIsFar = isFar;
-  if (isa<VectorType>(a.type))
-    anyIsFar = vector::ReductionOp::create(b, vector::CombiningKind::OR, isFar);
-  auto choice = scf::IfOp::create(b, a.type, anyIsFar, /*withElseRegion=*/true);
-  b.setInsertionPointToEnd(choice.thenBlock());
-  Value far = arith::TruncFOp::create(b, a.type, Op::create(b, a.widen(x)));
-  scf::YieldOp::create(
-      b, arith::SelectOp::create(b, isFar, far, near).getResult());
-  b.setInsertionPointToEnd(choice.elseBlock());
-  scf::YieldOp::create(b, near);
-  rewriter.replaceOp(op, choice);
+                                      a.number(0x1p14F));
+  rewriter.replaceOp(op, a.chooseLazily(isFar, near, [&] {
+    return arith::TruncFOp::create(b, a.type, Op::create(b, a.widen(x)));
+  }));
+  return success();
+}
+
+/// The logarithm to base 2 of a positive, normal x, in float64.
+static Value wideLogarithm(Arithmetic &a, Value x) {
+  ImplicitLocOpBuilder &b = a.builder;
+  auto integer = [&](int value) {
+    return a.constant(b.getI32IntegerAttr(value));
+  };
+  // x is 2^n m, with m between the roots of 1/2 and of 2.
+  constexpr int mantissaBits = 23, rootOfHalf = 0x3f3504f3;
+  Value n = arith::ShRSIOp::create(
+      b, arith::SubIOp::create(b, a.bitsOf(x), integer(rootOfHalf)),
+      integer(mantissaBits));
+  Value m = a.widen(arith::BitcastOp::create(
+      b, a.type,
+      arith::SubIOp::create(
+          b, a.bitsOf(x), arith::ShLIOp::create(b, n, integer(mantissaBits)))));
+  // log(m) = 2 atanh(s), whose series has the odd powers.
+  Value s = arith::DivFOp::create(b, arith::SubFOp::create(b, m, a.wide(1)),
+                                  arith::AddFOp::create(b, m, a.wide(1)));
+  Value square = arith::MulFOp::create(b, s, s), series;
+  for (int power = 13; power > 0; power -= 2) {
+    Value term = a.wide(2 * std::numbers::log2e / power);
+    series = series ? a.multiplyAdd(series, square, term) : term;
+  }
+  return a.multiplyAdd(series, s, arith::SIToFPOp::create(b, m.getType(), n));
+}
+
+/// Works in float64, so that it rounds as libm does nearly always. libm takes
+/// what is not a normal, positive number, as a base or as a result.
+static LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
+  if (isa<TensorType>(op.getType()) || !getElementTypeOrSelf(op).isF32())
+    return failure();
+  Arithmetic a(op, rewriter);
+  ImplicitLocOpBuilder &b = a.builder;
+  Value x = op.getLhs(), y = op.getRhs();
+  Value exponent = arith::MulFOp::create(b, a.widen(y), wideLogarithm(a, x));
+  // Adding this leaves the rounded, biased exponent in a float's low bits.
+  constexpr int bias = 127, mantissaBits = 23;
+  Value rounder = a.number(0x1.8p23F + bias),
+        narrow = arith::TruncFOp::create(b, a.type, exponent);
+  Value rounded = arith::AddFOp::create(b, narrow, rounder);
+  Value rest = arith::SubFOp::create(
+      b, exponent, a.widen(arith::SubFOp::create(b, rounded, rounder)));
+  Value series;
+  for (int power = 9; power >= 0; --power) {
+    Value term =
+        a.wide(std::pow(std::numbers::ln2, power) / std::tgamma(power + 1));
+    series = series ? a.multiplyAdd(series, rest, term) : term;
+  }
+  Value near =
+      arith::MulFOp::create(b, arith::TruncFOp::create(b, a.type, series),
+                            a.shiftBits(rounded, mantissaBits));
+  auto test = [&](arith::CmpFPredicate beyond, Value value, float limit) {
+    return arith::CmpFOp::create(b, beyond, value, a.number(limit));
+  };
+  using enum arith::CmpFPredicate;
+  Value isFar = arith::OrIOp::create(
+      b, test(UGT, math::AbsFOp::create(b, narrow), 125),
+      arith::OrIOp::create(b, test(ULT, x, FLT_MIN), test(UGT, x, FLT_MAX)));
+  rewriter.replaceOp(op, a.chooseLazily(isFar, near, [&] {
+    return LLVM::PowOp::create(b, x, y);
+  }));
   return success();
 }
 
@@ -252,6 +326,7 @@ struct ApproximateMath : rnnc::impl::ApproximateMathPassBase<ApproximateMath> {
     patterns.add(expandExponential, /*benefit=*/2);
     patterns.add(expandWave<math::SinOp>);
     patterns.add(expandWave<math::CosOp>);
+    patterns.add(expandPower);
     patterns.add(expandArctangent);
     patterns.add(expandArc<math::AsinOp>);
     patterns.add(expandArc<math::AcosOp>);

@@ -126,6 +126,21 @@ Value Emitter::string(StringRef text) {
   return LLVM::AddressOfOp::create(*this, global);
 }
 
+Value Emitter::repeated(TypedAttr number, int64_t count) {
+  auto numbers = DenseElementsAttr::get(
+      RankedTensorType::get(count, number.getType()), number);
+  LLVM::GlobalOp &global = repeats[numbers];
+  if (!global) {
+    OpBuilder detached(getContext());
+    global = LLVM::GlobalOp::create(
+        detached, getLoc(), LLVM::LLVMArrayType::get(number.getType(), count),
+        /*isConstant=*/true, LLVM::Linkage::Private, "repeated", numbers,
+        cacheLine);
+    symbols.insert(global);
+  }
+  return LLVM::AddressOfOp::create(*this, global);
+}
+
 Value Emitter::advance(Value pointer, Type element, IntOperand count) {
   Int offset = (*this)(count);
   if (offset.constant() == 0)

@@ -87,6 +87,8 @@ public:
   mlir::Type pointerType();
   mlir::Value null();
   mlir::Value string(llvm::StringRef text);
+  /// A constant array of `count` equal numbers. Equal arrays are shared.
+  mlir::Value repeated(mlir::TypedAttr number, int64_t count);
   mlir::Value advance(mlir::Value pointer, mlir::Type element,
                       IntOperand count);
   mlir::Value bytesAfter(mlir::Value pointer, IntOperand count);
@@ -138,6 +140,7 @@ public:
 
 private:
   EqualBodies outlined;
+  llvm::DenseMap<mlir::Attribute, mlir::LLVM::GlobalOp> repeats;
 };
 
 } // namespace rnnc::cpu

@@ -1,6 +1,6 @@
 #include "LinalgBody.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -36,6 +36,14 @@ Value LinalgBody::get(Value value, const Cell &cell) {
   return known;
 }
 
+Value LinalgBody::addressAt(Value element, ArrayRef<Int> indices) {
+  const LinalgNest::Buffer &buffer = nest.buffers.at(nest.memrefOf(element));
+  Int place = e(0);
+  for (auto [index, stride] : llvm::zip(indices, buffer.strides))
+    place = place + index * stride;
+  return e.advance(buffer.first, buffer.stored, place);
+}
+
 /// Cells that lie a fixed distance apart share the rest of their address.
 Value LinalgBody::addressOf(Value element, Cell cell) {
   int64_t distance = 0;
@@ -61,10 +69,7 @@ Value LinalgBody::addressOf(Value element, Cell cell) {
                .getResults())
         indices.push_back(e.evaluate(index, loops, {}));
     }
-    Int place = e(0);
-    for (auto [index, stride] : llvm::zip(indices, buffer.strides))
-      place = place + index * stride;
-    base = e.advance(buffer.first, buffer.stored, place);
+    base = addressAt(element, indices);
   }
   return e.advance(base, buffer.stored, distance);
 }
@@ -129,6 +134,35 @@ Value LinalgBody::load(Value element, const Cell &cell) {
       arith::ConstantOp::create(e, e.getZeroAttr(stored)));
 }
 
+static bool implies(Value test, Value other) {
+  auto both = test.getDefiningOp<arith::AndIOp>();
+  return test == other || (both && (implies(both.getLhs(), other) ||
+                                    implies(both.getRhs(), other)));
+}
+
+/// Choosing between two addresses costs less than a mask for each vector.
+Value LinalgBody::loadOrFill(arith::SelectOp choice, memref::LoadOp read,
+                             const Cell &cell) {
+  Cell first{cell.offsets};
+  int64_t offset = std::exchange(first.offsets[*plan.vectorLoop], 0);
+  Value &base = addresses[keyOf(choice, first)];
+  if (!base) {
+    SmallVector<Int> indices;
+    for (Value index : read.getIndices()) {
+      // An address that is not chosen may lie outside the buffer.
+      if (auto clamp = index.getDefiningOp<arith::SelectOp>();
+          clamp && implies(choice.getCondition(), clamp.getCondition()))
+        index = clamp.getTrueValue();
+      indices.push_back(e.toInt(get(index, first)));
+    }
+    TypedAttr filler;
+    matchPattern(choice.getFalseValue(), m_Constant(&filler));
+    base = e.select(get(choice.getCondition(), first), addressAt(read, indices),
+                    e.repeated(filler, plan.steps[*plan.vectorLoop]));
+  }
+  return e.load(withLanes(read.getType(), cell.lanes), base, offset);
+}
+
 void LinalgBody::store(Value element, const Cell &cell, Value value) {
   if (cell.lanes > 1 && nest.strideOf(element, *plan.vectorLoop) != 1) {
     for (int64_t lane = 0; lane < cell.lanes; ++lane)
@@ -171,6 +205,9 @@ Value LinalgBody::compute(Value value, const Cell &cell) {
   Operation *op = value.getDefiningOp();
   if (!op)
     return nest.op->getOperand(cast<BlockArgument>(value).getArgNumber());
+  if (auto read =
+          cell.lanes > 1 ? nest.guardedRead(value, *plan.vectorLoop) : nullptr)
+    return loadOrFill(cast<arith::SelectOp>(op), read, cell);
   if (cell.lanes > 1 && !op->hasTrait<OpTrait::Vectorizable>())
     return laneByLane(value, cell);
   if (auto index = dyn_cast<linalg::IndexOp>(op))

@@ -29,8 +29,11 @@ private:
 
   Key keyOf(mlir::Value value, const Cell &cell) const;
   Cell laneOf(const Cell &cell, int64_t lane) const;
+  mlir::Value addressAt(mlir::Value element, llvm::ArrayRef<Int> indices);
   mlir::Value addressOf(mlir::Value element, Cell cell);
   mlir::Value loadSquares(mlir::Value element, Cell cell);
+  mlir::Value loadOrFill(mlir::arith::SelectOp choice,
+                         mlir::memref::LoadOp read, const Cell &cell);
   mlir::Value compute(mlir::Value value, const Cell &cell);
   mlir::Value laneByLane(mlir::Value value, const Cell &cell);
 

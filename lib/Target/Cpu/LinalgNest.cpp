@@ -1,7 +1,7 @@
 #include "LinalgNest.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace rnnc;
@@ -218,6 +218,18 @@ Slope LinalgNest::strideOf(Value element, size_t loop) const {
     total += *slope * stride.constant().value_or(0);
   }
   return total;
+}
+
+memref::LoadOp LinalgNest::guardedRead(Value choice, size_t loop) const {
+  auto select = choice.getDefiningOp<arith::SelectOp>();
+  auto read =
+      select ? select.getTrueValue().getDefiningOp<memref::LoadOp>() : nullptr;
+  return read && !choice.getType().isInteger(1) &&
+                 matchPattern(select.getFalseValue(), m_Constant()) &&
+                 !loopsOf(select.getCondition())[loop] &&
+                 strideOf(read, loop) == 1
+             ? read
+             : nullptr;
 }
 
 /// The inner loop runs on past its extent, and the outer one stays at 0.

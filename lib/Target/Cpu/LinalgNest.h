@@ -6,6 +6,7 @@
 
 #include "Emitter.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include <bitset>
 
 namespace rnnc::cpu {
@@ -44,6 +45,9 @@ public:
   std::optional<int64_t> slopeOf(mlir::Value index, size_t loop) const;
   /// The same, for an element's place in its buffer.
   std::optional<int64_t> strideOf(mlir::Value element, size_t loop) const;
+  /// The read in `test ? read : constant`, if one test serves a vector of reads
+  /// along `loop`.
+  mlir::memref::LoadOp guardedRead(mlir::Value choice, size_t loop) const;
   /// The op that folds terms into the one sum, if their order is free.
   mlir::Operation *combiner() const;
 

@@ -71,6 +71,25 @@ def test_inverse_angles_are_as_accurate_as_stated(operator, exact, build):
     np.testing.assert_allclose(model.run({"x": x})["y"], expected, rtol=4e-7)
 
 
+def test_powers_are_rounded_to_the_nearest_or_its_neighbour(build):
+    model = build(parse("(float[N] x, float[N] e) => (float[N] y) { y = Pow(x, e) }"))
+    odd = [0, -0.0, 1, -1, -2.5, 2, 3, -3, 0.5, 1e30, -1e30, np.inf, -np.inf, np.nan]
+    bases = [*np.geomspace(1e-37, 1e38, 1500), *np.linspace(0.5, 2, 1500), *odd]
+    exponents = [*np.linspace(-4, 4, 40), *np.linspace(-130, 130, 40), 1e5, 1e-20, *odd]
+    x, e = (part.ravel().astype(np.float32) for part in np.meshgrid(bases, exponents))
+    with np.errstate(all="ignore"):
+        exact = x.astype(np.float64) ** e.astype(np.float64)
+    exact = np.where(np.abs(exact) > LARGEST, np.copysign(np.inf, exact), exact)
+    np.testing.assert_allclose(model.run({"x": x, "e": e})["y"], exact, rtol=7e-8, atol=SMALLEST)
+
+
+def test_whole_powers_are_exact(build):
+    model = build(parse("(float[N] x, float[N] e) => (float[N] y) { y = Pow(x, e) }"))
+    x, e = (part.ravel() for part in np.meshgrid(np.arange(1.0, 28), np.arange(6.0)))
+    y = model.run({"x": x.astype(np.float32), "e": e.astype(np.float32)})["y"]
+    np.testing.assert_array_equal(y, x**e)
+
+
 def test_softmax_ignores_an_offset(tmp_path):
     outputs = {"p": "softmax(x[t])", "q": "log_softmax(x[t])", "loss": "cross_entropy(x[t], 0)"}
     offsets = np.array([0, 1e4, -1e9, 3e38, -3e38], np.float32)
