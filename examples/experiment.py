@@ -114,8 +114,8 @@ class Learner:
         self.seconds += time.perf_counter() - start
 
     def evaluate(self, batch: Batch) -> list[Tensor]:
-        # Gradients stay on: without them rnnc would compile a second library.
-        return [result.detach() for result in self.model.eval()(**batch)]
+        with torch.no_grad():
+            return list(self.model.eval()(**batch))
 
     def figures(self, **others: float) -> Figures:
         return {"seconds": self.seconds, "warm_up_seconds": self.warm_up_seconds, **others}

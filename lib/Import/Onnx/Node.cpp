@@ -91,6 +91,8 @@ Shape Node::extents(size_t input) const {
   if (tensor.isConstant())
     refuse("input '{0}' has too many elements", name);
   graph.askForSizesIn(name);
+  for (AffineExpr count : tensor.shape)
+    net.requireStatic(count, "the number of sizes in '" + name + "'");
   refuse("a size depends on the values of '{0}'; {1}", name,
          adviceToFix(net, tensor));
 }

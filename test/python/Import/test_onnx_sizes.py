@@ -185,6 +185,15 @@ def test_advice_works_and_leaves_the_other_axes_open(tmp_path):
         assert_close(rnnc.load(library).run(inputs), run_onnxruntime(model, inputs))
 
 
+def test_an_open_number_of_sizes_is_named_as_the_cause(tmp_path):
+    model = parse("""(float[T, 8] x) => (float[?, 8] y) {
+        n = Shape<end = 1>(x) ones = ConstantOfShape<value = int64[1] {1}>(n)
+        rows = SplitToSequence(x, ones) y = ConcatFromSequence<axis = 0>(rows) }""")
+    save(model, tmp_path / "net.onnx")
+    message = refusal("net.onnx", tmp_path)
+    assert "the number of sizes in 'ones'" in message and "pass --shape x=?x8" in message
+
+
 @pytest.mark.parametrize("open_axis", [None, "N", "max_rows"])
 def test_shape_may_leave_an_axis_open(open_axis, build):
     compiled = build(parse(SPLITS), shapes={"x": (open_axis, 6)})
