@@ -74,26 +74,34 @@ static CoreSet coresOf(const Team &team) {
   reviewAt = sampledAt + hold;
 }
 
-[[gnu::cold]] void Team::review() {
-  int64_t start = now(), available = coresOf(*this).availableTime();
+/// The cores that were free on average since the last sample. 0 if that is too
+/// recent.
+[[gnu::cold]] int64_t Team::coresFreeOfLate(int64_t time) {
+  int64_t interval = time - sampledAt;
+  // With hundreds of cores, the reading itself takes a while.
+  if (interval < shortestHold + 100 * readingTime)
+    return 0;
+  int64_t available = coresOf(*this).availableTime(),
+          gain = available - availableThen;
+  sampledAt = time;
+  availableThen = available;
+  readingTime = smaller(now() - time, millisecond);
   // The system counts idle time in coarse ticks, so nearly a core is a core.
-  int64_t interval = start - sampledAt;
-  int64_t cores = available < 0
-                      ? most
-                      : (available - availableThen + interval / 3) / interval;
-  // Work that only takes turns with the calls fills the interval, yet leaves
+  return available < 0 ? most : (gain + interval / 3) / interval;
+}
+
+[[gnu::cold]] void Team::review() {
+  int64_t time = now(), cores = coresFreeOfLate(time);
+  // Work that only takes turns with the calls spoils the average, yet leaves
   // the cores free whenever they are needed.
   if (int64_t others = otherRunnableTasks(); others >= 0)
     cores = larger(cores,
                    (isPlacedByOpenMp ? most : callersCores.count()) - others);
   if (cores > size) {
     size = smaller(cores, most);
-    grownAt = start;
+    grownAt = time;
   }
-  sampledAt = start;
-  availableThen = available;
-  // With hundreds of cores, the reading itself takes a while.
-  reviewAt = start + shortestHold + 100 * smaller(now() - start, millisecond);
+  reviewAt = time + 10 * millisecond;
 }
 
 int64_t Team::sizeForCall() {

@@ -100,10 +100,11 @@ struct Team {
   int64_t lostInRegion;
 
 private:
+  int64_t coresFreeOfLate(int64_t time);
   void review();
 
   alignas(linePair) int64_t debt;
-  int64_t grownAt, hold, reviewAt, sampledAt, availableThen;
+  int64_t grownAt, hold, reviewAt, sampledAt, availableThen, readingTime;
 };
 
 } // namespace rnnc
