@@ -5,6 +5,7 @@
 
 #include "net.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -47,14 +48,17 @@ int sched_setaffinity(pid_t thread, size_t size, const cpu_set_t *cores) {
   return (int)syscall(SYS_sched_setaffinity, thread, size, cores);
 }
 
-// No core is ever idle.
+// No core is ever idle, and there is no quota.
 FILE *fopen(const char *path, const char *mode) {
   static char times[64];
   snprintf(times, sizeof times, "cpu%d 1 1 1 1 1\n", sharedCore);
   const char *text = !strcmp(path, "/proc/stat")      ? times
                      : !strcmp(path, "/proc/loadavg") ? load
                                                       : NULL;
-  return text ? fmemopen((char *)text, strlen(text), mode) : NULL;
+  if (text)
+    return fmemopen((char *)text, strlen(text), mode);
+  FILE *(*open)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen");
+  return strstr(path, "/cgroup") ? NULL : open(path, mode);
 }
 // NOLINTEND(readability-*)
 
